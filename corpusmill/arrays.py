@@ -3,6 +3,10 @@
 `offsets` has one entry more than there are items: item i is `flat[offsets[i] : offsets[i + 1]]`.
 """
 
+import sys
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -31,3 +35,50 @@ def codes_of(text: str) -> CodeArray:
 
 def text_of(codes: CodeArray) -> str:
     return codes.tobytes().decode("utf-32-le")
+
+
+def ranges(starts: IntArray, lengths: IntArray) -> IntArray:
+    """Several ranges, end to end.
+
+    >>> ranges(np.array([7, 0, 3]), np.array([2, 0, 3]))
+    array([7, 8, 3, 4, 5])
+    """
+    offsets = offsets_of(lengths)
+    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+
+
+@dataclass(frozen=True)
+class Ragged:
+    """Rows of different lengths.
+
+    >>> Ragged(np.array([5, 6, 7]), np.array([0, 1, 3])).take(np.array([1, 0])).padded(3, -1)
+    array([[ 6,  7, -1],
+           [ 5, -1, -1]])
+    """
+
+    values: NDArray[Any]
+    offsets: IntArray
+
+    @classmethod
+    def of(cls, rows: "NDArray[Any] | Ragged") -> "Ragged":
+        if isinstance(rows, Ragged):
+            return rows
+        return cls(rows.ravel(), np.arange(len(rows) + 1) * rows.shape[1])
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def lengths(self) -> IntArray:
+        return np.diff(self.offsets)
+
+    def take(self, rows: IntArray, most: int | IntArray = sys.maxsize) -> "Ragged":
+        """These rows, each cut to `most` values."""
+        starts = self.offsets[rows]
+        lengths = np.minimum(self.offsets[rows + 1] - starts, most)
+        return Ragged(self.values[ranges(starts, lengths)], offsets_of(lengths))
+
+    def padded(self, width: int, pad: int) -> NDArray[Any]:
+        matrix = np.full((len(self), width), pad, self.values.dtype)
+        matrix[np.arange(width) < self.lengths[:, None]] = self.values
+        return matrix

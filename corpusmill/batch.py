@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 TRAIN = "train"
 VALIDATION = "validation"
+TEST = "test"
 
 Data = TypeVar("Data")
 Result = TypeVar("Result")
@@ -40,6 +41,16 @@ class Ledger:
     # By file: lines read from one that goes on in the next unit, which numbers its own from 1.
     lines_before_cut: Counter[str] = field(default_factory=Counter)
 
+    def count_reading(self, read: int, used: int, characters_read: int, characters: int) -> None:
+        self.counts.update(
+            articles_read=read,
+            articles_used=used,
+            articles_empty=read - used - len(self.rejects),
+            articles_rejected=len(self.rejects),
+            characters=characters,
+            broken_characters=characters_read - characters,
+        )
+
 
 @dataclass(frozen=True)
 class Batch(Generic[Data]):
@@ -63,6 +74,16 @@ class Batch(Generic[Data]):
         """This batch after a step: new data, and the step's counts added."""
         ledger = replace(self.ledger, counts=self.ledger.counts + Counter(counts))
         return replace(cast("Batch[Result]", self), data=data, ledger=ledger)
+
+    def counting(self, counts: Mapping[str, int]) -> "Batch[Data]":
+        return self.holding(self.data, counts)
+
+    def rejecting(self, rejects: list[Reject]) -> "Batch[Data]":
+        """This batch with some of the articles that were counted as used rejected after all."""
+        counts = self.ledger.counts.copy()
+        counts.update(articles_used=-len(rejects), articles_rejected=len(rejects))
+        ledger = replace(self.ledger, counts=counts, rejects=self.ledger.rejects + rejects)
+        return replace(self, ledger=ledger)
 
     def tallying(self, tallies: "Tallies") -> "Batch[Data]":
         """This batch with the distributions that a step found."""

@@ -2,7 +2,7 @@
 
 import codecs
 import math
-from dataclasses import dataclass, field
+from dataclasses import MISSING, dataclass, field
 from typing import Any, Literal, TypeVar, get_args
 
 from corpusmill.errors import UsageError
@@ -15,6 +15,10 @@ Compression = Literal["none", "gzip"]
 Shuffle = Literal["none", "global"]
 Masking = Literal["static", "dynamic"]
 Compat = Literal["bert4keras"]
+SentenceRules = Literal["default", "bert4keras", "cut_sent"]
+TokenKind = Literal["char", "jieba", "whitespace"]
+
+REQUIRED: Any = MISSING  # as a flag's default
 
 MB = 1_000_000
 DEFAULT_PASSES = 10
@@ -28,8 +32,9 @@ MAX_SHARDS = 99_999
 _SUPERSETS = {"gbk": "gb18030", "gb2312": "gb18030", "utf-8-sig": "utf-8"}
 
 
-def flag(default: Value, help: str) -> Value:
-    return field(default=default, metadata={"help": help})
+def flag(default: Value, help: str, *, is_path: bool = False) -> Value:
+    """With `is_path`, it names files. What they hold shapes the data, and their names do not."""
+    return field(default=default, metadata={"help": help, "is_path": is_path})
 
 
 def check_range(name: str, value: float, lowest: float, highest: float = math.inf) -> None:

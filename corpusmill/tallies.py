@@ -11,6 +11,9 @@ ARTICLE_TOKENS = "article_tokens"
 RECORD_FILL = "record_fill"
 WORD_TOKENS = "word_tokens"
 UNKNOWN_CHARACTERS = "unknown_characters"
+CLASSES = "classes_"  # and the split
+ROUNDS = "rounds"
+SOURCES = "sources"
 
 FILL_STEP = 5  # per cent
 LONGEST_WORD = 10  # tokens; longer words are counted with it
@@ -24,6 +27,12 @@ Tallies = Mapping[str, Tally]
 def histogram(values: IntArray) -> Tally:
     counts = np.bincount(values)
     return {str(value): int(counts[value]) for value in np.flatnonzero(counts)}
+
+
+def by_value(values: IntArray) -> Tally:
+    """The same for values that may be negative or large."""
+    found, counts = np.unique(values, return_counts=True)
+    return dict(zip(map(str, found.tolist()), counts.tolist(), strict=True))
 
 
 def by_powers_of_two(values: IntArray) -> Tally:

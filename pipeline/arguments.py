@@ -2,35 +2,21 @@
 
 import argparse
 import difflib
-from collections.abc import Sequence
-from dataclasses import fields
+from collections.abc import Collection, Sequence
+from dataclasses import MISSING, Field, fields
 from types import NoneType, UnionType
-from typing import Any, Literal, NoReturn, Union, get_args, get_origin
+from typing import Any, Literal, NoReturn, Union, get_args, get_origin, get_type_hints
 
 import corpusmill
 from corpusmill.errors import UsageError
 from corpusmill.settings import InputOptions, OutputOptions
-from pipeline.options import (
-    InspectOptions,
-    Job,
-    MaskingOptions,
-    RecordOptions,
-    ReportOptions,
-    RunOptions,
-)
+from pipeline.options import InspectOptions, Job, ReportOptions, RunOptions
+from pipeline.tasks import TASKS
+from pipeline.tasks.task import Task
+from pipeline.tasks.vocab import CountVocab
 
-TASKS = {
-    "roberta": "masked language model, with whole-word masks",
-    "gpt": "left-to-right language model",
-    "unilm": "sequence-to-sequence language model",
-}
-_GROUPS: dict[str, Any] = {
-    "reading": InputOptions,
-    "records": RecordOptions,
-    "masking": MaskingOptions,
-    "writing": OutputOptions,
-    "run": RunOptions,
-}
+_GROUPS: dict[str, Any] = {"reading": InputOptions, "writing": OutputOptions, "run": RunOptions}
+_NOT_FOR_VOCAB = ("seed", "shard_size_mb", "num_shards", "compression", "shuffle")
 _DATASET_COMMANDS: dict[str, tuple[str, Any]] = {
     "inspect": ("print a dataset's summary and some of its records", InspectOptions),
     "report": ("write an HTML page about a dataset", ReportOptions),
@@ -55,71 +41,74 @@ def parse_arguments(argv: Sequence[str]) -> tuple[argparse.Namespace, list[str]]
     commands = parser.add_subparsers(dest="command", required=True)
     build = commands.add_parser("build", help="build a dataset")
     tasks = build.add_subparsers(dest="task", required=True)
-    for task, summary in TASKS.items():
-        epilog = "Beam's own flags, such as --runner, pass through."
-        _add_build_flags(tasks.add_parser(task, help=summary, epilog=epilog), task)
+    for name, task in TASKS.items():
+        _add_job(tasks, name, task, output=("DIR", "folder or URL to write to"))
+    _add_job(commands, "vocab", CountVocab, ("FILE", "such as vocab.json"), _NOT_FOR_VOCAB)
     for name, (summary, group) in _DATASET_COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
         command.add_argument("dataset", metavar="DIR")
         _add_flags(command, group)
 
     arguments, rest = parser.parse_known_args(argv)
-    if rest and arguments.command != "build":
+    if rest and arguments.command in _DATASET_COMMANDS:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     return arguments, rest
 
 
 def options_from(arguments: argparse.Namespace, group: Any) -> Any:
-    return group(**{each.name: getattr(arguments, each.name) for each in fields(group)})
+    given = vars(arguments)
+    return group(**{each.name: given[each.name] for each in fields(group) if each.name in given})
 
 
 def job_from(arguments: argparse.Namespace, beam_flags: list[str]) -> Job:
-    groups: dict[str, Any] = {"masking": None} | {
-        name: options_from(arguments, group) for name, group in _groups_of(arguments.task).items()
-    }
-    return Job(
-        task=arguments.task,
-        inputs=arguments.input,
-        output=arguments.output,
-        beam_flags=beam_flags,
-        **groups,
-    )
+    name, task = arguments.job
+    groups = {title: options_from(arguments, group) for title, group in _GROUPS.items()}
+    task = options_from(arguments, task)
+    return Job(name=name, task=task, output=arguments.output, beam_flags=beam_flags, **groups)
 
 
 def unknown_flag(argument: str) -> UsageError:
     name = argument.partition("=")[0]
-    known = [f"--{each.name}" for group in _GROUPS.values() for each in fields(group)]
+    if owners := [task for task, group in TASKS.items() if name in _flags_of(group)]:
+        return UsageError(f"{name} is for {', '.join(owners)} only. Leave it out.")
+    known = {each for group in (*_GROUPS.values(), *TASKS.values()) for each in _flags_of(group)}
     if name in known:
-        return UsageError(f"{name} is for roberta only. Leave it out.")
+        return UsageError(f"{name} is for corpusmill build only. Leave it out.")
     close = difflib.get_close_matches(name, known, n=1)
     advice = f"Did you mean {close[0]}?" if close else "See corpusmill build TASK --help."
     return UsageError(f"neither corpusmill nor Beam knows {name}. {advice}")
 
 
-def _groups_of(task: str) -> dict[str, Any]:
-    return {name: g for name, g in _GROUPS.items() if name != "masking" or task == "roberta"}
+def _flags_of(group: Any) -> list[str]:
+    return [f"--{each.name}" for each in fields(group)]
 
 
-def _add_build_flags(parser: argparse.ArgumentParser, task: str) -> None:
-    parser.add_argument(
-        "--input",
-        required=True,
-        nargs="+",
-        action="extend",
-        metavar="PATH",
-        help="files, folders or globs; local, s3:// or gs://",
-    )
-    parser.add_argument("--output", required=True, metavar="DIR", help="folder or URL to write to")
-    for title, group in _groups_of(task).items():
-        _add_flags(parser.add_argument_group(title), group)
+def _add_job(
+    commands: Any, name: str, task: type[Task], output: tuple[str, str], skip: Collection[str] = ()
+) -> None:
+    epilog = "Beam's own flags, such as --runner, pass through."
+    parser = commands.add_parser(name, help=task.__doc__, description=task.__doc__, epilog=epilog)
+    parser.set_defaults(job=(name, task))
+    parser.add_argument("--output", required=True, metavar=output[0], help=output[1])
+    for title, group in {name: task, **_GROUPS}.items():
+        defaults = {"text_field": task.default_text_field}
+        _add_flags(parser.add_argument_group(title), group, skip, defaults)
 
 
-def _add_flags(section: Any, group: Any) -> None:
-    for each in fields(group) if group else ():
-        _add_flag(section, each.name, each.type, each.default, each.metadata["help"])
+def _add_flags(
+    section: Any, group: Any, skip: Collection[str] = (), defaults: dict[str, Any] | None = None
+) -> None:
+    if group:
+        annotations = get_type_hints(group)
+        # Files first, since those are what a user must give.
+        for each in sorted(fields(group), key=lambda each: not each.metadata["is_path"]):
+            if each.name not in skip:
+                default = (defaults or {}).get(each.name, each.default)
+                _add_flag(section, each, annotations[each.name], default)
 
 
-def _add_flag(section: Any, name: str, annotation: Any, default: Any, help: str) -> None:
+def _add_flag(section: Any, field: Field[Any], annotation: Any, default: Any) -> None:
+    name, help = field.name, field.metadata["help"]
     optional = get_origin(annotation) in (Union, UnionType)
     kind = (
         next(arg for arg in get_args(annotation) if arg is not NoneType) if optional else annotation
@@ -129,9 +118,13 @@ def _add_flag(section: Any, name: str, annotation: Any, default: Any, help: str)
         if optional:
             section.add_argument(f"--no_{name}", action="store_false", dest=name, default=default)
         return
-    help += "" if default is None else f" (default: {default})"
+    options: dict[str, Any] = {"required": True} if default is MISSING else {"default": default}
+    help += "" if default in (None, MISSING) else f" (default: {default})"
     if get_origin(kind) is Literal:
-        section.add_argument(f"--{name}", choices=get_args(kind), default=default, help=help)
+        options["choices"] = get_args(kind)
+    elif get_origin(kind) is list:
+        metavar = "PATH" if field.metadata["is_path"] else "TEXT"
+        options |= {"nargs": "+", "action": "extend", "metavar": metavar}
     else:
-        metavar = {int: "N", float: "X"}.get(kind)
-        section.add_argument(f"--{name}", type=kind, default=default, metavar=metavar, help=help)
+        options |= {"type": kind, "metavar": {int: "N", float: "X"}.get(kind)}
+    section.add_argument(f"--{name}", help=help, **options)

@@ -52,6 +52,11 @@ def _dispatch(arguments: Namespace, beam_flags: list[str]) -> None:
         from pipeline.build import build
 
         return build(job)
+    if arguments.command == "vocab":
+        job = job_from(arguments, beam_flags)
+        from pipeline.count_vocab import count_vocab
+
+        return count_vocab(job)
     name = arguments.dataset
     folder = location(name, "DIR") if scheme_of(name) else Path(name).expanduser()
     if arguments.command == "inspect":

@@ -1,60 +1,51 @@
-"""The graph of the main job: roberta, gpt and unilm."""
+"""The graph that all tasks share: a survey if one is needed, then reading, records and writing."""
+
+from typing import Any
 
 import apache_beam as beam
+from apache_beam.transforms.combiners import Count
 
-from corpusmill.dataset.briefing import staged_segmenter, staged_tokenizer
 from corpusmill.dataset.staging import Staging
 from corpusmill.reading.plan import Plan
+from corpusmill.storage import write_atomically
 from pipeline.options import Job
 from pipeline.progress import BUILDING, COUNTING
-from transforms import (
-    CutSentences,
-    GroupArticles,
-    HoldOut,
-    MarkWords,
-    MaskPolicy,
-    MaskWholeWords,
-    Pack,
-    Tokenize,
-    WriteExamples,
-)
-from transforms.count_characters import CountCharacters
+from transforms import WriteExamples
 from transforms.deal_units import DealUnits
 from transforms.read import ReadUnits
 from transforms.report_progress import ReportProgress
-from transforms.stage_vocabulary import StageVocabulary
+from transforms.step import Collection
 
 
 def add_main_graph(
-    pipeline: beam.Pipeline, job: Job, plan: Plan, staging: Staging, *, count_vocabulary: bool
+    pipeline: beam.Pipeline, job: Job, plan: Plan, staging: Staging, *, surveys: list[Any]
 ) -> None:
-    options, compat = job.records, job.records.compat
     start = pipeline | beam.Impulse()
-    if count_vocabulary:  # in the same job, so that it needs no launcher in between
-        start = (
-            start
-            | "DealToCount" >> DealUnits(staging, resume=False)
-            | "ReadToCount" >> ReadUnits(plan)
-            | "ReportCounting" >> ReportProgress(staging, COUNTING)
-            | CountCharacters()
-            | StageVocabulary(staging, lower_case=options.forced_case is not False)
-        )
-    segmenter = staged_segmenter(staging) if job.masking else None
-    records = (
+    if surveys:  # in the same job, so that it needs no launcher in between
+        start = _surveyed(start, plan, staging, surveys)
+    rows = (
         start
         | DealUnits(staging, resume=True)
-        | ReadUnits(plan, keep_empty=compat is not None)
+        | ReadUnits(plan)
         | ReportProgress(staging, BUILDING)
-        | HoldOut(options.validation_fraction)
-        | CutSentences(compat=compat)
-        | GroupArticles(options.articles_per_paragraph)
-        | Tokenize(staged_tokenizer(staging), segmenter, compat=compat)
-        | Pack(options.sequence_length, unilm=job.task == "unilm", compat=compat)
     )
-    if job.masking:
-        policy = MaskPolicy(mask_rate=job.masking.mask_rate, compat=compat)
-        if job.masking.masking == "dynamic":
-            records |= MarkWords(policy)
-        else:
-            records |= MaskWholeWords(policy, passes=job.masking.passes, seed=options.seed)
-    records | WriteExamples(staging, job.writing, seed=options.seed)
+    job.task.records(rows, staging) | WriteExamples(staging, job.writing, seed=job.task.seed)
+
+
+def _surveyed(start: Collection, plan: Plan, staging: Staging, surveys: list[Any]) -> Collection:
+    rows = (
+        start
+        | "DealToCount" >> DealUnits(staging, resume=False)
+        | "ReadToCount" >> ReadUnits(plan)
+        | "ReportCounting" >> ReportProgress(staging, COUNTING)
+    )
+    done, *others = [rows | f"Survey{n}" >> survey for n, survey in enumerate(surveys)]
+    if others:
+        done = (done, *others) | beam.Flatten() | "AwaitSurveys" >> Count.Globally()
+    return done | beam.Map(_note_surveyed, staging)
+
+
+def _note_surveyed(_: object, staging: Staging) -> None:
+    if staging.is_open():
+        with staging.writing():
+            write_atomically(staging.surveyed_path, "")

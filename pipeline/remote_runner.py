@@ -67,7 +67,7 @@ class RemoteRunner(Runner):
 
     def name_job(self, staging: Staging) -> str:
         cloud = self.options.view_as(GoogleCloudOptions)
-        name: str = cloud.job_name or f"corpusmill-{self.job.task}-{staging.launch[:8]}"
+        name: str = cloud.job_name or f"corpusmill-{self.job.name}-{staging.launch[:8]}"
         cloud.job_name = name
         return name
 
@@ -80,7 +80,7 @@ class RemoteRunner(Runner):
     def ship_package(self, scratch: Path) -> None:
         """Have Beam stage this package, and its requirements at the versions installed here."""
         setup = self.options.view_as(SetupOptions)
-        schemes = {scheme_of(name) for name in (*self.job.inputs, self.job.output)}
+        schemes = {scheme_of(name) for name in (*self.job.task.inputs, self.job.output)}
         lines = pinned_requirements(schemes)
         if setup.requirements_file:
             lines.append(read_text(Path(setup.requirements_file), "--requirements_file"))

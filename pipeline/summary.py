@@ -2,22 +2,26 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from corpusmill.batch import TRAIN, VALIDATION
+from corpusmill.batch import TEST, VALIDATION
 from corpusmill.dataset.manifest import Manifest
 from corpusmill.dataset.names import REJECTED
 from corpusmill.errors import CorpusmillWarning, printable
 from corpusmill.settings import MB
+from corpusmill.tallies import CLASSES
 
 _ALARMING_UNKNOWN_SHARE = 0.1
+_CLASSES_SHOWN = 12
 _LEFT_OUT = {
     "files_skipped": "hidden files and markers",
     "header_lines_skipped": "title lines and repeated headers",
     "broken_characters": "halves of surrogate pairs",
     "characters_dropped": "characters after an article's last full stop (--compat)",
-    "tokens_truncated": "tokens of over-long sentences (--compat)",
+    "rounds_truncated": "rounds past --max_rounds",
 }
+
+Row = tuple[str, str]
 
 
 def print_summary(manifest: Manifest, heading: str, seconds: float | None = None) -> None:
@@ -25,11 +29,8 @@ def print_summary(manifest: Manifest, heading: str, seconds: float | None = None
     size = sum(shard.bytes for shard in manifest.shards)
     shards = f"{len(manifest.shards):,} shard{'s' * (len(manifest.shards) > 1)}"
     print(printable(f"{heading}: {shards}, {size / MB:,.1f} MB"))
-    rows = [*_rows(manifest, counts)]
-    if seconds is not None:
-        rows.append(("time", f"{seconds:,.1f} s for {counts['input_bytes'] / MB:,.1f} MB of input"))
-    for label, text in rows:
-        print(printable(f"  {label:<9} {text}"))
+    rows = [*reading_rows(manifest), *_record_rows(manifest, counts), *_class_rows(manifest)]
+    print_rows(rows if seconds is None else [*rows, time_row(manifest, seconds)])
     if counts["unknown_tokens"] > _ALARMING_UNKNOWN_SHARE * counts["tokens"]:
         warnings.warn(
             "over a tenth of the tokens are [UNK]. Check --vocab, --lower_case and --encoding.",
@@ -38,39 +39,82 @@ def print_summary(manifest: Manifest, heading: str, seconds: float | None = None
         )
 
 
+def print_rows(rows: Iterable[Row]) -> None:
+    for label, text in rows:
+        print(printable(f"  {label:<9} {text}"))
+
+
+def time_row(manifest: Manifest, seconds: float) -> Row:
+    return "time", f"{seconds:,.1f} s for {manifest.counts['input_bytes'] / MB:,.1f} MB of input"
+
+
+def reading_rows(manifest: Manifest, rejects_file: str = REJECTED) -> Iterator[Row]:
+    counts = manifest.counts
+    used, empty, rejected = (counts[f"articles_{fate}"] for fate in ("used", "empty", "rejected"))
+    fates = f"{used:,} used + {empty:,} empty + {rejected:,} rejected"
+    yield manifest.noun, f"{counts['articles_read']:,} read = {fates}"
+    if rejected:
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in manifest.rejects.items())
+        yield "rejected", f"{reasons}; see {rejects_file}"
+    for loss in left_out(manifest):
+        yield "left out", loss
+
+
 def left_out(manifest: Manifest) -> Iterator[str]:
     for name, what in _LEFT_OUT.items():
         if count := manifest.counts.get(name) or manifest.input.get(name):
             yield f"{count:,} {what}"
+    if count := manifest.counts["tokens_truncated"]:
+        rows = manifest.counts.get("rows_truncated")
+        where = f"of {rows:,} over-long rows" if rows else "past the limit"
+        where = "of over-long sentences" if manifest.options.get("compat") else where
+        yield f"{count:,} tokens {where} ({truncating_flag(manifest)})"
 
 
-def _rows(manifest: Manifest, counts: Counter[str]) -> Iterator[tuple[str, str]]:
+def truncating_flag(manifest: Manifest) -> str:
+    return next(
+        (f"--{name}" for name in ("compat", "max_tokens") if name in manifest.options),
+        "--sequence_length",
+    )
+
+
+def class_counts(manifest: Manifest) -> dict[str, dict[str, int]]:
+    """For each split, the rows of each class, under its label."""
+    return {
+        name.removeprefix(CLASSES): {
+            manifest.labels.get(y, "unlabelled"): n for y, n in tally.items()
+        }
+        for name, tally in sorted(manifest.tallies.items(), key=lambda item: TEST in item[0])
+        if name.startswith(CLASSES)
+    }
+
+
+def _class_rows(manifest: Manifest) -> Iterator[Row]:
+    for split, classes in class_counts(manifest).items():
+        shown = [f"{label}: {rows:,}" for label, rows in classes.items()][:_CLASSES_SHOWN]
+        if more := len(classes) - len(shown):
+            shown.append(f"and {more:,} more classes")
+        yield split[:5], f"{sum(classes.values()):,} rows; {', '.join(shown)}"
+
+
+def _record_rows(manifest: Manifest, counts: Counter[str]) -> Iterator[Row]:
     def share(part: str, whole: float) -> str:
         return f"{counts[part] / max(whole, 1):.2%}"
 
-    used, empty, rejected = (counts[f"articles_{fate}"] for fate in ("used", "empty", "rejected"))
-    fates = f"{used:,} used + {empty:,} empty + {rejected:,} rejected"
-    yield "articles", f"{counts['articles_read']:,} read = {fates}"
-    if rejected:
-        reasons = ", ".join(f"{count:,} {reason}" for reason, count in manifest.rejects.items())
-        yield "rejected", f"{reasons}; see {REJECTED}"
-    for loss in left_out(manifest):
-        yield "left out", loss
     yield "tokens", f"{counts['tokens']:,}, {share('unknown_tokens', counts['tokens'])} [UNK]"
-
-    records: Counter[str] = Counter()
-    for shard in manifest.shards:
-        records[shard.split] += shard.records
-    length = manifest.features["token_ids"]
-    passes = manifest.options.get("dupe_factor", 1)
-    in_passes = f" in {passes} passes" if passes > 1 else ""
-    padding = share("padding", counts["records_per_pass"] * length)
-    yield "records", f"{records[TRAIN]:,}{in_passes}, {length} long, {padding} padding"
+    held_out = 0
     if manifest.options.get("validation_fraction"):
-        yield (
-            "held out",
-            f"{counts['articles_held_out']:,} articles, {records[VALIDATION]:,} records",
-        )
+        held_out = sum(shard.records for shard in manifest.shards if shard.split == VALIDATION)
+    text = f"{sum(shard.records for shard in manifest.shards) - held_out:,}"
+    if (passes := manifest.options.get("dupe_factor", 1)) > 1:
+        text += f" in {passes} passes"
+    if length := manifest.features[manifest.text_feature]:
+        text += f", {length} long, {share('padding', counts['records_per_pass'] * length)} padding"
+    if counts["rounds"]:
+        text += f", with {counts['rounds']:,} rounds"
+    yield "records", text
+    if manifest.options.get("validation_fraction"):
+        yield "held out", f"{counts['articles_held_out']:,} articles, {held_out:,} records"
     if counts["maskable_tokens"]:
         yield "masked", f"{share('masked_tokens', counts['maskable_tokens'])} of the tokens"
     if manifest.has_dynamic_masks:

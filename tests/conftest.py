@@ -9,7 +9,15 @@ from hypothesis import HealthCheck, settings
 import corpusmill
 from corpusmill.tokens.loading import load_tokenizer
 from pipeline import cli
-from tests.corpora import SAMPLE, VOCABULARY, json_lines, made_up_articles, write
+from tests.corpora import (
+    SAMPLE,
+    VOCABULARY,
+    as_json_lines,
+    json_lines,
+    made_up_articles,
+    made_up_dialogues,
+    write,
+)
 
 settings.register_profile(
     "seeded",
@@ -64,7 +72,12 @@ def command(capsys):
 @pytest.fixture
 def build(command, vocab, tmp_path):
     def run(task="gpt", *flags, input=SAMPLE, output="out", vocab=vocab):
-        paths = ["--input", input, "--output", tmp_path / output]
+        paths = [
+            "--train" if task == "classify" else "--input",
+            input,
+            "--output",
+            tmp_path / output,
+        ]
         outcome = command("build", task, *paths, *(["--vocab", vocab] if vocab else []), *flags)
         outcome.output = tmp_path / output
         return outcome
@@ -73,19 +86,50 @@ def build(command, vocab, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def data(tmp_path_factory, vocab):
-    """Opens a dataset of a few hundred records in three shards. Tests must not change it."""
-    source = tmp_path_factory.mktemp("in")
-    for number in range(3):
-        write(source / str(number), json_lines(made_up_articles(20, seed=number)))
+def built(tmp_path_factory):
+    """Builds a dataset once, and opens it. Tests must not change it."""
 
     @cache
     def run(task, *flags):
         output = tmp_path_factory.mktemp(task)
-        paths = ["--input", source, "--vocab", vocab, "--output", output]
-        arguments = ["build", task, *paths, "--sequence_length", 48, "--num_shards", 3, *flags]
         with redirect_stdout(None):
-            assert cli.run([*map(str, arguments)]) == 0
+            assert cli.run([*map(str, ["build", task, "--output", output, *flags])]) == 0
         return corpusmill.open(output)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def data(built, tmp_path_factory, vocab):
+    """A few hundred records in three shards."""
+    source = tmp_path_factory.mktemp("in")
+    for number in range(3):
+        write(source / str(number), json_lines(made_up_articles(20, seed=number)))
+    shared = ["--input", source, "--vocab", vocab, "--sequence_length", 48, "--num_shards", 3]
+    return lambda task, *flags: built(task, *shared, *flags)
+
+
+@pytest.fixture(scope="session")
+def dialogues(built, tmp_path_factory, vocab):
+    source = tmp_path_factory.mktemp("in")
+    write(source / "film.jsonl", as_json_lines(made_up_dialogues(150, seed=1)))
+    write(source / "music.jsonl", as_json_lines(made_up_dialogues(50, seed=2)))
+    flags = ["--num_shards", 2, "--compression", "gzip"]
+    return built("dialogue", "--input", source, "--vocab", vocab, *flags)
+
+
+@pytest.fixture(scope="session")
+def stream(built, tmp_path_factory):
+    """Windows over several records and shards. Word n is unique, and has the id n + 1."""
+    source = tmp_path_factory.mktemp("in")
+    for part in range(3):
+        write(source / f"{part}.txt", " ".join(map(str, range(part * 5000, (part + 1) * 5000))))
+    return built("windows", "--input", source, "--token", "whitespace", "--num_shards", 3)
+
+
+@pytest.fixture(scope="session")
+def labelled(built, tmp_path_factory, vocab):
+    rows = [{"text": text, "label": n % 3} for n, text in enumerate(made_up_articles(70))]
+    source = write(tmp_path_factory.mktemp("in") / "rows.jsonl", as_json_lines(rows))
+    flags = ["--vocab", vocab, "--sequence_length", 48, "--shuffle", "global"]
+    return built("classify", "--train", source, "--valid", source, *flags)

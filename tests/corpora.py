@@ -85,10 +85,26 @@ def made_up_articles(count, seed=0):
 
 
 def json_lines(texts):
-    return "".join(json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in texts)
+    return as_json_lines({"text": text} for text in texts)
 
 
 def write(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     return path
+
+
+def made_up_dialogues(count, seed=0, rounds=(2, 3, 5)):
+    """Distinct dialogues. A round is an utterance, or a list of them."""
+    rng = random.Random(seed)
+
+    def one_round():
+        return rng.choice([rng.choice(CLAUSES), rng.sample(CLAUSES, rng.randint(1, 3))])
+
+    return [
+        [f"{seed} {n}", *(one_round() for _ in range(rng.choice(rounds) - 1))] for n in range(count)
+    ]
+
+
+def as_json_lines(values):
+    return "".join(json.dumps(value, ensure_ascii=False) + "\n" for value in values)

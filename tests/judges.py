@@ -32,14 +32,18 @@ def jieba_starts(texts, jieba=None):
     return np.cumsum([0, *map(len, words)])[:-1].tolist()
 
 
-def read_with_tensorflow(paths, feature="token_ids"):
-    """One feature of all records, as a matrix."""
+def lists_by_tensorflow(paths, feature):
+    """One feature of all records."""
     import tensorflow as tf
 
     paths = sorted(map(str, paths))
     records = tf.data.TFRecordDataset(paths, "GZIP" if paths[0].endswith(".gz") else "")
     examples = map(tf.train.Example.FromString, records.as_numpy_iterator())
-    return np.array([list(each.features.feature[feature].int64_list.value) for each in examples])
+    return [list(each.features.feature[feature].int64_list.value) for each in examples]
+
+
+def read_with_tensorflow(paths, feature="token_ids"):
+    return np.array(lists_by_tensorflow(paths, feature))
 
 
 def text_ids(token_ids):

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from corpusmill.loaders.batches import map_arrays
+
 
 def column(batches, name="input_ids"):
     return np.concatenate([np.asarray(batch[name]) for batch in batches])
@@ -13,7 +15,7 @@ def tf_column(dataset, name="Input-Token"):
 
 def listed(batches):
     """In a form that == compares."""
-    return [{name: values.tolist() for name, values in batch.items()} for batch in batches]
+    return [map_arrays(lambda values: values.tolist(), batch) for batch in batches]
 
 
 def originals(batches):

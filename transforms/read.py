@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
+from typing import Any
 
 import apache_beam as beam
 
 from corpusmill.batch import Batch
-from corpusmill.reading.batches import Batcher, read_unit
 from corpusmill.reading.plan import Plan, Unit, plan_input
+from corpusmill.reading.readers import ArticleReader, Reader
+from corpusmill.reading.units import read_unit
 from corpusmill.settings import InputOptions
-from corpusmill.text.articles import Articles
 from transforms.step import Collection, Transform
 
 
@@ -31,33 +32,33 @@ class ReadArticles(Transform):
         super().__init__()
         paths = [paths] if isinstance(paths, str | os.PathLike) else paths
         names = [os.fspath(path) for path in paths]
-        self._plan = plan_input(names, options or InputOptions(), num_shards=num_shards)
-        self._keep_empty = keep_empty
+        reader = ArticleReader(options or InputOptions(), keep_empty)
+        self._plan = plan_input(names, reader, num_shards=num_shards)
 
     def expand(self, begin: Collection) -> Collection:
-        units = begin | "Units" >> beam.Create(self._plan.units)
-        return units | "Read" >> ReadUnits(self._plan, keep_empty=self._keep_empty)
+        return begin | "Units" >> beam.Create(self._plan.units) | "Read" >> ReadUnits(self._plan)
 
 
 class ReadUnits(Transform):
-    """Some of a plan's units in, their articles out. The graph holds no file's name."""
+    """Some of a plan's units in, their articles or rows out. The graph holds no list of files."""
 
-    def __init__(self, plan: Plan, *, keep_empty: bool = False) -> None:
+    def __init__(self, plan: Plan) -> None:
         super().__init__()
-        summary = {"files": len(plan.files), "files_skipped": plan.files_skipped}
-        whole = Batch(None, unit_count=plan.unit_count).noting(
-            input=summary, **asdict(plan.options)
+        self._reader = reader = plan.reader
+        summary: dict[str, object] = {"files": len(plan.files), "files_skipped": plan.files_skipped}
+        if not isinstance(reader, ArticleReader):
+            summary["rows"] = reader.noun
+        self._whole = Batch(None, unit_count=plan.unit_count).noting(
+            input=summary, **asdict(reader.options)
         )
-        self._read = _ReadUnit(plan.options, whole, keep_empty)
 
     def expand(self, units: Collection) -> Collection:
-        return units | beam.ParDo(self._read)
+        return units | beam.ParDo(_ReadUnit(self._reader, self._whole))
 
 
 class _ReadUnit(beam.DoFn):
-    def __init__(self, options: InputOptions, whole: Batch[None], keep_empty: bool) -> None:
-        self._options, self._whole, self._keep_empty = options, whole, keep_empty
+    def __init__(self, reader: Reader, whole: Batch[None]) -> None:
+        self._reader, self._whole = reader, whole
 
-    def process(self, unit: Unit) -> Iterator[Batch[Articles]]:
-        batcher = Batcher(replace(self._whole, unit=unit.index), keep_empty=self._keep_empty)
-        return read_unit(unit, self._options, batcher)
+    def process(self, unit: Unit) -> Iterator[Any]:
+        return read_unit(unit, self._reader, self._whole)

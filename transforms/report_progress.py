@@ -2,18 +2,17 @@
 
 import time
 from collections.abc import Iterator
+from typing import Any
 
 import apache_beam as beam
 
-from corpusmill.batch import Batch
 from corpusmill.dataset.staging import Staging
 from corpusmill.storage import write_atomically
-from corpusmill.text.articles import Articles
 from transforms.step import Collection, Transform
 
 
 class ReportProgress(Transform):
-    """Passes articles on, and keeps the bytes read of each unit in a file."""
+    """Passes batches on, and keeps the bytes read of each unit in a file."""
 
     def __init__(self, staging: Staging, phase: str) -> None:
         super().__init__()
@@ -27,7 +26,7 @@ class _Report(beam.DoFn):
     def __init__(self, staging: Staging, phase: str) -> None:
         self._staging, self._phase = staging, phase
 
-    def process(self, batch: Batch[Articles]) -> Iterator[Batch[Articles]]:
+    def process(self, batch: Any) -> Iterator[Any]:
         staging, now = self._staging, time.monotonic()
         if batch.first:
             self._read, self._due = 0, now + staging.progress_seconds

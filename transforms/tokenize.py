@@ -48,12 +48,7 @@ class _Encode(beam.DoFn):
         tokenizer = tokenizer.load() if isinstance(tokenizer, Staged) else tokenizer
         segmenter = segmenter.load() if isinstance(segmenter, Staged) else segmenter
         self._settings = {
-            "tokenizer": {
-                "sha256": tokenizer.sha256,
-                "vocab_size": tokenizer.vocab_size,
-                "special_ids": tokenizer.special_ids._asdict(),
-            },
-            "lower_case": tokenizer.lower_case,
+            **tokenizer.settings,
             "segmenter": segmenter and "jieba",
             "user_dict_sha256": segmenter and segmenter.user_dict_sha256,
         }

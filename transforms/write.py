@@ -16,6 +16,7 @@ from corpusmill.dataset.staging import Staging
 from corpusmill.dataset.unit_writer import UnitWriter
 from corpusmill.errors import UsageError
 from corpusmill.records.packing import Records
+from corpusmill.records.table import Table
 from corpusmill.settings import OutputOptions
 from corpusmill.storage import location
 from transforms.shuffle import MixShards
@@ -77,13 +78,14 @@ class _WriteUnits(beam.DoFn):
     def start_bundle(self) -> None:
         self._order = UnitOrder()
 
-    def process(self, batch: Batch[Records]) -> Iterator[int]:
+    def process(self, batch: Batch[Records] | Batch[Table]) -> Iterator[int]:
         self._order.check(batch)
         if batch.first:
             is_open = self._staging.is_open()
             self._writer = UnitWriter(batch.unit, self._staging, self._options) if is_open else None
         if self._writer:
-            self._writer.write(batch.noting(**self._settings))
+            table = batch.data if isinstance(batch.data, Table) else batch.data.table
+            self._writer.write(batch.holding(table).noting(**self._settings))
         for counter, name in _COUNTERS.items():
             Metrics.counter(_NAMESPACE, counter).inc(batch.ledger.counts[name])
         Metrics.counter(_NAMESPACE, "records").inc(len(batch.data))

@@ -7,8 +7,7 @@ import tensorflow as tf
 
 from corpusmill.errors import InputError
 from corpusmill.loaders.graph_calls import graph_function
-from corpusmill.loaders.inputs import make_inputs
-from corpusmill.loaders.tensorflow import signature
+from corpusmill.loaders.inputs import TARGET_PREFIXES, make_inputs
 from corpusmill.records.examples import decode_examples
 from corpusmill.tokens.special import SpecialIds
 
@@ -30,10 +29,18 @@ def load_record_files(task: str, names: list[str], length: int, batch_size: int,
                 f"and that the files were written for {task}."
             )
         states = np.random.default_rng(abs(int(seed))).integers(0, 1 << 63, len(records), np.uint64)
-        return tf.nest.flatten(make_inputs(task, features, special, states).for_bert4keras())
+        return tf.nest.flatten(make_inputs(task, features, special, states).for_tf())
 
     compression = "GZIP" if names and names[0].endswith(".gz") else ""
     records = tf.data.TFRecordDataset(names, compression, num_parallel_reads=_OPEN_FILES)
     batches = records.shuffle(batch_size * _SHUFFLED_BATCHES).repeat().batch(batch_size, True)
     seeded = tf.data.Dataset.zip(batches, tf.data.Dataset.random(rerandomize_each_iteration=True))
-    return seeded.map(graph_function(parse, signature(task, batch_size, length))).prefetch(2)
+    return seeded.map(graph_function(parse, _signature(task, batch_size, length))).prefetch(2)
+
+
+def _signature(task: str, rows: int | None, length: int) -> tuple[dict[str, Any], dict[str, Any]]:
+    ids, zeros = tf.TensorSpec([rows, length], tf.int64), tf.TensorSpec([rows, 1], tf.float32)
+    x = {"Input-Token": ids, "Input-Segment": ids}
+    if task == "roberta":
+        x |= {"token_ids": ids, "is_masked": tf.TensorSpec([rows, length], tf.float32)}
+    return x, {f"{TARGET_PREFIXES[task]}_loss": zeros, f"{TARGET_PREFIXES[task]}_acc": zeros}

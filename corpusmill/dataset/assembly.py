@@ -9,10 +9,12 @@ from corpusmill.dataset import names
 from corpusmill.dataset.manifest import (
     COUNT_NAMES,
     FORMAT_VERSION,
+    OPTIONAL,
     Manifest,
     Shard,
     StoredFile,
     by_pass,
+    noun_of,
 )
 from corpusmill.dataset.ownership import claim
 from corpusmill.dataset.receipt import Receipt
@@ -46,7 +48,7 @@ def assemble(
     """The manifest, and the staged name of each file in it."""
     receipts = checked_receipts(staging, options)
     counts = _total_counts(receipts)
-    staged = {name: name for name in (names.VOCAB, names.TOKENIZER)}
+    staged = {name: name for name in receipts[0].vocabulary_files}
     reasons: Counter[str] = Counter()
     if counts["articles_rejected"]:
         staged[names.REJECTED] = names.REJECTED
@@ -65,6 +67,7 @@ def assemble(
         features=receipts[0].features,
         input={**settings.pop("input", {}), "units": len(receipts)},
         tokenizer=settings.pop("tokenizer"),
+        **{key: settings.pop(key) for key in OPTIONAL if key in settings},
         options=settings,
         libraries=library_versions(),
         counts=dict(counts),
@@ -74,6 +77,10 @@ def assemble(
         shards=[*shards.values()],
     )
     return manifest, staged
+
+
+def _noun(receipts: Sequence[Receipt]) -> str:
+    return noun_of(receipts[0].settings.get("input", {}))
 
 
 def _total_counts(receipts: Sequence[Receipt]) -> Counter[str]:
@@ -107,8 +114,8 @@ def _check_rejects(
             "Mend them" if rejected == read else f"Mend them, or raise --max_rejected ({limit:g})"
         )
         raise InputError(
-            f"{rejected:,} of {read:,} articles were rejected, and are listed in {kept}. {remedy}. "
-            f"The first: {next(staged_rejects(staging.folder, receipts))}"
+            f"{rejected:,} of {read:,} {_noun(receipts)} were rejected, and are listed in {kept}. "
+            f"{remedy}. The first: {next(staged_rejects(staging.folder, receipts))}"
         )
 
 
@@ -116,12 +123,19 @@ def _check_shards(
     receipts: Sequence[Receipt], counts: Counter[str], num_shards: int | None
 ) -> None:
     filled = sum(any(shard.split == TRAIN for shard in receipt.shards) for receipt in receipts)
+    if counts["articles_used"] and not receipts[0].features:
+        return  # a task that only counts
     if not filled and counts["records_per_pass"]:
-        raise UsageError("every article was held out. Lower --validation_fraction.")
+        raise UsageError(
+            "every article was held out. Lower --validation_fraction."
+            if counts["articles_held_out"]
+            else "the train split has no text, so it would have no record. Check --train."
+        )
     if not filled:
         raise InputError(
             f"the input has no text, so there would be no record ({counts['articles_read']:,} "
-            f"articles read, {counts['articles_empty']:,} empty). Check --input and --text_field."
+            f"{_noun(receipts)} read, {counts['articles_empty']:,} empty). Check --input and "
+            "--text_field."
         )
     if num_shards and filled != num_shards:
         raise UsageError(

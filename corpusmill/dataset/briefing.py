@@ -6,7 +6,7 @@ All of it is plain data: whoever can write to the output cannot make a worker ru
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import tokenizers
 
@@ -16,6 +16,8 @@ from corpusmill.reading.plan import Unit
 from corpusmill.reading.source import Slice
 from corpusmill.storage import Location, read_bytes, write_atomically
 from corpusmill.tokens.tokenizer import Tokenizer
+from corpusmill.tokens.vocabulary import Counted, Vocabulary
+from corpusmill.vocab import vocab_from_text, vocab_to_text
 from corpusmill.words.segmenter import Segmenter, segmenter_from_text, segmenter_to_text
 
 Value = TypeVar("Value")
@@ -34,6 +36,29 @@ class Staged(Generic[Value]):
         return self.from_text(read_bytes(self.path).decode())
 
 
+@dataclass(frozen=True)
+class Briefing:
+    """What a task's flags name, loaded and checked."""
+
+    vocabulary: Vocabulary | None = None
+    segmenter: Segmenter | None = None
+
+    @property
+    def digests(self) -> tuple[str | None, str | None]:
+        return (
+            self.vocabulary.sha256 if self.vocabulary else None,
+            self.segmenter.user_dict_sha256 if self.segmenter else None,
+        )
+
+    def stage(self, staging: Staging, units: Sequence[Unit]) -> None:
+        with staging.writing():
+            staged_units(staging).save(units)
+            if self.segmenter:
+                staged_segmenter(staging).save(self.segmenter)
+            if self.vocabulary:
+                staged_vocabulary(staging).save(self.vocabulary)
+
+
 def staged_units(staging: Staging) -> Staged[Sequence[Unit]]:
     return Staged(staging.folder / f"units{KEPT}", _units_to_text, _units_from_text)
 
@@ -42,19 +67,30 @@ def staged_tokenizer(staging: Staging) -> Staged[Tokenizer]:
     return Staged(staging.folder / f"tokenizer{KEPT}", _tokenizer_to_text, _tokenizer_from_text)
 
 
+def staged_vocabulary(staging: Staging) -> Staged[Vocabulary]:
+    """The same file, where it may hold either kind."""
+    return Staged(staged_tokenizer(staging).path, _vocabulary_to_text, _vocabulary_from_text)
+
+
+def staged_facts(staging: Staging) -> Staged[Any]:
+    """What a survey of the whole input found."""
+    return Staged(staging.folder / f"facts{KEPT}", json.dumps, json.loads)
+
+
 def staged_segmenter(staging: Staging) -> Staged[Segmenter]:
     return Staged(staging.folder / f"user_words{KEPT}", segmenter_to_text, segmenter_from_text)
 
 
 def _units_to_text(units: Sequence[Unit]) -> str:
-    rows = [[(*vars(s.file).values(), s.start, s.end) for s in unit.slices] for unit in units]
-    return json.dumps(rows)
+    return json.dumps(
+        [(u.split, [(*vars(s.file).values(), s.start, s.end) for s in u.slices]) for u in units]
+    )
 
 
 def _units_from_text(text: str) -> Sequence[Unit]:
     return [
-        Unit(index, tuple(Slice(InputFile(*file), start, end) for *file, start, end in rows))
-        for index, rows in enumerate(json.loads(text))
+        Unit(index, tuple(Slice(InputFile(*file), start, end) for *file, start, end in rows), split)
+        for index, (split, rows) in enumerate(json.loads(text))
     ]
 
 
@@ -65,3 +101,13 @@ def _tokenizer_to_text(tokenizer: Tokenizer) -> str:
 def _tokenizer_from_text(text: str) -> Tokenizer:
     name, lower_case, document = json.loads(text)
     return Tokenizer.from_library(tokenizers.Tokenizer.from_str(document), name, lower_case)
+
+
+def _vocabulary_to_text(vocabulary: Vocabulary) -> str:
+    if isinstance(vocabulary, Counted):
+        return vocab_to_text(vocabulary.vocab)
+    return _tokenizer_to_text(vocabulary)
+
+
+def _vocabulary_from_text(text: str) -> Vocabulary:
+    return Counted(vocab_from_text(text)) if text.startswith("{") else _tokenizer_from_text(text)

@@ -7,11 +7,13 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, TypeVar
 
+from corpusmill.batch import VALIDATION
 from corpusmill.dataset.names import MANIFEST, STAGING, is_dataset_file
 from corpusmill.errors import DatasetError, UsageError
 from corpusmill.storage import Location, open_file, read_bytes, reason
 
 FORMAT_VERSION = 1
+OPTIONAL = ("labels", "sources")  # keys that only some tasks have
 
 # Always present, in this order, so that a zero is seen to be a zero.
 COUNT_NAMES = (
@@ -60,6 +62,11 @@ class Shard(StoredFile):
     records: int
 
 
+def noun_of(input: dict[str, Any]) -> str:
+    """What the task reads, where its counts say articles."""
+    return str(input.get("rows", "articles"))
+
+
 def by_pass(shards: Iterable[Shard]) -> dict[tuple[str, int | None], list[Shard]]:
     """The shards of each split and pass, in the order in which they came."""
     groups = defaultdict(list)
@@ -72,9 +79,9 @@ def by_pass(shards: Iterable[Shard]) -> dict[tuple[str, int | None], list[Shard]
 class Manifest:
     format_version: int
     task: str
-    features: dict[str, int]  # name to length
+    features: dict[str, int | None]  # name to length, or None where that varies
     options: dict[str, Any]
-    input: dict[str, int]
+    input: dict[str, Any]
     tokenizer: dict[str, Any]
     libraries: dict[str, str]
     counts: dict[str, int]
@@ -82,6 +89,8 @@ class Manifest:
     tallies: dict[str, dict[str, int]] = field(default_factory=dict)
     files: list[StoredFile]
     shards: list[Shard]
+    labels: dict[str, str] = field(default_factory=dict)  # each class's id, to its label
+    sources: list[str] = field(default_factory=list)  # the names of the input files
 
     @property
     def all_files(self) -> list[StoredFile]:
@@ -91,18 +100,31 @@ class Manifest:
     def has_dynamic_masks(self) -> bool:
         return "word_starts" in self.features
 
+    @property
+    def text_feature(self) -> str:
+        """The feature that holds the tokens."""
+        return next(iter(self.features))
+
+    @property
+    def noun(self) -> str:
+        return noun_of(self.input)
+
     def shards_of(self, split: str, folder: Location) -> list[Shard]:
+        split = VALIDATION if split == "valid" else split  # as the flag spells it
         shards = [shard for shard in self.shards if shard.split == split]
         if not shards:
             splits = ", ".join(dict.fromkeys(shard.split for shard in self.shards))
             raise UsageError(
                 f"{folder} has no split {split!r} (found: {splits}). A validation split comes "
-                "from building with a large enough --validation_fraction."
+                "from building with --valid, or a large enough --validation_fraction."
             )
         return shards
 
+    def to_dict(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if value or key not in OPTIONAL}
+
     def to_json(self) -> str:
-        return json.dumps(asdict(self), indent=1, ensure_ascii=False) + "\n"
+        return json.dumps(self.to_dict(), indent=1, ensure_ascii=False) + "\n"
 
 
 def read_manifest(folder: Location) -> Manifest:

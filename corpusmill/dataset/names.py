@@ -7,12 +7,14 @@ from corpusmill.batch import TRAIN
 MANIFEST = "manifest.json"
 VOCAB = "vocab.txt"
 TOKENIZER = "tokenizer.json"
+COUNTED_VOCAB = "counted-vocab.json"  # in place of those two
 REJECTED = "rejected.jsonl"
 REJECTED_BY_FAILED_RUN = "rejected-failed-run.jsonl"
 REPORT = "report.html"  # not part of the dataset
 STAGING = ".corpusmill-staging"
 
-_SHARD = re.compile(r"(corpus|validation)(\.\d+)?-\d{5,}-of-\d{5,}\.tfrecord(\.gz)?")
+_FIXED = (MANIFEST, VOCAB, TOKENIZER, COUNTED_VOCAB, REJECTED, REJECTED_BY_FAILED_RUN, STAGING)
+_SHARD = re.compile(r"(corpus|validation|test)(\.\d+)?-\d{5,}-of-\d{5,}\.tfrecord(\.gz)?")
 
 
 def shard_name(split: str, pass_index: int | None, index: int, count: int, compression: str) -> str:
@@ -28,5 +30,4 @@ def shard_name(split: str, pass_index: int | None, index: int, count: int, compr
 
 def is_dataset_file(name: str) -> bool:
     """Whether we might write a file of this name. No other name is ever opened or deleted."""
-    fixed = (MANIFEST, VOCAB, TOKENIZER, REJECTED, REJECTED_BY_FAILED_RUN, STAGING)
-    return name in fixed or _SHARD.fullmatch(name) is not None
+    return name in _FIXED or _SHARD.fullmatch(name) is not None

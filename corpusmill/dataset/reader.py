@@ -3,19 +3,19 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from corpusmill.batch import TRAIN
 from corpusmill.dataset.manifest import Manifest, Shard, read_manifest
-from corpusmill.errors import DatasetError
+from corpusmill.errors import DatasetError, UsageError
+from corpusmill.loaders.batches import Batches, Request
 from corpusmill.loaders.options import LoadOptions, check_whole
 from corpusmill.storage import Location, entries, location, reason
 
 if TYPE_CHECKING:
-    from corpusmill.loaders.batches import Batches
     from corpusmill.loaders.numpy import NumpyLoader
     from corpusmill.loaders.torch import TorchLoader
+    from corpusmill.loaders.torch_windows import TorchWindows
 
 
 class Dataset:
@@ -31,7 +31,7 @@ class Dataset:
     @property
     def manifest(self) -> dict[str, Any]:
         """The content of manifest.json."""
-        return asdict(self._manifest)
+        return self._manifest.to_dict()
 
     def files(self, split: str = TRAIN) -> list[str]:
         """The paths of a split's shards, by pass and then in input order."""
@@ -53,6 +53,7 @@ class Dataset:
         rank: int = 0,
         world_size: int = 1,
         seq2seq_mask: bool = False,
+        **task_options: Any,
     ) -> "NumpyLoader":
         """An iterable of batches with Hugging Face's names. Each iteration is the next epoch."""
         from corpusmill.loaders.numpy import NumpyLoader
@@ -60,7 +61,7 @@ class Dataset:
         options = LoadOptions(
             batch_size, split, seed, shuffle, repeat, drop_remainder, rank, world_size, seq2seq_mask
         )
-        return NumpyLoader(self._batches(options))
+        return NumpyLoader(self._batches(options, task_options))
 
     def to_torch(
         self,
@@ -74,6 +75,7 @@ class Dataset:
         rank: int = 0,
         world_size: int = 1,
         seq2seq_mask: bool = False,
+        **task_options: Any,
     ) -> "TorchLoader":
         """The same as an `IterableDataset` of tensors. For `Trainer`, pass `batch_size=None`."""
         with _needing("torch", "to_torch"):
@@ -81,7 +83,7 @@ class Dataset:
         options = LoadOptions(
             batch_size, split, seed, shuffle, repeat, drop_remainder, rank, world_size, seq2seq_mask
         )
-        return TorchLoader(self._batches(options))
+        return TorchLoader(self._batches(options, task_options))
 
     def to_tf(
         self,
@@ -94,6 +96,7 @@ class Dataset:
         drop_remainder: bool = False,
         rank: int = 0,
         world_size: int = 1,
+        **task_options: Any,
     ) -> Any:
         """A `tf.data.Dataset` of `(x, y)` batches, with the names that bert4keras models use."""
         check_whole("batch_size", batch_size, 1)
@@ -102,12 +105,30 @@ class Dataset:
         )
         with _needing("tensorflow", "to_tf"):
             from corpusmill.loaders.tensorflow import load_tf
-        return load_tf(self._batches(options))
+        return load_tf(self._batches(options, task_options))
 
-    def _batches(self, options: LoadOptions) -> "Batches":
-        from corpusmill.loaders.batches import Batches  # imports Numba
+    def windows(
+        self, num_steps: int = 35, *, seed: int = 0, offset: int | None = None
+    ) -> "TorchWindows":
+        """A windows dataset's `(x, y)` pairs by number, for PyTorch's samplers."""
+        if self._manifest.task != "windows":
+            raise UsageError(
+                f"{self.path} is {self._manifest.task}. Use `corpusmill build windows`."
+            )
+        with _needing("torch", "windows"):
+            from corpusmill.loaders.torch_windows import TorchWindows
+        from corpusmill.loaders.windows import Stream
 
-        return Batches(self.path, self._manifest, self._shards(options.split), options)
+        options = LoadOptions(None, TRAIN, seed, False, False, False, 0, 1)
+        return TorchWindows(Stream(self._request(options), num_steps, offset))
+
+    def _batches(self, options: LoadOptions, task_options: dict[str, Any]) -> Batches:
+        from corpusmill.loaders.by_task import batches_for  # imports Numba
+
+        return batches_for(self._request(options), task_options)
+
+    def _request(self, options: LoadOptions) -> Request:
+        return Request(self.path, self._manifest, self._shards(options.split), options)
 
     def _shards(self, split: str) -> list[Shard]:
         return self._manifest.shards_of(split, self.path)

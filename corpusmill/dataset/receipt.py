@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from corpusmill.dataset.manifest import Shard
-from corpusmill.dataset.names import TOKENIZER, VOCAB
 
 
 @dataclass(frozen=True)
@@ -14,10 +13,11 @@ class Receipt:
     unit_count: int
     shards: list[Shard]  # under their staged names
     rejects_file: str | None
+    vocabulary_files: list[str]  # which the first unit writes
     counts: dict[str, int]
     tallies: dict[str, dict[str, int]]
     lines_before_cut: dict[str, int]
-    features: dict[str, int]
+    features: dict[str, int | None]
     settings: dict[str, Any]
 
     def to_json(self) -> str:
@@ -30,6 +30,5 @@ class Receipt:
 
     @property
     def file_names(self) -> list[str]:
-        """The first unit also writes the tokenizer."""
-        names = [shard.name for shard in self.shards] + [*filter(None, [self.rejects_file])]
-        return names if self.unit else [*names, VOCAB, TOKENIZER]
+        shards = [shard.name for shard in self.shards]
+        return [*shards, *self.vocabulary_files, *filter(None, [self.rejects_file])]

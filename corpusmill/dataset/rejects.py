@@ -18,7 +18,9 @@ def staged_rejects(folder: Location, receipts: Sequence[Receipt]) -> Iterator[Re
                 for line in file:
                     reject = Reject(**json.loads(line))
                     yield replace(reject, line=reject.line + lines_above[reject.file])
-        lines_above.update(receipt.lines_before_cut)
+        # Only of a file that goes on: another split may read the same one from its top.
+        cut = receipt.lines_before_cut
+        lines_above = Counter({file: lines_above[file] + lines for file, lines in cut.items()})
 
 
 def merge_rejects(folder: Location, receipts: Sequence[Receipt], target: Location) -> Counter[str]:

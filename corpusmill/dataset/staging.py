@@ -4,7 +4,7 @@ DIR/.corpusmill-staging/
     launch                          names the one launch that may write here
     owned.json                      files in DIR that are ours though no manifest lists them
     RUN/                            named for the input and options
-        *.keep                      the work units, tokenizer and user dictionary, for workers
+        *.keep                      the work units, vocabulary and survey, for workers
         00012.ATTEMPT.train.3.0     a shard; attempts at one unit never share a name
         00012.receipt               written last: the unit is finished
         progress/PHASE.00012        bytes of input read so far, for each unit that has begun
@@ -53,6 +53,11 @@ class Staging:
     def moves_path(self) -> Location:
         """Holds the staged name of each file of the new dataset."""
         return self.folder / "moves.json"
+
+    @property
+    def surveyed_path(self) -> Location:
+        """It is there once all that a first reading of the input finds has been staged."""
+        return self.folder / f"surveyed{KEPT}"
 
     @property
     def progress_folder(self) -> Location:

@@ -7,12 +7,11 @@ from dataclasses import replace
 from typing import BinaryIO
 
 from corpusmill.batch import Batch, Reject
-from corpusmill.dataset.names import TOKENIZER, VOCAB
 from corpusmill.dataset.receipt import Receipt
 from corpusmill.dataset.shard_writer import ShardWriter
 from corpusmill.dataset.staging import Staging
 from corpusmill.records.examples import encode_examples
-from corpusmill.records.packing import Records
+from corpusmill.records.table import Table
 from corpusmill.settings import OutputOptions
 from corpusmill.storage import create_file, write_atomically
 from corpusmill.tallies import CHARACTERS_IN_RECEIPT, TallySum
@@ -33,12 +32,12 @@ class UnitWriter:
         self._tallies = TallySum()
         self._lines_before_cut: Counter[str] = Counter()
 
-    def write(self, batch: Batch[Records]) -> None:
+    def write(self, batch: Batch[Table]) -> None:
         """Write a batch, and after the unit's last one, the receipt."""
         self._counts.update(batch.ledger.counts)
         self._tallies.add(batch.ledger.tallies)
         self._lines_before_cut.update(batch.ledger.lines_before_cut)
-        examples = encode_examples(batch.data.features)
+        examples = encode_examples(batch.data.features) if len(batch.data) else []
         with self._staging.writing():
             self._shards.write(examples, batch.split, batch.pass_index)
             self._write_rejects(batch.ledger.rejects)
@@ -50,23 +49,23 @@ class UnitWriter:
             self._rejects = self._rejects or create_file(self._rejects_path)
             self._rejects.write("".join(json.dumps(vars(each)) + "\n" for each in rejects).encode())
 
-    def _finish(self, batch: Batch[Records]) -> None:
+    def _finish(self, batch: Batch[Table]) -> None:
         if self._rejects:
             self._rejects.close()
+        vocabulary = batch.data.files if self._unit == 0 else {}
         receipt = Receipt(
             unit=self._unit,
             unit_count=batch.unit_count,
             shards=self._shards.close(),
             rejects_file=self._rejects_path.name if self._rejects else None,
+            vocabulary_files=[*vocabulary],
             counts=dict(self._counts),
             tallies=self._tallies.result(CHARACTERS_IN_RECEIPT),
             lines_before_cut=dict(self._lines_before_cut),
-            features={name: matrix.shape[1] for name, matrix in batch.data.features.items()},
+            features=batch.data.widths,
             settings=dict(batch.settings),
         )
         if self._staging.is_open():  # a later launch may have cleared this attempt's files
-            if self._unit == 0:
-                tokenizer, folder = batch.data.tokenizer, self._staging.folder
-                write_atomically(folder / VOCAB, tokenizer.vocab_txt)
-                write_atomically(folder / TOKENIZER, tokenizer.tokenizer_json)
+            for name, text in vocabulary.items():
+                write_atomically(self._staging.folder / name, text)
             write_atomically(self._staging.receipt_path(self._unit), receipt.to_json())

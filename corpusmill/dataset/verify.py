@@ -4,14 +4,17 @@ import zlib
 from collections.abc import Iterator
 from itertools import islice
 
+import numpy as np
+
 from corpusmill.dataset.manifest import Manifest, Shard, StoredFile
 from corpusmill.dataset.names import is_dataset_file
 from corpusmill.dataset.shard_reader import open_shard
-from corpusmill.records.examples import decode_examples
-from corpusmill.records.framing import DamagedRecordError, read_frames
+from corpusmill.records.examples import decode_lists
+from corpusmill.records.framing import MAX_RECORD_BYTES, DamagedRecordError, read_frames
 from corpusmill.storage import Location, entries
 
 _POSITIONS_AT_ONCE = 1 << 20
+_USUAL_WIDTH = 1024  # of a feature whose length varies
 
 
 def file_problem(folder: Location, manifest: Manifest, file: StoredFile) -> str | None:
@@ -38,10 +41,11 @@ def unlisted_shards(folder: Location, manifest: Manifest) -> Iterator[str]:
 
 
 def _shard_problem(folder: Location, manifest: Manifest, shard: Shard) -> str | None:
-    width = sum(manifest.features.values())
+    widths = manifest.features.values()
+    width = sum(each or _USUAL_WIDTH for each in widths)
     seen = 0
     with open_shard(folder / shard.name) as file:
-        frames = read_frames(file, max_size=10 * width + 1000)
+        frames = read_frames(file, max_size=10 * width + 1000 if all(widths) else MAX_RECORD_BYTES)
         while True:
             examples: list[bytes] = []
             try:
@@ -57,13 +61,13 @@ def _shard_problem(folder: Location, manifest: Manifest, shard: Shard) -> str | 
 
 
 def _record_problem(examples: list[bytes], manifest: Manifest, seen: int) -> str | None:
-    features, valid = decode_examples(examples, manifest.features)
+    features, valid = decode_lists(examples, manifest.features)
     if not valid.all():
         return f"record {seen + valid.argmin() + 1:,} lacks the features {manifest.features}"
     vocab_size = manifest.tokenizer["vocab_size"]
-    limits = {"mask_ids": vocab_size + 1, "word_starts": 2}
-    for name, values in features.items():
-        outside = ((values < 0) | (values >= limits.get(name, vocab_size))).any(axis=1)
-        if outside.any():
-            return f"record {seen + outside.argmax() + 1:,} has {name} outside the vocabulary"
+    limits = {manifest.text_feature: vocab_size, "mask_ids": vocab_size + 1, "word_starts": 2}
+    for name, rows in features.items():
+        if name in limits and (outside := (rows.values < 0) | (rows.values >= limits[name])).any():
+            number = seen + np.searchsorted(rows.offsets, outside.argmax(), side="right")
+            return f"record {number:,} has {name} outside the vocabulary"
     return None

@@ -1,10 +1,12 @@
 """From serialized records to model inputs, with the masks that are drawn at load time."""
 
 import hashlib
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from corpusmill.arrays import IntArray, RandomStates
+from corpusmill.arrays import BoolArray, IntArray, RandomStates
 from corpusmill.batch import TRAIN
 from corpusmill.dataset.manifest import Manifest
 from corpusmill.dataset.stored_tokenizer import stored_tokenizer
@@ -16,7 +18,6 @@ from corpusmill.records.word_starts import roles_of
 from corpusmill.settings import MaskPolicy
 from corpusmill.storage import Location
 from corpusmill.tokens.special import SpecialIds
-from corpusmill.tokens.tokenizer import Tokenizer
 
 
 def random_states(numbers: IntArray, split: str, seed: int, epoch: int) -> RandomStates:
@@ -31,22 +32,33 @@ def random_states(numbers: IntArray, split: str, seed: int, epoch: int) -> Rando
     return np.asarray(bits ^ bits >> 31, np.uint64)
 
 
+def stored_features(
+    folder: Location, records: list[bytes], widths: Mapping[str, int | None]
+) -> dict[str, IntArray]:
+    features, valid = decode_examples(records, widths)
+    check_valid(folder, valid, widths)
+    return features
+
+
+def check_valid(folder: Location, valid: BoolArray, widths: Mapping[str, int | None]) -> None:
+    if not valid.all():
+        raise damaged(folder, f"a record lacks the features {widths}")
+
+
 class Decoder:
-    def __init__(
-        self, folder: Location, manifest: Manifest, tokenizer: Tokenizer | None = None
-    ) -> None:
+    """For roberta, gpt and unilm."""
+
+    def __init__(self, folder: Location, manifest: Manifest) -> None:
         self._folder, self._task, self._widths = folder, manifest.task, manifest.features
         self._special = SpecialIds(**manifest.tokenizer["special_ids"])
         self._masker: Masker | None = None
         if manifest.has_dynamic_masks:
             options = manifest.options
             policy = MaskPolicy(mask_rate=options["mask_rate"], compat=options.get("compat"))
-            self._masker = Masker.of(tokenizer or stored_tokenizer(folder, manifest), policy)
+            self._masker = Masker.of(stored_tokenizer(folder, manifest), policy)
 
     def features(self, records: list[bytes], states: RandomStates) -> dict[str, IntArray]:
-        features, valid = decode_examples(records, self._widths)
-        if not valid.all():
-            raise damaged(self._folder, f"a record lacks the features {self._widths}")
+        features = stored_features(self._folder, records, self._widths)
         if self._masker:
             token_ids = features["token_ids"]
             roles = roles_of(token_ids, features["word_starts"], self._special)
@@ -54,5 +66,6 @@ class Decoder:
             features["mask_ids"] = mask_ids.astype(np.int64)
         return features
 
-    def inputs(self, records: list[bytes], states: RandomStates) -> Inputs:
-        return make_inputs(self._task, self.features(records, states), self._special, states)
+    def inputs(self, records: list[bytes], states: RandomStates, seq2seq_mask: bool) -> Inputs:
+        inputs = make_inputs(self._task, self.features(records, states), self._special, states)
+        return replace(inputs, seq2seq_mask=seq2seq_mask)

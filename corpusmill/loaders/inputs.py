@@ -25,15 +25,19 @@ class Inputs:
     original: IntArray
     segments: IntArray
     predicted: BoolArray | None  # None for every position but padding
+    seq2seq_mask: bool = False
 
-    def for_transformers(self, *, seq2seq_mask: bool) -> Arrays:
+    def __len__(self) -> int:
+        return len(self.shown)
+
+    def for_numpy(self) -> Arrays:
         attended = np.arange(self.shown.shape[1]) < self.special.lengths(self.original)
         predicted = attended if self.predicted is None else attended & self.predicted
         arrays: Arrays = {
             "input_ids": self.shown,
             "attention_mask": (
                 seq2seq_attention(self.segments, attended)
-                if seq2seq_mask
+                if self.seq2seq_mask
                 else attended.astype(np.int64)
             ),
             "token_type_ids": self.segments,
@@ -43,7 +47,7 @@ class Inputs:
             del arrays["token_type_ids"]  # GPT-2 would add token 0's embedding to every position
         return arrays
 
-    def for_bert4keras(self) -> tuple[Arrays, Arrays]:
+    def for_tf(self) -> tuple[Arrays, Arrays]:
         x: Arrays = {"Input-Token": self.shown, "Input-Segment": self.segments}
         if self.task == "roberta":
             x |= {"token_ids": self.original, "is_masked": np.asarray(self.predicted, np.float32)}

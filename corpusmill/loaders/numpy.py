@@ -1,11 +1,12 @@
 """The NumPy loader: Hugging Face's names, and a position that can be saved."""
 
 from collections.abc import Iterator, Mapping
+from itertools import chain
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from corpusmill.errors import UsageError
-from corpusmill.loaders.batches import Batches
-from corpusmill.loaders.inputs import Inputs
+from corpusmill.loaders.batches import Batches, Decoded, Tree, map_arrays
 from corpusmill.loaders.options import check_whole
 
 
@@ -25,7 +26,7 @@ class NumpyLoader:
     def __len__(self) -> int:
         return len(self._batches)
 
-    def __iter__(self) -> Iterator[dict[str, Any]]:
+    def __iter__(self) -> Iterator[Tree]:
         start = self._begin()
         yield from self._read(start, step=1)
         self._reached = Position(start.epoch + 1, 0)
@@ -54,36 +55,29 @@ class NumpyLoader:
     def _move_to(self, position: Position) -> None:
         self._next = self._reached = position
 
-    def _read(self, start: Position, step: int) -> Iterator[dict[str, Any]]:
-        self._reached, options = start, self._batches.options
-        items: Iterator[dict[str, Any]]
-        if options.batch_size is None:
-            runs = map(self._named, self._batches.read_runs(*start))
-            items = (
-                dict(zip(run, rows, strict=True))
-                for run in runs
-                for rows in zip(*run.values(), strict=True)
-            )
+    def _read(self, start: Position, step: int) -> Iterator[Tree]:
+        self._reached = start
+        items: Iterator[Tree]
+        if self._batches.options.batch_size is None:
+            items = chain.from_iterable(map(self._singly, self._batches.read_runs(*start)))
         else:
-            items = map(self._named, self._batches.read(*start, step))
+            items = map(self._shown, self._batches.read(*start, step))
         for done, item in enumerate(items, 1):
             self._reached = Position(start.epoch, start.batch + done * step)
             yield item
 
-    def _named(self, inputs: Inputs) -> dict[str, Any]:
-        return inputs.for_transformers(seq2seq_mask=self._batches.options.seq2seq_mask)
+    def _shown(self, batch: Decoded) -> Tree:
+        return batch.for_numpy()
 
-    def _settings(self) -> dict[str, Any]:
-        """All that a position's meaning depends on."""
-        options = self._batches.options
-        names = "batch_size", "seed", "shuffle", "repeat", "drop_remainder", "world_size"
-        return {"shards": self._batches.digest} | {name: getattr(options, name) for name in names}
+    def _singly(self, run: Decoded) -> Iterator[Tree]:
+        arrays = self._shown(run)
+        return (map_arrays(itemgetter(row), arrays) for row in range(len(run)))
 
     def _state(self, position: Position) -> dict[str, Any]:
-        return position._asdict() | self._settings()
+        return position._asdict() | self._batches.settings
 
     def _position(self, state: Mapping[str, Any]) -> Position:
-        for name, value in self._settings().items():
+        for name, value in self._batches.settings.items():
             if state.get(name) != value:
                 raise UsageError(
                     f"the state was saved with {name}={state.get(name)!r}, and this loader has "

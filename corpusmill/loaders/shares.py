@@ -1,7 +1,7 @@
 """Which records a rank gets, and in how many batches. It is arithmetic on the manifest alone."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -48,15 +48,16 @@ def shuffled(stretches: Sequence[Stretch], key: str) -> list[Stretch]:
 
 @dataclass(frozen=True)
 class Share:
-    stretches: list[Stretch]
+    first: int
     records: int
     batch_size: int
     batches: int  # in an epoch, on every rank
+    stretches: Sequence[Stretch] = ()
 
     def batch_start(self, index: int) -> int:
         """A rank that is one record short still leaves one for its last batch.
 
-        >>> [Share([], records=8, batch_size=4, batches=3).batch_start(n) for n in range(4)]
+        >>> [Share(0, records=8, batch_size=4, batches=3).batch_start(n) for n in range(4)]
         [0, 4, 7, 8]
         """
         return min(index * self.batch_size, self.records - (self.batches - index))
@@ -67,13 +68,18 @@ def share_of(shards: Sequence[Shard], options: LoadOptions) -> Share:
     stretches = stretches_of(shards)
     if options.shuffle:
         stretches = shuffled(stretches, "shares")
-    total, ranks, size = size_of(stretches), options.world_size, options.records_per_batch
+    share = share_of_range(size_of(stretches), options)
+    return replace(share, stretches=between(stretches, share.first, share.first + share.records))
+
+
+def share_of_range(total: int, options: LoadOptions, noun: str = "records") -> Share:
+    ranks, size = options.world_size, options.records_per_batch
     all_full = (options.drop_remainder and not options.repeat) or size == 1
     if total < (needed := ranks * size if all_full else ranks):
         raise UsageError(
-            f"the {options.split} split has {total:,} records, and a batch on every rank takes "
+            f"the {options.split} split has {total:,} {noun}, and a batch on every rank takes "
             f"{needed:,}. Lower batch_size or world_size, or turn drop_remainder off."
         )
     low, high = (total * rank // ranks for rank in (options.rank, options.rank + 1))
     batches = total // (ranks * size) if all_full else -(-total // (ranks * size))
-    return Share(between(stretches, low, high), high - low, size, batches)
+    return Share(low, high - low, size, batches)

@@ -1,4 +1,4 @@
-"""The tf.data loader: the same batches as the others, under bert4keras's names.
+"""The tf.data loader: the same batches as the others, under the names that Keras models use.
 
 It does without `Dataset.from_generator`, which is half as fast, and changes malloc's settings for
 the whole process. A call into Python is dear, so each brings a stack of batches.
@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from corpusmill.loaders.batches import Batches
+from corpusmill.loaders.batches import Batches, Tree
 from corpusmill.loaders.graph_calls import graph_function, unconverted
-from corpusmill.loaders.inputs import TARGET_PREFIXES, Inputs
 
 _STACK_POSITIONS = 1 << 18  # 16 batches of 32 records of 512
 _OPEN_EPOCHS = 4
@@ -23,8 +22,7 @@ def load_tf(batches: Batches) -> Any:
     options, stacks = batches.options, _Stacks(batches)
     rows = options.batch_size if options.drop_remainder or options.repeat else None
     specs = tf.nest.map_structure(
-        lambda spec: tf.TensorSpec([None, *spec.shape], spec.dtype),
-        signature(batches.task, rows, batches.length),
+        lambda shape: tf.TensorSpec([None, *shape.dimensions], shape.dtype), batches.tf_shapes(rows)
     )
 
     def read_epoch(epoch: Any) -> Any:
@@ -42,23 +40,15 @@ def load_tf(batches: Batches) -> Any:
     return dataset.with_options(settings)
 
 
-def signature(task: str, rows: int | None, length: int) -> tuple[dict[str, Any], dict[str, Any]]:
-    ids, zeros = tf.TensorSpec([rows, length], tf.int64), tf.TensorSpec([rows, 1], tf.float32)
-    x = {"Input-Token": ids, "Input-Segment": ids}
-    if task == "roberta":
-        x |= {"token_ids": ids, "is_masked": tf.TensorSpec([rows, length], tf.float32)}
-    return x, {f"{TARGET_PREFIXES[task]}_loss": zeros, f"{TARGET_PREFIXES[task]}_acc": zeros}
-
-
 class _Stacks:
     def __init__(self, batches: Batches) -> None:
         self._batches, self._epochs = batches, count()
-        positions = batches.options.records_per_batch * batches.length
+        positions = batches.options.records_per_batch * (batches.width or _STACK_POSITIONS)
         self._height = max(_STACK_POSITIONS // positions, 1)
         # The batches before the last two, which may be short and so go singly.
         self._full = np.iinfo(np.int64).max >> 1 if batches.options.repeat else len(batches) - 2
         # TensorFlow never says that an iterator is abandoned, so only the latest stay open.
-        self._open: dict[tuple[int, int], Iterator[Inputs]] = {}
+        self._open: dict[tuple[int, int], Iterator[Tree]] = {}
 
     def begin_epoch(self, _: Any) -> list[np.int64]:
         return [np.int64(next(self._epochs))]
@@ -76,12 +66,12 @@ class _Stacks:
         batches, height = self._batches, self._height_at(first)
         stream = self._open.pop((epoch, first), None)
         stream = stream or batches.read_stacks(epoch, first, self._height_at)
-        arrays = tf.nest.flatten(next(stream).for_bert4keras())
+        arrays: list[Any] = tf.nest.flatten(next(stream))
         if batches.options.repeat or first + height < len(batches):
             self._open[epoch, first + height] = stream
         for oldest in [*self._open][:-_OPEN_EPOCHS]:
             self._open.pop(oldest, None)
-        return [array.reshape(height, -1, array.shape[1]) for array in arrays]
+        return arrays
 
     def _height_at(self, first: int) -> int:
         return max(min(self._height, self._full - first), 1)

@@ -7,14 +7,13 @@ import torch
 from torch.utils.data import IterableDataset, get_worker_info
 
 from corpusmill.errors import UsageError
-from corpusmill.loaders.batches import Batches
-from corpusmill.loaders.inputs import Inputs
+from corpusmill.loaders.batches import Batches, Decoded, Tree, map_arrays
 from corpusmill.loaders.numpy import NumpyLoader, Position
 from corpusmill.loaders.options import check_whole
 from corpusmill.loaders.turns import Turns
 
 
-class TorchLoader(NumpyLoader, IterableDataset[dict[str, torch.Tensor]]):
+class TorchLoader(NumpyLoader, IterableDataset[Tree]):
     """What `to_torch` returns."""
 
     def __init__(self, batches: Batches) -> None:
@@ -23,7 +22,7 @@ class TorchLoader(NumpyLoader, IterableDataset[dict[str, torch.Tensor]]):
         self._own_turns = 0  # how many had been taken after this process's last
         self._restored: Position | None = None  # in a worker of torchdata's StatefulDataLoader
 
-    def __iter__(self) -> Iterator[dict[str, torch.Tensor]]:
+    def __iter__(self) -> Iterator[Tree]:
         worker = get_worker_info()
         if worker is None:
             return super().__iter__()
@@ -69,5 +68,5 @@ class TorchLoader(NumpyLoader, IterableDataset[dict[str, torch.Tensor]]):
         self._reached = position
         self._turns.pin(self._turns.taken, position)
 
-    def _named(self, inputs: Inputs) -> dict[str, torch.Tensor]:
-        return {name: torch.from_numpy(array) for name, array in super()._named(inputs).items()}
+    def _shown(self, batch: Decoded) -> Tree:
+        return map_arrays(torch.from_numpy, batch.for_numpy())

@@ -1,13 +1,9 @@
 """Gathering a unit's articles into batches, and counting every one of them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 from corpusmill.batch import Batch, Ledger, Reject
-from corpusmill.reading.plan import Unit
-from corpusmill.reading.readers import read_articles
-from corpusmill.reading.source import open_source
-from corpusmill.settings import InputOptions
 from corpusmill.text.articles import Articles
 
 # Masks depend on where batches end, so changing these changes the bytes of a dataset.
@@ -51,32 +47,9 @@ class Batcher:
     def take(self, *, last: bool) -> Batch[Articles]:
         articles, ledger = Articles.from_texts(self._texts), self.ledger
         used = len(articles) - (self._empty if self._keep_empty else 0)
-        ledger.counts.update(
-            articles_read=used + self._empty + len(ledger.rejects),
-            articles_used=used,
-            articles_empty=self._empty,
-            articles_rejected=len(ledger.rejects),
-            characters=len(articles.codes),
-            broken_characters=self._characters - len(articles.codes),
-        )
+        read = used + self._empty + len(ledger.rejects)
+        ledger.count_reading(read, used, self._characters, len(articles.codes))
         batch = replace(self._unit.child(self._index, last=last), ledger=ledger).holding(articles)
         self._index += 1
         self._start_batch()
         return batch
-
-
-def read_unit(unit: Unit, options: InputOptions, batcher: Batcher) -> Iterator[Batch[Articles]]:
-    """At least one batch, so that a unit with no text still gets its receipt."""
-    for part in unit.slices:
-        reported = 0
-        with open_source(part, options) as source:
-            articles = read_articles(source)
-            while batcher.fill(articles):
-                position = max(source.bytes_read, reported)
-                batcher.ledger.counts["input_bytes"] += position - reported
-                reported = position
-                yield batcher.take(last=False)
-        batcher.ledger.counts.update(source.counts, input_bytes=part.end - part.start - reported)
-        if part.end < part.file.size:
-            batcher.ledger.lines_before_cut[part.file.path] = source.line_count
-    yield batcher.take(last=True)

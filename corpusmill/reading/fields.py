@@ -1,7 +1,13 @@
 """Picking an article's text out of a parsed object."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Pick = Callable[[int, object], Item]  # from a line's number and its parsed value; or a FieldError
+
+ABSENT = object()
 
 _MAX_DEPTH = 64
 _MAX_LISTED = 20
@@ -35,6 +41,9 @@ class TextFields:
         self.present: set[str] = set()
         self.absent: dict[str, str] = {}  # path to message
 
+    def pick(self, _line: int, article: object) -> str:
+        return self.text(article)
+
     def text(self, article: object) -> str:
         if not isinstance(article, dict):
             raise FieldError("not_an_object", 'not a JSON object. Write it as {"text": "..."}.')
@@ -43,12 +52,33 @@ class TextFields:
         parts: list[str] = []
         found = [path for path in self._paths if _collect(article, path, parts, 0)]
         if not found:
-            raise FieldError("no_field", _no_field(self._paths[0], article))
+            raise FieldError("no_field", no_field(self._paths[0], article))
         self.present.update(found)
         for path in self._paths:
             if path not in self.present and path not in self.absent:
-                self.absent[path] = _no_field(path, article)
+                self.absent[path] = no_field(path, article)
         return "\n".join(filter(None, parts))
+
+
+def value_at(node: object, path: str) -> object:
+    """What a dotted path leads to through objects, or ABSENT.
+
+    >>> value_at({"Meta": {"label": 3}}, "meta.label")
+    3
+    """
+    if not path:
+        return node
+    step = _step(node, path)
+    return value_at(*step) if step else ABSENT
+
+
+def _step(node: object, path: str) -> tuple[object, str] | None:
+    if isinstance(node, dict):
+        for name, rest in (path, ""), path.partition(".")[::2]:  # a key may itself hold a dot
+            keys = [name] if name in node else [key for key in node if same_name(key, name)]
+            if len(keys) == 1:
+                return node[keys[0]], rest
+    return None
 
 
 def _collect(node: object, path: str, parts: list[str], depth: int) -> bool:
@@ -63,12 +93,8 @@ def _collect(node: object, path: str, parts: list[str], depth: int) -> bool:
     if not path:
         parts.append(_as_text(node))
         return True
-    if isinstance(node, dict):
-        for name, rest in (path, ""), path.partition(".")[::2]:  # a key may itself hold a dot
-            keys = [name] if name in node else [key for key in node if same_name(key, name)]
-            if len(keys) == 1:
-                return _collect(node[keys[0]], rest, parts, depth + 1)
-    return False
+    step = _step(node, path)
+    return step is not None and _collect(*step, parts, depth + 1)
 
 
 def _as_text(node: object) -> str:
@@ -80,7 +106,7 @@ def _as_text(node: object) -> str:
     raise FieldError("not_text", f"the text field holds {kind}, not a string. Check --text_field.")
 
 
-def _no_field(path: str, article: dict[str, object]) -> str:
+def no_field(path: str, article: dict[str, object]) -> str:
     leaves = dict(islice(_leaves(article, "", 0), 1000))
     longest = max(leaves, key=leaves.__getitem__, default="NAME")
     return f'no field "{path}" (found: {listing(leaves)}). Pass --text_field {longest:.80}.'

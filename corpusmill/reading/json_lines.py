@@ -3,11 +3,12 @@
 import json
 import re
 from collections.abc import Iterator
+from typing import cast
 
 import orjson
 
 from corpusmill.batch import Reject
-from corpusmill.reading.fields import FieldError
+from corpusmill.reading.fields import FieldError, Item, Pick
 from corpusmill.reading.source import Source
 from corpusmill.text.articles import without_surrogates
 
@@ -20,7 +21,11 @@ def has_one_article_a_line(source: Source) -> bool:
 
 
 def read_json(source: Source) -> Iterator[str | Reject]:
-    if source.options.format != "json" and has_one_article_a_line(source):
+    return read_values(source, source.fields.pick, by_line=has_one_article_a_line(source))
+
+
+def read_values(source: Source, pick: Pick[Item], *, by_line: bool) -> Iterator[Item | Reject]:
+    if by_line and source.options.format != "json":
         values = source.lines()
     else:
         from corpusmill.reading.json_array import split_values  # importing Numba takes a while
@@ -30,15 +35,15 @@ def read_json(source: Source) -> Iterator[str | Reject]:
         if data is None:
             yield source.too_long(number)
         elif data and not data.isspace():
-            yield _article(source, number, data)
+            yield _item(source, number, data, pick)
 
 
-def _article(source: Source, number: int, data: bytes) -> str | Reject:
+def _item(source: Source, number: int, data: bytes, pick: Pick[Item]) -> Item | Reject:
     try:
         try:
-            return source.fields.text(orjson.loads(data))
+            return pick(number, orjson.loads(data))
         except orjson.JSONDecodeError:
-            return _lenient_article(source, data)
+            return _lenient_item(source, number, data, pick)
     except FieldError as error:
         return source.reject(number, error.reason, str(error), data)
     except RecursionError:
@@ -57,10 +62,11 @@ def _advice(data: bytes) -> str:
     return "Remove it, or pass --format (text, csv, tsv) if the file is not JSON."
 
 
-def _lenient_article(source: Source, data: bytes) -> str:
+def _lenient_item(source: Source, number: int, data: bytes, pick: Pick[Item]) -> Item:
     """What Python's json writes and orjson refuses: NaN, Infinity, half a surrogate pair."""
     value = json.loads(data.decode(errors="surrogatepass"), parse_int=float, strict=False)
-    text = source.fields.text(value)
-    whole = without_surrogates(text)
-    source.counts["broken_characters"] += len(text) - len(whole)
-    return whole
+    if not isinstance(item := pick(number, value), str):
+        return item
+    whole = without_surrogates(item)  # now, since nothing may be left of the article
+    source.counts["broken_characters"] += len(item) - len(whole)
+    return cast(Item, whole)

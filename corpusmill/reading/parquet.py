@@ -1,6 +1,6 @@
 """Parquet, as Hugging Face datasets ship. A slice holds the row groups that begin in it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pyarrow
@@ -9,7 +9,8 @@ import pyarrow.parquet
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError
 from corpusmill.reading.chunks import CHUNK_BYTES
-from corpusmill.reading.fields import FieldError, listing, same_name
+from corpusmill.reading.fields import FieldError, Item, Pick, listing, same_name
+from corpusmill.reading.rows import Row
 from corpusmill.reading.source import Source
 
 _MAX_ROWS_AT_ONCE = 1024
@@ -20,8 +21,15 @@ def row_group_starts(source: Source) -> list[int]:
 
 
 def read_parquet(source: Source) -> Iterator[str | Reject]:
+    return read_records(source, source.fields.pick)
+
+
+def read_records(
+    source: Source, pick: Pick[Item], optional: Sequence[str] = ()
+) -> Iterator[Item | Reject]:
+    """`pick` is shown the text's columns, and those of the `optional` ones that are there."""
     file = _open(source)
-    columns = _columns(source, file.schema_arrow.names)
+    columns = _columns(source, file.schema_arrow.names, optional)
     rows_before = 0
     for index, start in enumerate(_starts(file.metadata)):
         group = file.metadata.row_group(index)
@@ -34,7 +42,7 @@ def read_parquet(source: Source) -> Iterator[str | Reject]:
             try:
                 rows = (row for batch in batches for row in _rows(batch))
                 for number, row in enumerate(rows, rows_before + 1):
-                    yield _article(source, number, row)
+                    yield _item(source, number, row, pick)
             except (pyarrow.ArrowException, OSError) as error:
                 raise _unreadable(source, error) from None
         rows_before += group.num_rows
@@ -61,12 +69,12 @@ def _starts(metadata: Any) -> list[int]:
     return [group.column(0).data_page_offset for group in groups]
 
 
-def _columns(source: Source, names: list[str]) -> list[str]:
+def _columns(source: Source, names: list[str], optional: Sequence[str]) -> list[str]:
     columns: list[str] = []
-    for field in source.options.fields:
+    for field in *source.options.fields, *optional:
         root = field.partition(".")[0]
         found = [name for name in names if same_name(name, field) or same_name(name, root)]
-        if not found:
+        if not found and field not in optional:
             raise InputError(
                 f'{source.path}: no column "{field}" (found: {listing(names)}). Pass --text_field.'
             )
@@ -85,15 +93,16 @@ def _rows(batch: Any) -> list[object]:
     return rows
 
 
-def _article(source: Source, number: int, row: object) -> str | Reject:
+def _item(source: Source, number: int, row: object, pick: Pick[Item]) -> Item | Reject:
     if row is None:
         return source.undecodable(number)
     try:
-        text = source.fields.text(row)
+        item = pick(number, row)
     except FieldError as error:
         return source.reject(number, error.reason, str(error))
     except UnicodeDecodeError:
         return source.undecodable(number)
+    text = "".join(item.texts) if isinstance(item, Row) else str(item)
     limit = source.options.max_article_bytes
     too_long = 4 * len(text) > limit and len(text.encode()) > limit
-    return source.too_long(number) if too_long else text
+    return source.too_long(number) if too_long else item

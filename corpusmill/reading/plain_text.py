@@ -41,7 +41,7 @@ class ArticleOfLines:
         return self._source.decode(self._first_line, data and data.strip(b"\n"))
 
 
-def read_plain_text(source: Source) -> Iterator[str | Reject]:
+def refuse_markup(source: Source) -> None:
     if source.options.format is None and source.part.start == 0:
         for name, signature in _OTHER_FORMATS.items():
             if signature.match(source.head):
@@ -49,6 +49,10 @@ def read_plain_text(source: Source) -> Iterator[str | Reject]:
                     f"{source.path}: named as plain text, but it looks like {name}. Pass "
                     f"--format {name}, or --format text to train on the markup."
                 )
+
+
+def read_plain_text(source: Source) -> Iterator[str | Reject]:
+    refuse_markup(source)
     unit = source.options.text_unit
     article = ArticleOfLines(source)
     for number, line in source.text_lines():

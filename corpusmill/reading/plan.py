@@ -6,19 +6,19 @@ place where one is allowed: between two files, or inside a large one of a format
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from corpusmill.arrays import IntArray, offsets_of
+from corpusmill.batch import TRAIN
 from corpusmill.errors import UsageError
 from corpusmill.reading.files import find_files
-from corpusmill.reading.formats import format_of
 from corpusmill.reading.input_file import InputFile
-from corpusmill.reading.readers import cut_points
+from corpusmill.reading.readers import Reader
 from corpusmill.reading.source import Slice, for_each_file, open_source
-from corpusmill.settings import MB, InputOptions
+from corpusmill.settings import MB
 from corpusmill.storage import Location
 
 SMALL_FILE_BYTES = 4 << 20  # never cut
@@ -30,11 +30,12 @@ _MIN_GRAIN = 1 << 14
 class Unit:
     index: int
     slices: tuple[Slice, ...]
+    split: str = TRAIN
 
 
 @dataclass(frozen=True)
 class Plan:
-    options: InputOptions
+    reader: Reader
     files: Sequence[InputFile]
     files_skipped: int
     units: Sequence[Unit]
@@ -47,19 +48,29 @@ class Plan:
     def size(self) -> int:
         return sum(file.size for file in self.files)
 
+    def followed_by(self, other: "Plan", split: str) -> "Plan":
+        units = [replace(u, index=u.index + self.unit_count, split=split) for u in other.units]
+        files, skipped = [*self.files, *other.files], self.files_skipped + other.files_skipped
+        return Plan(self.reader, files, skipped, [*self.units, *units])
+
 
 def plan_input(
     names: Sequence[str],
-    options: InputOptions,
+    reader: Reader,
     *,
     num_shards: int | None = None,
     output: "Location | None" = None,
 ) -> Plan:
-    files, skipped = find_files(names, output)
+    return plan_files(*find_files(names, output), reader, num_shards)
+
+
+def plan_files(
+    files: Sequence[InputFile], skipped: int, reader: Reader, num_shards: int | None
+) -> Plan:
     for file in files:
-        format_of(file.path, options.format)  # refuses archives before any work starts
+        reader.format_of(file.path)  # refuses archives before any work starts
     bounds = offsets_of([file.size for file in files])
-    allowed = _allowed_cuts(files, bounds, options)
+    allowed = _allowed_cuts(files, bounds, reader)
     if num_shards and num_shards > max(len(allowed) - 1, 1):
         raise UsageError(
             f"--num_shards {num_shards} is too many: this input can be cut into at most "
@@ -68,7 +79,7 @@ def plan_input(
         )
     cuts = choose_cuts(allowed, num_shards or default_unit_count(int(bounds[-1])), bool(num_shards))
     units = _units(files, bounds, cuts)
-    return Plan(options, files, skipped, units)
+    return Plan(reader, files, skipped, units)
 
 
 def default_unit_count(size: int) -> int:
@@ -104,12 +115,12 @@ def choose_cuts(allowed: IntArray, parts: int, exact: bool) -> list[int]:
     return [*allowed[chosen].tolist(), total]
 
 
-def _allowed_cuts(files: Sequence[InputFile], bounds: IntArray, options: InputOptions) -> IntArray:
+def _allowed_cuts(files: Sequence[InputFile], bounds: IntArray, reader: Reader) -> IntArray:
     grain = max(int(bounds[-1]) >> 20, _MIN_GRAIN)
 
     def inside(file: InputFile) -> IntArray:
-        with open_source(Slice.whole(file), options, peek=True) as source:
-            return np.array(cut_points(source, grain), np.int64)
+        with open_source(Slice.whole(file), reader.options, peek=True) as source:
+            return np.array(reader.cut_points(source, grain), np.int64)
 
     large = [index for index, file in enumerate(files) if file.size >= SMALL_FILE_BYTES]
     points = for_each_file(inside, [files[index] for index in large])

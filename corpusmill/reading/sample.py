@@ -8,9 +8,8 @@ from corpusmill.batch import Reject
 from corpusmill.errors import InputError
 from corpusmill.reading.input_file import InputFile
 from corpusmill.reading.plan import Plan
-from corpusmill.reading.readers import read_articles
+from corpusmill.reading.readers import Reader
 from corpusmill.reading.source import TOO_LONG, Slice, for_each_file, open_source
-from corpusmill.settings import InputOptions
 
 _FILES = 128
 _ARTICLES_PER_FILE = 1000
@@ -30,7 +29,7 @@ class _Sample:
 def check_sample(plan: Plan, max_rejected: float) -> None:
     """Fail if much of the sample is files with no readable article, or a field is in none."""
     step = -(-len(plan.files) // _FILES)
-    samples = for_each_file(partial(_read_sample, options=plan.options), plan.files[::step])
+    samples = for_each_file(partial(_read_sample, reader=plan.reader), plan.files[::step])
     hopeless = [sample for sample in samples if sample.rejects and not sample.readable]
     tolerated = max(max_rejected, _TOLERATED_SHARE) * sum(sample.file.size for sample in samples)
     if sum(sample.file.size for sample in hopeless) > tolerated:
@@ -42,14 +41,14 @@ def check_sample(plan: Plan, max_rejected: float) -> None:
                 raise InputError(f"{sample.file.path}: {message}")
 
 
-def _read_sample(file: InputFile, options: InputOptions) -> _Sample:
-    with open_source(Slice.whole(file), options, peek=True) as source:
+def _read_sample(file: InputFile, reader: Reader) -> _Sample:
+    with open_source(Slice.whole(file), reader.options, peek=True) as source:
         sample = _Sample(file, present=source.fields.present, absent=source.fields.absent)
         characters = 0
-        for article in islice(read_articles(source), _ARTICLES_PER_FILE):
-            if isinstance(article, str):
+        for article in islice(reader.read(source), _ARTICLES_PER_FILE):
+            if not isinstance(article, Reject):
                 sample.readable += 1
-                characters += len(article)
+                characters += len(article if isinstance(article, str) else "".join(article.texts))
             elif article.reason != TOO_LONG:  # that says nothing about the flags
                 sample.rejects.append(article)
             if characters > _CHARACTERS_PER_FILE:

@@ -46,6 +46,7 @@ class Source:
         self.fields = TextFields(options.fields)
         self.counts: Counter[str] = Counter()  # of what a reader passes over
         self.line_count = 0
+        self.last_chunk = b""
         if compression := compression_of(self.path):
             chunks = decompressed_chunks(raw, self.path, compression)
         else:
@@ -68,7 +69,9 @@ class Source:
         return head
 
     def chunks(self) -> Iterator[bytes]:
-        return chain([self.head], self._chunks)
+        for chunk in chain([self.head], self._chunks):
+            self.last_chunk = chunk or self.last_chunk
+            yield chunk
 
     def lines(self) -> Iterator[tuple[int, bytes | None]]:
         """Numbered lines, with None for one that is too long."""

@@ -7,55 +7,70 @@ Each feature is five nested length-prefixed fields, shown here with their tags:
 Features are sorted by name, so the bytes equal protobuf's deterministic serialization.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
 
 import numpy as np
 
-from corpusmill.arrays import BoolArray, ByteArray, IdArray, IntArray, offsets_of
+from corpusmill.arrays import BoolArray, ByteArray, IdArray, IntArray, Ragged, offsets_of
 from corpusmill.kernel import kernel
 
-_MAX_VARINT = 5  # ids are non-negative 32-bit numbers
-_MAX_FIELD_HEADER = 1 + _MAX_VARINT
+_MAX_VARINT = 10  # bytes, which is what any negative number takes
+_MAX_FIELD_HEADER = 6
 
 
-def _layout(widths: Mapping[str, int]) -> tuple[ByteArray, IntArray, IntArray]:
-    """The sorted names end to end, their offsets, and the offsets of their columns."""
-    names = [name.encode() for name in sorted(widths)]
-    return (
-        np.frombuffer(bytearray().join(names), np.uint8),
-        offsets_of([len(name) for name in names]),
-        offsets_of([widths[name] for name in sorted(widths)]),
-    )
+def _names(features: Iterable[str]) -> tuple[ByteArray, IntArray]:
+    """The sorted names end to end, and their offsets."""
+    names = [name.encode() for name in sorted(features)]
+    return np.frombuffer(bytearray().join(names), np.uint8), offsets_of([*map(len, names)])
 
 
-def encode_examples(features: Mapping[str, IdArray]) -> list[bytes]:
+def encode_examples(features: Mapping[str, IdArray | Ragged]) -> list[bytes]:
     """One serialized Example for each row.
 
     >>> [example.hex(" ") for example in encode_examples({"x": np.array([[1, 300]], np.int32)})]
     ['0a 0e 0a 0c 0a 01 78 12 07 1a 05 0a 03 01 ac 02']
     """
-    values = np.hstack([features[name] for name in sorted(features)])
-    layout = _layout({name: matrix.shape[1] for name, matrix in features.items()})
-    buffer, offsets = _encode(values, *layout)
-    data, bounds = buffer.tobytes(), offsets.tolist()
-    return [data[bounds[row] : bounds[row + 1]] for row in range(len(values))]
+    lists = [Ragged.of(features[name]) for name in sorted(features)]
+    values = np.concatenate([each.values for each in lists], dtype=np.int32)
+    firsts = offsets_of([len(each.values) for each in lists])[:-1, None]
+    buffer, offsets = _encode(
+        values, firsts + np.stack([each.offsets for each in lists]), *_names(features)
+    )
+    data = buffer.tobytes()
+    return [data[start:end] for start, end in pairwise(offsets.tolist())]
+
+
+def decode_lists(
+    examples: list[bytes], widths: Mapping[str, int | None]
+) -> tuple[dict[str, Ragged], BoolArray]:
+    """Each feature's values, and which examples have them all. A width of None is any width."""
+    data = np.frombuffer(bytearray().join(examples), np.uint8)
+    offsets = offsets_of([len(example) for example in examples])
+    spans, valid = _find_lists(data, offsets, *_names(widths))
+    features = {}
+    for name, its_spans in zip(sorted(widths), spans, strict=True):
+        width = widths[name]
+        features[name] = Ragged(
+            *_read_lists(data, its_spans, -1 if width is None else width, valid)
+        )
+    return features, valid
 
 
 def decode_examples(
-    examples: list[bytes], widths: Mapping[str, int]
+    examples: list[bytes], widths: Mapping[str, int | None]
 ) -> tuple[dict[str, IntArray], BoolArray]:
-    """A matrix for each feature, and which examples have these features at these widths."""
-    names, name_offsets, columns = _layout(widths)
-    data = np.frombuffer(bytearray().join(examples), np.uint8)
-    offsets = offsets_of([len(example) for example in examples])
-    values, valid = _decode(data, offsets, names, name_offsets, columns)
-    matrices = np.split(values, columns[1:-1], axis=1)
-    return dict(zip(sorted(widths), matrices, strict=True)), valid
+    """The same as a matrix for each feature, all of which have a width."""
+    lists, valid = decode_lists(examples, widths)
+    return {
+        name: each.values.reshape(len(examples), widths[name] or 0) for name, each in lists.items()
+    }, valid
 
 
 @kernel
 def _varint_size(value: int) -> int:
-    return 1 + (value >= 1 << 7) + (value >= 1 << 14) + (value >= 1 << 21) + (value >= 1 << 28)
+    size = 1 + (value >= 1 << 7) + (value >= 1 << 14) + (value >= 1 << 21) + (value >= 1 << 28)
+    return _MAX_VARINT if value < 0 else size
 
 
 @kernel
@@ -65,10 +80,11 @@ def _field_size(payload_size: int) -> int:
 
 @kernel
 def _put_varint(out: ByteArray, at: int, value: int) -> int:
-    while value >= 0x80:
-        out[at] = value & 0x7F | 0x80
-        at, value = at + 1, value >> 7
-    out[at] = value
+    bits = np.uint64(value)
+    while bits >= np.uint64(0x80):
+        out[at] = bits | np.uint64(0x80)
+        at, bits = at + 1, bits >> np.uint64(7)
+    out[at] = bits
     return at + 1
 
 
@@ -85,9 +101,10 @@ def _entry_size(name_size: int, packed_size: int) -> int:
 
 @kernel
 def _encode(
-    values: IdArray, names: ByteArray, name_offsets: IntArray, columns: IntArray
+    values: IdArray, bounds: IntArray, names: ByteArray, name_offsets: IntArray
 ) -> tuple[ByteArray, IntArray]:
-    rows, features = len(values), len(columns) - 1
+    """`bounds` has, for each feature, the offsets of its rows in `values`."""
+    features, rows = len(bounds), bounds.shape[1] - 1
     headers = (1 + 5 * features) * _MAX_FIELD_HEADER + len(names)
     out = np.empty(rows * headers + values.size * _MAX_VARINT, np.uint8)
     offsets = np.zeros(rows + 1, np.int64)
@@ -97,7 +114,7 @@ def _encode(
         total = 0
         for feature in range(features):
             size = 0
-            for value in values[row, columns[feature] : columns[feature + 1]]:
+            for value in values[bounds[feature, row] : bounds[feature, row + 1]]:
                 size += _varint_size(value)
             packed[feature] = size
             name_size = name_offsets[feature + 1] - name_offsets[feature]
@@ -113,7 +130,7 @@ def _encode(
             at = _put_header(out, at, 0x12, _field_size(_field_size(size)))
             at = _put_header(out, at, 0x1A, _field_size(size))
             at = _put_header(out, at, 0x0A, size)
-            for value in values[row, columns[feature] : columns[feature + 1]]:
+            for value in values[bounds[feature, row] : bounds[feature, row + 1]]:
                 at = _put_varint(out, at, value)
         offsets[row + 1] = at
     return out[:at], offsets
@@ -150,34 +167,43 @@ def _feature_named(name: ByteArray, names: ByteArray, name_offsets: IntArray) ->
 
 
 @kernel
-def _get_list(data: ByteArray, at: int, end: int, out: IntArray) -> bool:
-    """Read a feature's values. False unless they are as many as `out` holds."""
-    at, _ = _get_header(data, at, end, 0x12)
-    at, _ = _get_header(data, at, end, 0x1A)
-    at, _ = _get_header(data, at, end, 0x0A)
-    for column in range(len(out)):
-        out[column], at = _get_varint(data, at, end)
-    return at == end
-
-
-@kernel
-def _decode(
-    data: ByteArray, offsets: IntArray, names: ByteArray, name_offsets: IntArray, columns: IntArray
+def _find_lists(
+    data: ByteArray, offsets: IntArray, names: ByteArray, name_offsets: IntArray
 ) -> tuple[IntArray, BoolArray]:
-    """Features may come in any order, as other writers put them. Unknown ones are passed over."""
-    values = np.zeros((len(offsets) - 1, columns[-1]), np.int64)
+    """The start and end of the packed values, by feature and row, and the rows that have all.
+
+    Features may come in any order, as other writers put them. Unknown ones are passed over.
+    """
+    spans = np.zeros((len(name_offsets) - 1, len(offsets) - 1, 2), np.int64)
     valid = np.empty(len(offsets) - 1, np.bool_)
-    found = np.empty(len(columns) - 1, np.bool_)
-    for row in range(len(values)):
-        found[:] = False
+    for row in range(len(valid)):
         end = offsets[row + 1]
         at, _ = _get_header(data, offsets[row], end, 0x0A)
         while at < end:
             entry, at = _get_header(data, at, end, 0x0A)
-            name_start, name_end = _get_header(data, entry, at, 0x0A)
-            feature = _feature_named(data[name_start:name_end], names, name_offsets)
-            if feature >= 0:
-                out = values[row, columns[feature] : columns[feature + 1]]
-                found[feature] = _get_list(data, name_end, at, out)
-        valid[row] = at == end and found.all()
-    return values, valid
+            name_start, start = _get_header(data, entry, at, 0x0A)
+            feature = _feature_named(data[name_start:start], names, name_offsets)
+            for tag in (0x12, 0x1A, 0x0A):
+                start, stop = _get_header(data, start, at, tag)
+            if feature >= 0 and stop == at <= end:
+                spans[feature, row] = start, stop
+        valid[row] = at == end and spans[:, row, 1].all()
+    return spans, valid
+
+
+@kernel
+def _read_lists(
+    data: ByteArray, spans: IntArray, width: int, valid: BoolArray
+) -> tuple[IntArray, IntArray]:
+    """One feature's values and offsets. A row that is not `width` long is marked as not valid."""
+    offsets = np.zeros(len(spans) + 1, np.int64)
+    for row in range(len(spans)):
+        length = width if width >= 0 else (data[spans[row, 0] : spans[row, 1]] < 0x80).sum()
+        offsets[row + 1] = offsets[row] + length
+    values = np.empty(offsets[-1], np.int64)
+    for row in range(len(spans)):
+        at, end = spans[row]
+        for index in range(offsets[row], offsets[row + 1]):
+            values[index], at = _get_varint(data, at, end)
+        valid[row] &= at == end
+    return values, offsets

@@ -22,6 +22,7 @@ class Masker:
     policy: MaskPolicy
     mask_id: int
     pool: IdArray  # what a masked token may be replaced with
+    may_mask_nothing: bool = False
 
     @classmethod
     def of(cls, tokenizer: Tokenizer, policy: MaskPolicy) -> "Masker":
@@ -31,7 +32,8 @@ class Masker:
 
     def mask_ids(self, token_ids: IdArray, roles: ByteArray, states: RandomStates) -> IdArray:
         """0, or the id to show the model plus 1. Rows share one state, or each has its own."""
-        threshold, at_least_one = int(self.policy.mask_rate * _ONE), not self.policy.compat
+        threshold = int(self.policy.mask_rate * _ONE)
+        at_least_one = not (self.may_mask_nothing or self.policy.compat)
         return _draw_masks(
             states, token_ids, roles, threshold, at_least_one, self.mask_id, self.pool
         )

@@ -8,6 +8,7 @@ import numpy as np
 
 from corpusmill.arrays import BoolArray, ByteArray, IdArray, IntArray
 from corpusmill.kernel import kernel
+from corpusmill.records.table import Table
 from corpusmill.tallies import RECORD_FILL, Tallies, by_fill
 from corpusmill.tokens.encoder import Tokens
 from corpusmill.tokens.special import SpecialIds
@@ -29,6 +30,10 @@ class Records:
 
     def __len__(self) -> int:
         return len(self.roles)
+
+    @property
+    def table(self) -> Table:
+        return Table(self.features, self.tokenizer.files)
 
     @property
     def text_tokens(self) -> int:

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
 from corpusmill.arrays import ByteArray, CodeArray, IntArray, codes_of, offsets_of
 from corpusmill.kernel import kernel
 from corpusmill.text.articles import Articles
+from corpusmill.text.cut_sent import sentence_spans
 
 _OTHER, _STOP, _NEWLINE, _DOT, _WIDE_DOT, _CLOSER, _QUOTE, _SPACE, _DIGIT = range(9)
 
@@ -79,6 +81,23 @@ def cut_like_bert4keras(articles: Articles) -> Sentences:
     stops = (kept.codes == ord("。")) | (kept.codes == ord("\n"))
     ends = np.flatnonzero(stops[:-1] & ~stops[1:]) + 1
     return Sentences(kept, np.union1d(ends, kept.offsets))
+
+
+def cut_like_cut_sent(articles: Articles) -> Sentences:
+    """The white space that `cut_sent` drops stays, with the sentence before it."""
+    starts = [
+        offset + start
+        for offset, text in zip(articles.offsets.tolist(), articles.texts(), strict=False)
+        for start, _ in islice(sentence_spans(text), 1, None)
+    ]
+    return Sentences(articles, np.union1d(np.array(starts, np.int64), articles.offsets))
+
+
+CUTTERS = {
+    "default": cut_sentences,
+    "bert4keras": cut_like_bert4keras,
+    "cut_sent": cut_like_cut_sent,
+}
 
 
 @kernel

@@ -6,14 +6,24 @@ from collections.abc import Mapping
 import numpy as np
 from tokenizers import normalizers
 
+from corpusmill.batch import Batch
+from corpusmill.reading.rows import Rows
 from corpusmill.text.articles import Articles
+from corpusmill.tokens.loading import tokenizer_from_tokens
 from corpusmill.tokens.special import SPECIAL_TOKENS
+from corpusmill.tokens.tokenizer import Tokenizer
 
 
-def count_characters(articles: Articles) -> Counter[str]:
+def count_characters(batch: Batch[Articles] | Batch[Rows]) -> Counter[str]:
+    articles = batch.data.articles if isinstance(batch.data, Rows) else batch.data
     counts = np.bincount(articles.codes)
     seen = np.flatnonzero(counts)
     return Counter(dict(zip(map(chr, seen.tolist()), counts[seen].tolist(), strict=True)))
+
+
+def character_tokenizer(counts: Mapping[str, int], *, lower_case: bool) -> Tokenizer:
+    tokens = character_vocabulary(counts, lower_case=lower_case)
+    return tokenizer_from_tokens(tokens, "the counted vocabulary", lower_case)
 
 
 def character_vocabulary(counts: Mapping[str, int], *, lower_case: bool) -> list[str]:

@@ -4,11 +4,13 @@ import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import tokenizers
 
 from corpusmill.arrays import BoolArray, IdArray
+from corpusmill.dataset.names import TOKENIZER, VOCAB
 from corpusmill.errors import InputError
 from corpusmill.tokens.special import MASK, SpecialIds, find_special_ids, is_word_piece
 
@@ -76,6 +78,17 @@ class Tokenizer:
     @property
     def sha256(self) -> str:
         return hashlib.sha256(self.tokenizer_json.encode()).hexdigest()
+
+    @property
+    def files(self) -> dict[str, str]:
+        return {VOCAB: self.vocab_txt, TOKENIZER: self.tokenizer_json}
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What the manifest says of it."""
+        special_ids = self.special_ids._asdict()
+        facts = {"sha256": self.sha256, "vocab_size": self.vocab_size, "special_ids": special_ids}
+        return {"tokenizer": facts, "lower_case": self.lower_case}
 
     def library(self) -> tokenizers.Tokenizer:
         """The library's tokenizer, set to treat a literal `[MASK]` in an article as text."""

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import tokenizers
 
-from corpusmill.arrays import CodeArray, IntArray, offsets_of
+from corpusmill.arrays import CodeArray, IntArray, ranges
 
 _SEARCHED = 100  # characters of a word; a longer one is [UNK] for its length
 
@@ -24,7 +24,7 @@ class UnknownCharacters:
         )
         lengths = np.minimum(ends - starts, _SEARCHED)
         tokens = np.repeat(np.arange(len(starts)), lengths)
-        characters = codes[(starts - offsets_of(lengths)[:-1])[tokens] + np.arange(len(tokens))]
+        characters = codes[ranges(starts, lengths)]
         distinct, which = np.unique(characters, return_inverse=True)
         lacking = np.flatnonzero(np.array([*map(self._is_lacking, distinct.tolist())], bool)[which])
         _, firsts = np.unique(tokens[lacking], return_index=True)

@@ -27,7 +27,7 @@ class LocalRunner(Runner):
         job = self.job
         if job.writing.shuffle == "global":
             text_bytes = sum(_text_ratio(file.path) * file.size for file in plan.files)
-            check_local_shuffle(text_bytes * (job.masking.passes if job.masking else 1))
+            check_local_shuffle(text_bytes * job.task.passes)
 
     @contextmanager
     def new_pipeline(self, plan: Plan, staging: Staging) -> Iterator[Any]:

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 from corpusmill import tallies
 from corpusmill.dataset.manifest import Manifest
+from pipeline.summary import class_counts, truncating_flag
+
+_MOST_BARS = 40
 
 
 @dataclass(frozen=True)
@@ -24,16 +27,22 @@ def accounts(manifest: Manifest) -> list[Figure]:
     counts = Counter(manifest.counts)
     stored = counts["tokens"] - counts["tokens_truncated"]
     articles = {
-        "to train on": counts["articles_used"] - counts["articles_held_out"],
+        "used" if class_counts(manifest) else "to train on": counts["articles_used"]
+        - counts["articles_held_out"],
         "held out": counts["articles_held_out"],
         "empty": counts["articles_empty"],
         "rejected": counts["articles_rejected"],
     }
-    tokens = {"in records": stored, "cut off by --compat": counts["tokens_truncated"]}
+    tokens = {
+        "in records": stored,
+        f"cut off by {truncating_flag(manifest)}": counts["tokens_truncated"],
+    }
     positions = {"text": stored, "special": counts["special_tokens"], "padding": counts["padding"]}
-    records = f"in {counts['records_per_pass']:,} records of {manifest.features['token_ids']:,}"
+    records = f"in {counts['records_per_pass']:,} records"
+    if length := manifest.features[manifest.text_feature]:
+        records += f" of {length:,}"
     return [
-        Figure("articles read", "and what became of them", articles),
+        Figure(f"{manifest.noun} read", "and what became of them", articles),
         Figure("tokens of text", "counted once, without special ones", tokens),
         Figure("positions", records, positions),
     ]
@@ -49,14 +58,24 @@ def plots(manifest: Manifest) -> list[Figure]:
     if lengths := found.get(tallies.ARTICLE_TOKENS):
         bits = [int(low).bit_length() for low in lengths]
         lows = [1 << bit >> 1 for bit in range(min(bits), max(bits) + 1)]
+        title = f"{manifest.noun.removesuffix('s').capitalize()} length"
         bins = {_short(low): lengths.get(str(low), 0) for low in lows}
-        figures.append(Figure("Article length", "articles, by tokens; each bar doubles", bins))
+        figures.append(Figure(title, f"{manifest.noun}, by tokens; each bar doubles", bins))
     if words := found.get(tallies.WORD_TOKENS):
         bins = {str(n): words.get(str(n), 0) for n in range(1, tallies.LONGEST_WORD + 1)}
         bins[f"{tallies.LONGEST_WORD}+"] = bins.pop(str(tallies.LONGEST_WORD))
         which = "words that may be masked" if manifest.has_dynamic_masks else "words of one pass"
         figures.append(Figure("Masked-word length", f"{which}, by tokens", bins))
+    if rounds := found.get(tallies.ROUNDS):
+        figures.append(Figure("Rounds", "dialogues, by their rounds", _commonest(rounds)))
+    for split, classes in class_counts(manifest).items():
+        figures.append(Figure(f"Classes in {split}", "rows, by label", _commonest(classes)))
     return figures
+
+
+def _commonest(tally: Mapping[str, int]) -> dict[str, int]:
+    kept = dict(Counter(tally).most_common(_MOST_BARS))
+    return {name: count for name, count in tally.items() if name in kept}
 
 
 def _short(power_of_two: int) -> str:

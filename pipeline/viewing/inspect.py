@@ -23,7 +23,7 @@ def inspect(folder: Location, options: InspectOptions) -> None:
     samples = Sampler(folder, manifest, options.split).read(options.start, options.records)
     if options.json:
         records = [asdict(each) | {"text": "".join(s.text for s in each.spans)} for each in samples]
-        print(_safe_json({"manifest": asdict(manifest), "records": records}))
+        print(_safe_json({"manifest": manifest.to_dict(), "records": records}))
         return
     print_summary(manifest, f"{manifest.task} dataset {folder}")
     is_terminal = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
@@ -33,7 +33,9 @@ def inspect(folder: Location, options: InspectOptions) -> None:
 
 
 def _print_sample(sample: Sample, coloured: bool) -> None:
-    print(f"\n{_paint(f'record {sample.number:,} in {sample.shard}', _DIM, coloured)}")
+    print(
+        f"\n{_paint(f'record {sample.number:,} in {sample.shard}{sample.caption}', _DIM, coloured)}"
+    )
     padding = f" + {sample.padding:,} padding" if sample.padding else ""
     print(
         *(_span(each, coloured) for each in sample.spans), _paint(padding, _DIM, coloured), sep=""

@@ -20,7 +20,7 @@ class UnknownRow:
 
 def unknown_rows(manifest: Manifest) -> list[UnknownRow]:
     commonest = [*manifest.tallies.get(UNKNOWN_CHARACTERS, {}).items()][:_SHOWN]
-    lower_case = manifest.options["lower_case"]
+    lower_case = manifest.options.get("lower_case", False)
     return [
         UnknownRow(character, _name(character), count, remedy(character, lower_case=lower_case))
         for character, count in commonest

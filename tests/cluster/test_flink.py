@@ -23,7 +23,16 @@ from pipeline.flink.cluster import installed_jars, local_cluster
 from pipeline.flink.job_server import _maven_jars
 from pipeline.flink.rest import Flink
 from tests.cluster.stores import Prefix
-from tests.corpora import ROOT, SAMPLE, json_lines, made_up_articles, write
+from tests.corpora import (
+    ROOT,
+    SAMPLE,
+    SHARED,
+    as_json_lines,
+    json_lines,
+    made_up_articles,
+    made_up_dialogues,
+    write,
+)
 from tests.outputs import digests, manifest_of
 from tests.waiting import HANG_SECONDS, is_gone, wait_for
 
@@ -143,6 +152,45 @@ def test_every_slot_gets_a_process_and_its_share_and_the_bytes_are_the_local_run
         "records": sum(shard["records"] for shard in manifest["shards"]),
         "rejects": 0,
     }
+
+
+@pytest.fixture
+def task_inputs(tmp_path, vocab):
+    """The real ones where they are at hand."""
+    data = SHARED / "data"
+    if not data.exists():
+        data, texts = tmp_path / "data", made_up_articles(900)
+        write(data / "vocab.txt", vocab.read_bytes())
+        write(data / "dialogue/film.jsonl", as_json_lines(made_up_dialogues(300)))
+        write(data / "novel/a.txt", "\n".join(texts).encode("gb18030"))
+        for name in "dev", "test":
+            write(
+                data / f"news_titles/{name}.tsv", "".join(f"{t[:4]}\t{len(t) % 9}\n" for t in texts)
+            )
+    titles, given = data / "news_titles", ["--vocab", data / "vocab.txt"]
+    splits = ["--train", titles / "dev.tsv", "--test", titles / "test.tsv"]
+    return {
+        "dialogue": ["--input", data / "dialogue", *given],
+        "classify": [*splits, "--columns", "text,label", *given],
+        "windows": ["--input", data / "novel", "--encoding", "gbk", "--token", "jieba"],
+    }
+
+
+@pytest.mark.parametrize("task", ["dialogue", "classify", "windows --max_tokens 100000"])
+def test_the_other_tasks_give_the_local_runners_bytes(
+    submit, task_inputs, local_digests, tmp_path, task
+):
+    arguments = [*task.split(), *task_inputs[task.split()[0]]]
+    finish(submit(*arguments, "--output", tmp_path / "out"))
+    assert digests(tmp_path / "out") == local_digests(*arguments)
+
+
+def test_vocab_gives_the_local_runners_file(submit, command, task_inputs, tmp_path):
+    flags = [*task_inputs["windows"], "--output"]
+    program = [SCRIPTS / "corpusmill", "vocab", "--runner", "FlinkRunner"]
+    finish(submit(*flags, tmp_path / "flink.json", program=program))
+    assert command("vocab", *flags, tmp_path / "local.json").status == 0
+    assert (tmp_path / "flink.json").read_bytes() == (tmp_path / "local.json").read_bytes()
 
 
 def test_a_killed_task_manager_changes_nothing_and_the_scripts_cluster_stops(

@@ -2,6 +2,7 @@ import subprocess
 import sys
 from collections import Counter
 from itertools import pairwise
+from operator import iadd
 
 import apache_beam as beam
 import numpy as np
@@ -11,7 +12,11 @@ from apache_beam.testing import test_pipeline
 from apache_beam.testing.util import assert_that, equal_to
 
 import corpusmill
+from corpusmill.dataset.briefing import staged_facts
+from corpusmill.dataset.resuming import prepare
+from corpusmill.dataset.staging import Staging
 from corpusmill.reading import batches
+from corpusmill.tokens.counting import count_characters
 from tests.corpora import CLS, PAD, ROOT, SAMPLE, SAMPLE_TEXTS, SEP, VOCABULARY, json_lines, write
 from tests.judges import library_ids, read_with_tensorflow, text_ids
 from transforms import (
@@ -30,7 +35,7 @@ from transforms import (
     Tokenize,
     WriteExamples,
 )
-from transforms.count_characters import CountCharacters
+from transforms.survey import Survey
 
 
 def new_pipeline():
@@ -148,10 +153,14 @@ def test_mark_words_stores_where_each_word_starts(source, tokenizer):
         assert_that(rows, equal_to([[0, 1, 0, 1, 1, 0, 0, 0]]))
 
 
-def test_count_characters():
+def test_a_survey_stages_the_sum_of_all_its_batches(tmp_path):
+    staging = Staging(tmp_path, "run")
+    prepare(staging)
+    facts = staged_facts(staging)
     with new_pipeline() as p:
-        counts = p | ReadArticles(SAMPLE) | CountCharacters()
-        assert_that(counts, equal_to([Counter("".join(SAMPLE_TEXTS))]))
+        survey = Survey(staging, facts, look=count_characters, add=iadd, conclude=dict)
+        p | beam.Create(SAMPLE_TEXTS) | BatchTexts(3) | survey
+    assert facts.load() == Counter("".join(SAMPLE_TEXTS))
 
 
 def test_write_examples_and_the_stock_writer_store_the_same_records(tokenizer, tmp_path):

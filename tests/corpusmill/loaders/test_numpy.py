@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import corpusmill
-from corpusmill.loaders import batches, order
+from corpusmill.loaders import order, streamed
 from tests.corpora import CLS, MASK, PAD, SEP, write
 from tests.judges import read_with_tensorflow, text_ids
 from tests.loading import column, listed, originals
@@ -21,7 +21,7 @@ DYNAMIC = "roberta", "--masking", "dynamic"
 @pytest.fixture(autouse=True)
 def small_windows(monkeypatch):
     """So that a few hundred records go through several windows, and a lane has several shards."""
-    monkeypatch.setattr(batches, "_WINDOW_POSITIONS", 48 * 50)
+    monkeypatch.setattr(streamed, "_WINDOW_POSITIONS", 48 * 50)
     monkeypatch.setattr(order, "_LANES", 2)
 
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 import pytest
 
 from corpusmill.batch import Batch
-from corpusmill.reading.batches import Batcher, read_unit
 from corpusmill.reading.plan import plan_input
+from corpusmill.reading.readers import ArticleReader
+from corpusmill.reading.units import read_unit
 from corpusmill.settings import InputOptions
 from tests.corpora import write
 
@@ -30,7 +31,7 @@ def read_plan():
     def run(plan):
         reading = Reading()
         for unit in plan.units:
-            for batch in read_unit(unit, plan.options, Batcher(Batch(None))):
+            for batch in read_unit(unit, plan.reader, Batch(None)):
                 reading.texts += batch.data.texts()
                 reading.rejects += batch.ledger.rejects
                 reading.counts += batch.ledger.counts
@@ -48,6 +49,6 @@ def read(tmp_path, read_plan):
 
     def run(name, content, **options):
         path = write(tmp_path / name, content)
-        return read_plan(plan_input([str(path)], InputOptions(**options)))
+        return read_plan(plan_input([str(path)], ArticleReader(InputOptions(**options))))
 
     return run

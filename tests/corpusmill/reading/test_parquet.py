@@ -6,6 +6,7 @@ import pytest
 
 from corpusmill.errors import InputError
 from corpusmill.reading.plan import plan_input
+from corpusmill.reading.readers import ArticleReader
 from corpusmill.settings import InputOptions
 from tests.corpora import made_up_articles, write
 
@@ -34,7 +35,7 @@ def test_a_large_file_is_shared_out_by_row_group(read_plan, tmp_path):
     path = write(
         tmp_path / "a.parquet", parquet({"text": texts}, row_group_size=500, compression="none")
     )
-    plan = plan_input([str(path)], InputOptions(), num_shards=5)
+    plan = plan_input([str(path)], ArticleReader(InputOptions()), num_shards=5)
     assert (plan.unit_count, read_plan(plan).clean_texts()) == (5, texts)
 
 

@@ -11,6 +11,7 @@ from corpusmill.errors import InputError, UsageError
 from corpusmill.reading import chunks
 from corpusmill.reading.files import InputFile
 from corpusmill.reading.plan import plan_input
+from corpusmill.reading.readers import ArticleReader
 from corpusmill.settings import InputOptions
 from tests.corpora import json_lines, made_up_articles, write
 
@@ -18,7 +19,7 @@ TEXTS = [text.replace("\n", "") for text in made_up_articles(14_000)]  # about 9
 
 
 def plan(path, num_shards=None, **options):
-    return plan_input([str(path)], InputOptions(**options), num_shards=num_shards)
+    return plan_input([str(path)], ArticleReader(InputOptions(**options)), num_shards=num_shards)
 
 
 @given(st.text("ab\n", max_size=40), st.sets(st.integers(1, 40)), st.integers(1, 9))

@@ -6,7 +6,8 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corpusmill.records.examples import decode_examples, encode_examples
+from corpusmill.arrays import Ragged, offsets_of
+from corpusmill.records.examples import decode_examples, decode_lists, encode_examples
 from corpusmill.records.framing import DamagedRecordError, frame, read_frames
 
 
@@ -27,6 +28,18 @@ def test_examples_are_protobufs_bytes_and_decode_again(rows, width, seed):
     assert valid.all()
     assert np.array_equal(decoded["token_ids"], x)
     assert np.array_equal(decoded["mask_ids"], y)
+
+
+@given(st.lists(st.lists(st.integers(-(2**31), 2**31 - 1), min_size=1), min_size=1))
+def test_so_are_those_of_any_length_and_sign(rows):
+    ragged = Ragged(np.concatenate(rows), offsets_of([*map(len, rows)]))
+    examples = encode_examples({"x": ragged, "y": np.array([row[:1] for row in rows])})
+    assert examples == [by_protobuf(x=row, y=row[:1]) for row in rows]
+    decoded, valid = decode_lists(examples, {"x": None, "y": 1})
+    assert valid.all()
+    assert [
+        row.tolist() for row in np.split(decoded["x"].values, decoded["x"].offsets[1:-1])
+    ] == rows
 
 
 def test_an_example_of_another_shape_is_not_valid():

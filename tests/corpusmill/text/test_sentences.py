@@ -4,8 +4,9 @@ from itertools import pairwise
 import pytest
 from hypothesis import given
 
+import corpusmill
 from corpusmill.text.articles import Articles
-from corpusmill.text.sentences import cut_like_bert4keras, cut_sentences
+from corpusmill.text.sentences import cut_like_bert4keras, cut_like_cut_sent, cut_sentences
 from tests.corpora import mixed_texts
 
 
@@ -55,3 +56,24 @@ def test_the_kernel_follows_the_plain_rule_and_keeps_all_text(texts):
 def test_compat_keeps_only_what_ends_in_a_full_stop_or_newline(texts):
     expected = [each for text in texts for each in re.findall("[^。\n]*[。\n]+", text.strip())]
     assert cut_like_bert4keras(Articles.from_texts(texts)).texts() == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (" 走吧。“好！”他说\r\n\n嗯 ", ["走吧。", "“好！”", "他说", "嗯"]),
+        ("“好！”，他说! Yes. No", ["“好！”，他说! Yes. No"]),
+        ("等等……再说......”吧", ["等等……", "再说......”吧"]),
+        ("什么？！”真的？！", ["什么？", "！”", "真的？", "！"]),
+    ],
+)
+def test_cut_sents_rules(text, expected):
+    assert corpusmill.split_sentences(text, "cut_sent") == expected
+
+
+@given(mixed_texts)
+def test_in_a_pipeline_cut_sents_rules_cut_at_the_same_places_and_lose_nothing(texts):
+    pieces = cut_like_cut_sent(Articles.from_texts(texts)).texts()
+    alone = [each for text in texts for each in corpusmill.split_sentences(text, "cut_sent")]
+    assert "".join(pieces) == "".join(texts)
+    assert [*filter(None, map(str.strip, pieces))] == [*filter(None, map(str.strip, alone))]

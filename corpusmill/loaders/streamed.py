@@ -1,0 +1,83 @@
+"""Batches of fixed-length records, read from the shards in sequence."""
+
+from collections.abc import Callable, Iterator
+from itertools import chain, count, islice
+
+import numpy as np
+
+from corpusmill.arrays import RandomStates
+from corpusmill.loaders.batches import Batches, Decoded, Request, Shape, Tree, map_arrays
+from corpusmill.loaders.decoding import random_states
+from corpusmill.loaders.order import read_windows
+from corpusmill.loaders.shares import share_of
+
+_WINDOW_POSITIONS = 1 << 24  # 32,768 records of 512
+_RUN_POSITIONS = 1 << 15  # decoded at once, when records are wanted singly
+
+Row = tuple[int, bytes]  # a record's random state, and the record
+
+
+class StreamedBatches(Batches):
+    width: int
+
+    def __init__(
+        self, request: Request, decode: Callable[[list[bytes], RandomStates], Decoded]
+    ) -> None:
+        super().__init__(request)
+        self._folder, self._decode_records = request.folder, decode
+        self._share = share_of(request.shards, request.options)
+        self.per_epoch = self._share.batches
+        self.width = request.manifest.features[request.manifest.text_feature] or 1
+
+    def read(self, epoch: int, first: int = 0, step: int = 1) -> Iterator[Decoded]:
+        position = self._start(first)
+        rows = self._rows(epoch, position)
+        for index in count(first, step) if self.options.repeat else range(first, len(self), step):
+            start, stop = self._start(index), self._start(index + 1)
+            yield self._decode([*islice(rows, start - position, stop - position)])
+            position = stop
+
+    def read_stacks(self, epoch: int, first: int, height: Callable[[int], int]) -> Iterator[Tree]:
+        rows = self._rows(epoch, self._start(first))
+        while self.options.repeat or first < len(self):
+            stop = first + height(first)
+            stack = self._decode([*islice(rows, self._start(stop) - self._start(first))])
+            yield _stacked(stack.for_tf(), stop - first)
+            first = stop
+
+    def tf_shapes(self, rows: int | None) -> Tree:
+        nothing = self._decode([]).for_tf()
+        return map_arrays(lambda array: Shape((rows, *array.shape[1:]), array.dtype), nothing)
+
+    def read_runs(self, epoch: int, first: int) -> Iterator[Decoded]:
+        rows = self._rows(epoch, first)
+        if not self.options.repeat:
+            rows = islice(rows, max(len(self) - first, 0))
+        while run := [*islice(rows, _RUN_POSITIONS // self.width + 1)]:
+            yield self._decode(run)
+
+    def _start(self, index: int) -> int:
+        share = self._share
+        return index * share.batch_size if self.options.repeat else share.batch_start(index)
+
+    def _rows(self, epoch: int, skip: int) -> Iterator[Row]:
+        if not self.options.repeat:
+            return self._epoch(epoch, skip)
+        passed, skip = divmod(skip, self._share.records)
+        later = chain.from_iterable(self._epoch(each, 0) for each in count(epoch + passed + 1))
+        return chain(self._epoch(epoch + passed, skip), later)
+
+    def _epoch(self, epoch: int, skip: int) -> Iterator[Row]:
+        options, size = self.options, max(_WINDOW_POSITIONS // self.width, 1)
+        key = f"{options.seed} {epoch} {options.rank}" if options.shuffle else None
+        for numbers, records in read_windows(self._folder, self._share.stretches, size, key, skip):
+            states = random_states(numbers, options.split, options.seed, epoch)
+            yield from zip(states.tolist(), records, strict=True)
+
+    def _decode(self, rows: list[Row]) -> Decoded:
+        states = np.array([state for state, _ in rows], np.uint64)
+        return self._decode_records([record for _, record in rows], states)
+
+
+def _stacked(arrays: Tree, height: int) -> Tree:
+    return map_arrays(lambda array: array.reshape(height, -1, *array.shape[1:]), arrays)

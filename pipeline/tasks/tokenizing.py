@@ -1,0 +1,63 @@
+"""What the tasks share that take a pretrained model's tokenizer, or count one like it."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from functools import partial
+from operator import iadd
+from typing import TYPE_CHECKING, Any
+
+from corpusmill.errors import CorpusmillWarning
+from corpusmill.settings import flag
+from pipeline.tasks.task import LOWER_CASE, OneInputTask
+
+if TYPE_CHECKING:
+    from corpusmill.dataset.briefing import Briefing
+    from corpusmill.dataset.staging import Staging
+    from corpusmill.tokens.tokenizer import Tokenizer
+
+
+@dataclass(frozen=True, kw_only=True)
+class TokenizingTask(OneInputTask):
+    vocab: str | None = flag(
+        None,
+        "vocab.txt, tokenizer.json or Hugging Face name (default: count one from the input)",
+        is_path=True,
+    )
+    lower_case: bool | None = flag(None, LOWER_CASE)
+
+    @property
+    def forced_case(self) -> bool | None:
+        """Whether to lower-case, or None to let the vocabulary decide."""
+        return self.lower_case
+
+    def check_tokenizer(self, tokenizer: Tokenizer) -> None:
+        """Refuse one that this task cannot use."""
+
+    def briefing(self) -> Briefing:
+        from corpusmill.dataset.briefing import Briefing
+        from corpusmill.tokens.loading import load_tokenizer
+
+        if self.vocab is None:
+            return Briefing()
+        tokenizer = load_tokenizer(self.vocab, lower_case=self.forced_case)
+        self.check_tokenizer(tokenizer)
+        return Briefing(tokenizer)
+
+    def surveys(self, staging: Staging) -> list[Any]:
+        from corpusmill.dataset.briefing import staged_tokenizer
+        from corpusmill.tokens.counting import character_tokenizer, count_characters
+        from transforms.survey import Survey
+
+        if self.vocab is not None:
+            return []
+        warnings.warn(
+            "no --vocab, so one is counted from the input and saved with the dataset. It fits "
+            "no published checkpoint: train from scratch, or pass that checkpoint's --vocab.",
+            CorpusmillWarning,
+            stacklevel=1,
+        )
+        conclude = partial(character_tokenizer, lower_case=self.forced_case is not False)
+        target = staged_tokenizer(staging)
+        return [Survey(staging, target, look=count_characters, add=iadd, conclude=conclude)]

@@ -1,0 +1,62 @@
+import re
+import subprocess
+import sys
+
+import pytest
+import torch
+from torch.utils.data import DataLoader, DistributedSampler
+from transformers import BertConfig, BertForMaskedLM, BertForSequenceClassification
+
+from pipeline.flink.java import free_port
+from tests.corpora import ROOT, VOCABULARY, made_up_articles, write
+from tests.loading import listed
+
+pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
+
+TINY = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "num_labels": 3}
+
+
+@pytest.mark.parametrize("name", ["dialogues", "labelled"])
+def test_workers_give_the_batches_of_to_numpy(request, name):
+    data = request.getfixturevalue(name)
+    loader = DataLoader(data.to_torch(16), batch_size=None, num_workers=2)
+    assert listed(loader) == listed(data.to_numpy(16))
+
+
+def test_transformers_models_take_the_batches(dialogues, labelled):
+    config = BertConfig(vocab_size=len(VOCABULARY), **TINY)
+    assert BertForSequenceClassification(config)(**next(iter(labelled.to_torch()))).loss > 0
+    batch = next(iter(dialogues.to_torch(steps=1, ignore_index=-100)))
+    assert BertForMaskedLM(config)(**batch["masked_inputs"][1], labels=batch["labels"][1]).loss > 0
+
+
+@pytest.mark.parametrize("start_method", ["fork", "spawn"])
+def test_distributed_samplers_tile_the_stream_from_each_epochs_offset(stream, start_method):
+    windows = stream.windows(31)
+    samplers = [DistributedSampler(windows, 2, rank) for rank in (0, 1)]
+    workers = {
+        "num_workers": 1,
+        "persistent_workers": True,
+        "multiprocessing_context": start_method,
+    }
+    loaders = [DataLoader(windows, 50, sampler=each, **workers) for each in samplers]
+    offsets = set()
+    for epoch in range(3):
+        for each in windows, *samplers:
+            each.set_epoch(epoch)
+        x, y = map(torch.cat, zip(*(batch for each in loaders for batch in each), strict=True))
+        first = windows.offset + 1
+        assert x.flatten().sort().values.tolist() == [*range(first, first + len(windows) * 31)]
+        assert (y == x + 1).all()
+        offsets.add(windows.offset)
+    assert len(offsets) > 1
+
+
+def test_the_rnn_example_learns_on_two_ranks(build, tmp_path):
+    source = write(tmp_path / "in.txt", "\n".join(made_up_articles(300)))
+    folder = build("windows", input=source, vocab=None).dataset()
+    launcher = ["-m", "torch.distributed.run", "--nproc_per_node=2", "--master_addr=127.0.0.1"]
+    arguments = [*launcher, f"--master_port={free_port()}", ROOT / "examples/train_rnn.py", folder]
+    printed = subprocess.check_output([sys.executable, *arguments], text=True)
+    unigram, first, second = map(float, re.findall(r"perplexity (\S+)", printed))
+    assert second < min(first, unigram / 4)
