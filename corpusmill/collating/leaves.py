@@ -1,5 +1,6 @@
 """Reading what the innermost lists hold: numbers, arrays or tensors."""
 
+import struct
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -25,7 +26,7 @@ def is_array(kind: type) -> bool:
 
 
 def read_array(value: Any) -> NDArray[Any]:
-    framework = framework_of(type(value))
+    framework = None if type(value) is np.ndarray else framework_of(type(value))
     try:
         array = np.asarray(FRAMEWORKS[framework].read(value) if framework else value)
     except (TypeError, ValueError, RuntimeError) as error:  # a sparse tensor, for one
@@ -57,6 +58,9 @@ def read_leaves(values: list[Any], kinds: set[type]) -> Leaves:
 
 def _scalars(values: list[Any], kinds: set[type]) -> Leaves:
     dtype = common_dtype({_scalar_dtype(kind) for kind in kinds})
+    if kinds == {float}:  # twice as fast as fromiter
+        packed = bytearray(struct.Struct(f"{len(values)}d").pack(*values))
+        return Leaves([np.frombuffer(packed, dtype)], dtype)
     if len(kinds) == 1:
         with suppress(OverflowError):
             return Leaves([np.fromiter(values, dtype, len(values))], dtype)

@@ -1,8 +1,8 @@
 """Taking nested lists apart into lengths and numbers, and putting them together as one array."""
 
 from dataclasses import dataclass
-from itertools import chain
-from operator import countOf
+from functools import reduce
+from operator import countOf, iconcat
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ def take_apart(column: list[Any]) -> Nest:
     lengths: list[list[int]] = []
     rows: list[Any] = [column]
     while (integers := joined_integers(rows)) is None:
-        level = list(chain.from_iterable(rows))
+        level: list[Any] = reduce(iconcat, rows, [])
         kinds = _kinds(level)
         if not any(issubclass(kind, list | tuple) for kind in kinds):
             leaves = read_leaves(level, kinds)
@@ -66,6 +66,8 @@ def stack(arrays: list[NDArray[Any]], fill: NDArray[Any]) -> NDArray[Any]:
     >>> stack([np.array([1, 2]), np.array([3])], np.array(-1)).tolist()
     [[1, 2], [3, -1]]
     """
+    if arrays[0].ndim == 1:  # the usual case, and faster
+        return group(np.concatenate(arrays), list(map(len, arrays)), fill)
     shape = map(max, zip(*(array.shape for array in arrays), strict=True))
     block = np.full((len(arrays), *shape), fill)
     for slot, array in zip(block, arrays, strict=True):
