@@ -1,0 +1,71 @@
+"""Microseconds that `Collator` and fastNLP's take for a batch. See docs/collator.md."""
+
+import argparse
+import os
+import random
+import time
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from corpusmill.collating.collator import Collator
+
+BATCH_SIZE = 32
+LONGEST = 512
+VOCABULARY_SIZE = 21128
+BATCHES = 50
+
+Batch = list[dict[str, Any]]
+
+
+def ids(draw: random.Random, shortest: int = 1) -> list[int]:
+    return draw.choices(range(VOCABULARY_SIZE), k=draw.randint(shortest, LONGEST))
+
+
+FIELDS: dict[str, Callable[[random.Random], Any]] = {
+    "lists of 1 to 512 ids": ids,
+    "lists of 512 ids": lambda draw: ids(draw, LONGEST),
+    "lists of labels, most -100": lambda draw: [n if n % 7 == 0 else -100 for n in ids(draw)],
+    "lists of floats": lambda draw: [n / VOCABULARY_SIZE for n in ids(draw)],
+    "arrays of ids": lambda draw: np.array(ids(draw)),
+}
+
+
+def microseconds(collators: list[Any], batches: list[Batch], rounds: int) -> list[float]:
+    """Each one's best round. They take turns, so that a busy spell does not fall on one alone."""
+    best = [float("inf")] * len(collators)
+    for _ in range(rounds):
+        for number, collate in enumerate(collators):
+            started = time.process_time()
+            for batch in batches:
+                collate(batch)
+            best[number] = min(best[number], time.process_time() - started)
+    return [seconds / len(batches) * 1e6 for seconds in best]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=15, help=f"of {BATCHES} batches")
+    rounds = parser.parse_args().rounds
+    os.environ.setdefault("FASTNLP_BACKEND", "torch")  # or it imports every framework that it finds
+    fastnlp = import_module("fastNLP")
+    import_module("torch").set_num_threads(
+        1
+    )  # idle threads spin, which would count against fastNLP
+    print("| 32 samples | backend | corpusmill, µs | fastNLP, µs | ratio |")
+    print("|---|---|---:|---:|---:|")
+    for name, make in FIELDS.items():
+        draw = random.Random(0)
+        batches = [[{"x": make(draw)} for _ in range(BATCH_SIZE)] for _ in range(BATCHES)]
+        for backend in ("numpy", "torch"):
+            collators = [Collator(backend), fastnlp.Collator(backend)]
+            # fastNLP's slow first call, in which it inspects the data, is thus not timed.
+            np.testing.assert_array_equal(*(collate(batches[0])["x"] for collate in collators))
+            ours, theirs = microseconds(collators, batches, rounds)
+            print(f"| {name} | {backend} | {ours:,.0f} | {theirs:,.0f} | {theirs / ours:.1f}× |")
+
+
+if __name__ == "__main__":
+    main()
