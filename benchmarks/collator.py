@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from corpusmill.collating.collator import Collator
+from corpusmill import Collator
 
 BATCH_SIZE = 32
 LONGEST = 512

@@ -7,7 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corpusmill.collating.collator import Collator
+from corpusmill import Collator
 
 BACKENDS = ["raw", "numpy", "torch", None]
 INTEGERS = st.integers(-(2**40), 2**40)

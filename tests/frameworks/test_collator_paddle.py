@@ -1,7 +1,7 @@
 import paddle
 import pytest
 
-from corpusmill.collating.collator import Collator
+from corpusmill import Collator
 from corpusmill.errors import UsageError
 from tests.corpusmill.collating.contract import Bfloat16Contract
 

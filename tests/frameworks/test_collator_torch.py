@@ -3,7 +3,7 @@ import pytest
 import torch
 from torch.utils.data import DataLoader
 
-from corpusmill.collating.collator import Collator
+from corpusmill import Collator
 from tests.corpusmill.collating.contract import Bfloat16Contract
 
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")

@@ -8,7 +8,7 @@ from types import MappingProxyType, ModuleType
 import numpy as np
 import pytest
 
-from corpusmill.collating.collator import Collator
+from corpusmill import Collator
 from corpusmill.errors import CorpusmillError, UsageError
 
 NESTED = [
@@ -198,7 +198,7 @@ def test_auto_keeps_its_first_choice(monkeypatch):
 def test_using_it_imports_nothing_heavy_and_auto_follows_what_the_program_imports(pytestconfig):
     program = """
 import sys
-from corpusmill.collating.collator import Collator
+from corpusmill import Collator
 print(type(Collator()([1])).__name__)
 print(sorted({"torch", "tensorflow", "apache_beam", "numba"} & set(sys.modules)))
 sys.modules["torch"] = None  # TensorFlow may import it

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corpusmill.collating.collator import Collator
+from corpusmill import Collator
 from corpusmill.errors import UsageError
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -1,6 +1,6 @@
 import tensorflow as tf
 
-from corpusmill.collating.collator import Collator
+from corpusmill import Collator
 from tests.corpusmill.collating.contract import Bfloat16Contract
 
 

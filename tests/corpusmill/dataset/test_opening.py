@@ -18,6 +18,7 @@ SHARD = "corpus-00000-of-00001.tfrecord"
 # Built by earlier releases from this input. Never rebuild them.
 FORMAT_1 = Path(__file__).with_name("format_1")
 FORMAT_1_DYNAMIC = FORMAT_1.with_name("format_1_dynamic")
+FORMAT_1_TASKS = FORMAT_1.with_name("format_1_tasks")
 FORMAT_1_INPUT = FORMAT_1.with_suffix(".jsonl")
 
 
@@ -48,6 +49,32 @@ def test_a_dataset_of_format_1_opens_whole(command, stored, passes):
 def test_the_same_command_still_gives_the_bytes_of_format_1(build, stored, flag):
     paths = {"input": FORMAT_1_INPUT, "vocab": stored / "vocab.txt"}
     outcome = build("roberta", flag, "--sequence_length", 64, **paths)
+    assert digests(outcome.dataset(), "*.tfrecord") == digests(stored, "*.tfrecord")
+
+
+@pytest.mark.parametrize(
+    ("task", "flags", "arguments", "pick", "expected"),
+    [
+        ("dialogue", [], {}, lambda batch: batch["labels"][0].shape, (1, 4)),
+        (
+            "classify",
+            ["--sequence_length", 6],
+            {},
+            lambda batch: (batch["labels"].tolist(), batch["attention_mask"].sum(1).tolist()),
+            ([0, 1, -1], [6, 6, 3]),
+        ),
+        ("windows", [], {"num_steps": 3, "offset": 0}, lambda xy: xy[1][0].tolist(), [5, 6, 7]),
+    ],
+)
+def test_the_other_tasks_datasets_open_and_are_built_the_same(
+    build, command, task, flags, arguments, pick, expected
+):
+    stored, (source,) = FORMAT_1_TASKS / task, FORMAT_1_TASKS.glob(f"{task}.*")
+    assert command("verify", stored).status == 0
+    assert (
+        pick(next(iter(corpusmill.open(stored).to_numpy(shuffle=False, **arguments)))) == expected
+    )
+    outcome = build(task, *flags, input=source, vocab=stored)
     assert digests(outcome.dataset(), "*.tfrecord") == digests(stored, "*.tfrecord")
 
 
