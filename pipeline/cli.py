@@ -1,5 +1,6 @@
 """The entry point: dispatch, and the translation of failures into a line and an exit status."""
 
+import io
 import logging
 import os
 import sys
@@ -18,6 +19,8 @@ from pipeline.options import InspectOptions, ReportOptions
 
 
 def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # labels and records are seldom ASCII
+        sys.stdout.reconfigure(errors="backslashreplace")
     status = run(sys.argv[1:])
     with suppress(OSError):
         sys.stdout.flush()

@@ -22,7 +22,7 @@ MAX_LABEL_LENGTH = 200
 
 _IDS = re.compile(r" *+(?:[0-9]{1,9}+(?: ++|\Z))*+")
 _SEPARATORS = str.maketrans(dict.fromkeys("[]()'\",;\t\r\n\u3000\xa0", " "))
-_WHOLE_NUMBER = re.compile(r"([-+]?\d{1,9})(\.0*)?")
+_NUMBER = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]\d+)?")
 _NO_LABEL = ("", "nan", "NaN")  # what pandas writes for a missing one
 
 
@@ -121,7 +121,7 @@ def _is_number(item: object) -> bool:
 def class_of(label: object) -> int | str | None:
     """A whole number, a name, or None for a row that has no label.
 
-    >>> [class_of(label) for label in (" 3", 3.0, "３", "sport ", True, "", None)]
+    >>> [class_of(label) for label in (" 3", 3.0, "3.00e+00", "sport ", True, "", None)]
     [3, 3, 3, 'sport', 'true', None, None]
     """
     if label is None or label is ABSENT:
@@ -129,6 +129,6 @@ def class_of(label: object) -> int | str | None:
     if not isinstance(label, str | int | float) or len(name := str(label)) > MAX_LABEL_LENGTH:
         raise FieldError("bad_label", "the label is not one number or name. Check --label_field.")
     name = without_surrogates(name.lower() if isinstance(label, bool) else name.strip())
-    if whole := _WHOLE_NUMBER.fullmatch(name):
-        return int(whole[1])
+    if _NUMBER.fullmatch(name) and float(name).is_integer() and abs(float(name)) < 1e9:
+        return int(float(name))
     return None if name in _NO_LABEL else name

@@ -64,7 +64,7 @@ def read_cells(
         number, cells = row
         if not any(map(str.strip, cells)):
             continue
-        may_be_title = may_be_title and not any(cells[1:]) and width > 1
+        may_be_title = may_be_title and len(cells) == 1 < width
         if cells == header.names:  # files joined end to end
             source.counts["header_lines_skipped"] += 1
         elif may_be_title or len(cells) <= min(columns) or any(cells[width:]):
@@ -98,7 +98,7 @@ def _stand_in(
     best = 0, _Header(0, required, _NO_DELIMITER)
     for each in names, required:
         for delimiter in "\t,;|" if len(each) > 1 else "":  # text seldom holds a tab, so that wins
-            fits = sum(len(cells_of(line, delimiter) or ()) == len(each) for line in lines.values())
+            fits = sum(_fits(cells_of(line, delimiter) or [], len(each)) for line in lines.values())
             if fits > max(best[0], len(lines) / 2) or (fits > best[0] and delimiter == "\t"):
                 best = fits, _Header(0, [*each], delimiter)
     if not best[0] and (len(required) > 1 or any("\t" in line for line in lines.values())):
@@ -107,6 +107,10 @@ def _stand_in(
             "--columns names. Name every column, in order."
         )
     return best[1]
+
+
+def _fits(cells: list[str], width: int) -> bool:
+    return len(cells) >= width and not any(cells[width:])
 
 
 def _no_header(source: Source, lines: dict[int, str], *, may_name_columns: bool) -> InputError:

@@ -49,7 +49,7 @@ def classify(build, tmp_path):
         ),
         ("a.tsv", "5 0 7\t2\n9\t1\n1 2 3 4 5 6\t2", COLUMNS),
         ("a.txt", "\ufeff2\t5 0 7\r\n\r\n1\t9\r\n2\t1 2 3 4 5 6\r\n", ["--columns", "label, text"]),
-        ("a.csv", "5 0 7;2\n9;1\n1 2 3 4 5 6;2\n", COLUMNS),
+        ("a.csv", "5 0 7;2;\n9;1;\n1 2 3 4 5 6;2.0e+00;\n", COLUMNS),
         ("a.csv", "Label,Text\n2,5 0 7\n1,9\n2,1 2 3 4 5 6\n", COLUMNS),
         (
             "a.csv",
