@@ -4,6 +4,7 @@
 """
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +27,16 @@ def offsets_of(lengths: ArrayLike) -> IntArray:
     array([0, 2, 2, 5])
     """
     return np.concatenate(([0], np.cumsum(lengths, dtype=np.int64)))
+
+
+def join_offsets(parts: Sequence[IntArray]) -> IntArray:
+    """
+    >>> join_offsets([np.array([0, 2, 3]), np.array([0]), np.array([0, 4])])
+    array([0, 2, 3, 7])
+    """
+    steps = np.diff(np.concatenate(parts))
+    seams = offsets_of([*map(len, parts)])[1:-1] - 1
+    return offsets_of(np.delete(steps, seams))
 
 
 def codes_of(text: str) -> CodeArray:

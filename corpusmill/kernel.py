@@ -1,20 +1,49 @@
 """The decorator that compiles a loop over arrays."""
 
+import threading
 from collections.abc import Callable
-from typing import TypeVar, cast
-
-import numba
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
+_WAITING: dict[str, list[Callable[..., object]]] = {}  # by module: kernels that Numba has not seen
+_LOCK = threading.Lock()
+_is_interpreted = False
+
 
 def kernel(function: Function) -> Function:
-    """Compile on first call and cache on disk.
+    """Compile on first call and cache on disk. A process that calls none never imports Numba.
 
     The GIL is released, or gRPC's keepalive would starve during a long batch. A kernel may call
     only kernels in its own file: Numba's cache does not notice changes in other files.
     """
-    try:
-        return cast(Function, numba.njit(nogil=True, cache=True)(function))
-    except RuntimeError:  # neither the package's folder nor the user's cache can be written
-        return cast(Function, numba.njit(nogil=True)(function))
+    _WAITING.setdefault(function.__module__, []).append(function)
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        if _is_interpreted:
+            return function(*arguments)
+        _hand_to_numba(function.__module__)
+        return function.__globals__[function.__name__](*arguments)
+
+    return cast(Function, call)
+
+
+def interpret_kernels() -> None:
+    """Run them as plain Python, for a process that has less to do than to load Numba."""
+    global _is_interpreted
+    _is_interpreted = True
+
+
+def _hand_to_numba(module: str) -> None:
+    """All of a module's at once, since Numba looks up the kernels that one calls by name."""
+    with _LOCK:
+        for function in _WAITING.pop(module, ()):
+            import numba
+
+            try:
+                compiled = numba.njit(nogil=True, cache=True)(function)
+            except RuntimeError:  # neither the package's folder nor the user's cache can be written
+                compiled = numba.njit(nogil=True)(function)
+            function.__globals__[function.__name__] = compiled

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain
 
 from corpusmill.batch import Batch, Ledger, Reject
 from corpusmill.text.articles import Articles
@@ -17,35 +18,57 @@ class Batcher:
     def __init__(self, unit: Batch[None], *, keep_empty: bool = False) -> None:
         self._unit, self._keep_empty = unit, keep_empty
         self._index = 0
+        self._left_over: list[Articles] = []  # of those that came together and did not all fit
         self._start_batch()
 
     def _start_batch(self) -> None:
-        self._texts: list[str] = []
-        self._characters = self._empty = 0
+        self._parts: list[Articles] = []
+        self._texts: list[str] = []  # that follow the parts
+        self._characters = self._empty = self._places = 0
         self.ledger = Ledger()
 
-    def fill(self, articles: Iterable[str | Reject]) -> bool:
+    def fill(self, articles: Iterable[Articles | str | Reject]) -> bool:
         """Take articles until the batch is full. False if they ran out first."""
-        texts, rejects = self._texts, self.ledger.rejects
-        for article in articles:
-            if isinstance(article, Reject):
-                rejects.append(article)
+        waiting, self._left_over = self._left_over, []
+        for article in chain(waiting, articles):
+            if isinstance(article, Articles):
+                self._add_many(article)
+            elif isinstance(article, Reject):
+                self.ledger.rejects.append(article)
+                self._places += 1
             elif article and not article.isspace():
-                texts.append(article)
+                self._texts.append(article)
                 self._characters += len(article)
+                self._places += 1
             else:
                 self._empty += 1
                 if self._keep_empty:
-                    texts.append("")
-            if (
-                self._characters >= _BATCH_CHARACTERS
-                or len(texts) + len(rejects) >= _BATCH_ARTICLES
-            ):
+                    self._texts.append("")
+                    self._places += 1
+            if self._characters >= _BATCH_CHARACTERS or self._places >= _BATCH_ARTICLES:
                 return True
         return False
 
+    def _add_many(self, articles: Articles) -> None:
+        """As many as would have been taken one by one. None of them is empty."""
+        characters, places = _BATCH_CHARACTERS - self._characters, _BATCH_ARTICLES - self._places
+        if len(articles.codes) >= characters or len(articles) > places:
+            taken = min(int(articles.offsets.searchsorted(characters)), places)
+            self._left_over = [articles.between(taken, len(articles))]
+            articles = articles.between(0, taken)
+        self._close_texts()
+        self._parts.append(articles)
+        self._characters += len(articles.codes)
+        self._places += len(articles)
+
+    def _close_texts(self) -> None:
+        if self._texts:
+            self._parts.append(Articles.from_texts(self._texts))
+            self._texts = []
+
     def take(self, *, last: bool) -> Batch[Articles]:
-        articles, ledger = Articles.from_texts(self._texts), self.ledger
+        self._close_texts()
+        articles, ledger = Articles.join(self._parts or [Articles.from_texts([])]), self.ledger
         used = len(articles) - (self._empty if self._keep_empty else 0)
         read = used + self._empty + len(ledger.rejects)
         ledger.count_reading(read, used, self._characters, len(articles.codes))

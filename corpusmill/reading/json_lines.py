@@ -2,15 +2,20 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import cast
 
+import numpy as np
 import orjson
 
+from corpusmill.arrays import codes_of
 from corpusmill.batch import Reject
 from corpusmill.reading.fields import FieldError, Item, Pick
+from corpusmill.reading.json_array import split_values
+from corpusmill.reading.json_text import plain_texts
+from corpusmill.reading.lines import clean_line, whole_lines
 from corpusmill.reading.source import Source
-from corpusmill.text.articles import without_surrogates
+from corpusmill.text.articles import Articles, without_surrogates
 
 _ARRAY_OR_INDENTED = re.compile(rb'(\xef\xbb\xbf)?\s*+(\[\s*+[{\]"]|\{[ \t]*+[\r\n]\s*+")')
 _TOO_DEEP = "too_deep", "nested about 1,000 levels deep or more. Flatten it."
@@ -28,9 +33,38 @@ def read_values(source: Source, pick: Pick[Item], *, by_line: bool) -> Iterator[
     if by_line and source.options.format != "json":
         values = source.lines()
     else:
-        from corpusmill.reading.json_array import split_values  # importing Numba takes a while
-
         values = split_values(source)
+    return _items(source, values, pick)
+
+
+def read_json_in_bulk(source: Source) -> Iterator[Articles | str | Reject]:
+    """The articles of `read_json`, but many at a time wherever the lines are plain."""
+    options = source.options
+    if len(options.fields) > 1 or options.format == "json" or not has_one_article_a_line(source):
+        yield from read_json(source)
+        return
+    name, limit = codes_of(options.fields[0]), options.max_article_bytes
+    for block in whole_lines(source.chunks(), limit):
+        first = source.line_count + 1
+        if block is None:
+            source.line_count += 1
+            yield source.too_long(first)
+            continue
+        codes, offsets, others, lines = plain_texts(np.frombuffer(block, np.uint8), name, limit)
+        source.line_count += lines
+        plain, done = Articles(codes, offsets), 0
+        for line, start, end, before in others.tolist():
+            if done < before:
+                yield plain.between(done, before)
+            done, data = before, clean_line(block[start:end], limit)
+            yield from _items(source, [(first + line, data)], source.fields.pick)
+        if done < len(plain):
+            yield plain.between(done, len(plain)) if done else plain
+
+
+def _items(
+    source: Source, values: Iterable[tuple[int, bytes | None]], pick: Pick[Item]
+) -> Iterator[Item | Reject]:
     for number, data in values:
         if data is None:
             yield source.too_long(number)

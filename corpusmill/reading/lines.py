@@ -1,7 +1,10 @@
 """Splitting chunks of bytes into lines, without ever holding one that is too long."""
 
+import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
+
+_FIRST_LINE = re.compile(rb"[^\r\n]*+(\r\n?|\n)")
 
 
 class BoundedBuffer:
@@ -30,26 +33,43 @@ class BoundedBuffer:
         return whole
 
 
-def split_lines(chunks: Iterable[bytes], limit: int) -> Iterator[bytes | None]:
-    r"""Lines without their ends or byte-order marks, and None for each one over the limit.
+def whole_lines(chunks: Iterable[bytes], limit: int) -> Iterator[bytes | None]:
+    r"""Blocks that end with a line end, and None for each line that was too long to hold.
 
-    >>> [*split_lines([b"a\r", b"\nb", b"c\rtoo long\n\nd"], limit=4)]
-    [b'a', b'bc', None, b'', b'd']
+    >>> [*whole_lines([b"a\r", b"\nb", b"c\rtoo long", b"\n\nd"], limit=4)]
+    [b'a\r', b'bc\r', None, b'\n', b'd\n']
     """
     unfinished = BoundedBuffer(limit)
     after_cr = False
     for chunk in filter(None, chunks):
         rest = chunk.removeprefix(b"\n") if after_cr else chunk
         after_cr = chunk.endswith(b"\r")
-        lines = rest.splitlines()
-        tail = b"" if chunk.endswith((b"\r", b"\n")) else lines.pop()
-        if lines:
-            unfinished.add(lines[0])
-            first = unfinished.take()
-            yield first and first.removeprefix(BOM_UTF8)
-            for line in lines[1:]:
-                yield line.removeprefix(BOM_UTF8) if len(line) <= limit else None
-        unfinished.add(tail)
+        end = rest.rfind(b"\n") + 1
+        if end := max(end, rest.rfind(b"\r", end) + 1):
+            if (before := unfinished.take()) is None:
+                yield None
+                yield _FIRST_LINE.sub(b"", rest[:end], count=1)
+            else:
+                yield before + memoryview(rest)[:end] if before else rest[:end]
+        unfinished.add(rest[end:])
     if unfinished.size:
         last = unfinished.take()
-        yield last and last.removeprefix(BOM_UTF8)
+        yield last and last + b"\n"
+
+
+def split_lines(chunks: Iterable[bytes], limit: int) -> Iterator[bytes | None]:
+    r"""Lines without their ends or byte-order marks, and None for each one over the limit.
+
+    >>> [*split_lines([b"a\r", b"\nb", b"c\rtoo long\n\nd"], limit=4)]
+    [b'a', b'bc', None, b'', b'd']
+    """
+    for block in whole_lines(chunks, limit):
+        if block is None:
+            yield None
+        else:
+            for line in block.splitlines():
+                yield clean_line(line, limit)
+
+
+def clean_line(line: bytes, limit: int) -> bytes | None:
+    return line.removeprefix(BOM_UTF8) if len(line) <= limit else None

@@ -9,7 +9,7 @@ from corpusmill.batch import Batch, Reject
 from corpusmill.reading.batches import Batcher
 from corpusmill.reading.encoding import has_byte_newlines
 from corpusmill.reading.formats import compression_of, format_of
-from corpusmill.reading.json_lines import has_one_article_a_line, read_json
+from corpusmill.reading.json_lines import has_one_article_a_line, read_json, read_json_in_bulk
 from corpusmill.reading.plain_text import read_plain_text
 from corpusmill.reading.rows import Row, RowBatcher
 from corpusmill.reading.source import Source
@@ -52,6 +52,10 @@ class Reader(ABC):
     @abstractmethod
     def read(self, source: Source) -> Iterator[str | Row | Reject]: ...
 
+    def read_in_bulk(self, source: Source) -> Iterator[Any]:
+        """The same for the batcher alone, by a faster way that may take longer to get ready."""
+        return self.read(source)
+
     def batcher(self, unit: Batch[None]) -> Any:
         return RowBatcher(unit)
 
@@ -81,6 +85,10 @@ class ArticleReader(Reader):
 
     def read(self, source: Source) -> Iterator[str | Reject]:
         return read_articles(source)
+
+    def read_in_bulk(self, source: Source) -> Iterator[Any]:
+        read = _READERS[format_of(source.path, self.options.format)]
+        return read_json_in_bulk(source) if read is read_json else read(source)
 
     def batcher(self, unit: Batch[None]) -> Batcher:
         return Batcher(unit, keep_empty=self.keep_empty)

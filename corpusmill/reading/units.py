@@ -16,7 +16,7 @@ def read_unit(unit: Unit, reader: Reader, whole: Batch[None]) -> Iterator[Batch[
     for part in unit.slices:
         reported = 0
         with open_source(part, reader.options) as source:
-            rows = reader.read(source)
+            rows = reader.read_in_bulk(source)
             while batcher.fill(rows):
                 position = max(source.bytes_read, reported)
                 batcher.ledger.counts["input_bytes"] += position - reported

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from corpusmill.arrays import CodeArray, IntArray, codes_of, offsets_of, text_of
+import numpy as np
+
+from corpusmill.arrays import CodeArray, IntArray, codes_of, join_offsets, offsets_of, text_of
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -40,6 +42,17 @@ class Articles:
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    def between(self, first: int, stop: int) -> "Articles":
+        bounds = self.offsets[first : stop + 1]
+        return Articles(self.codes[bounds[0] : bounds[-1]], bounds - bounds[0])
+
+    @staticmethod
+    def join(parts: Sequence["Articles"]) -> "Articles":
+        if len(parts) == 1:
+            return parts[0]
+        codes = [part.codes for part in parts]
+        return Articles(np.concatenate(codes), join_offsets([part.offsets for part in parts]))
 
     def texts(self) -> list[str]:
         text = text_of(self.codes)

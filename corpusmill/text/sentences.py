@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from corpusmill.arrays import ByteArray, CodeArray, IntArray, codes_of, offsets_of
+from corpusmill.arrays import ByteArray, CodeArray, IntArray, codes_of, join_offsets
 from corpusmill.kernel import kernel
 from corpusmill.text.articles import Articles
 from corpusmill.text.cut_sent import sentence_spans
@@ -42,20 +42,14 @@ class Sentences:
 
     def between(self, first: int, stop: int) -> "Sentences":
         """The sentences of articles `first` up to `stop`."""
-        bounds = self.articles.offsets[first : stop + 1]
-        start, end = bounds[0], bounds[-1]
+        start, end = self.articles.offsets[[first, stop]]
         low, high = np.searchsorted(self.offsets, [start, end])
-        articles = Articles(self.articles.codes[start:end], bounds - start)
-        return Sentences(articles, self.offsets[low : high + 1] - start)
+        return Sentences(self.articles.between(first, stop), self.offsets[low : high + 1] - start)
 
     @staticmethod
     def join(parts: Sequence["Sentences"]) -> "Sentences":
-        def joined(offsets: list[IntArray]) -> IntArray:
-            return offsets_of(np.concatenate([np.diff(each) for each in offsets]))
-
-        codes = np.concatenate([part.articles.codes for part in parts])
-        articles = Articles(codes, joined([part.articles.offsets for part in parts]))
-        return Sentences(articles, joined([part.offsets for part in parts]))
+        articles = Articles.join([part.articles for part in parts])
+        return Sentences(articles, join_offsets([part.offsets for part in parts]))
 
     def texts(self) -> list[str]:
         return Articles(self.articles.codes, self.offsets).texts()

@@ -1,99 +1,67 @@
 """What the tokenizer does with each character, learned by asking it the first time we meet one."""
 
 import sys
+import unicodedata
 
 import numpy as np
 
-from corpusmill.arrays import CodeArray, IdArray, IntArray
+from corpusmill.arrays import CodeArray, IdArray
 from corpusmill.kernel import kernel
 from corpusmill.tokens.rules import Rules
+from corpusmill.tokens.word_pieces import (
+    COMPOUND,
+    FORM_BITS,
+    LETTER,
+    MOVABLE,
+    REMOVED,
+    SPACE,
+    Characters,
+)
 
-# A table entry is the id of a character that is always one token by itself, or else:
-SPACE = -1  # separates words and gives no token
-LETTER = -2  # joins its neighbours
-REMOVED = -3  # vanishes, and its neighbours join
-COMPOUND = -4  # becomes several words or tokens
-_UNSEEN = -5
+_UNSEEN = -6
+_LONGEST_FORM = 3  # a Korean syllable's letters
 
 
 class CharacterTable:
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
-        self._table = np.full(sys.maxunicode + 1, _UNSEEN, np.int32)
+        self._decomposes = rules.words("é") != ["é"]
+        size = sys.maxunicode + 1
+        self._table = Characters(np.full(size, _UNSEEN, np.int32), np.zeros(size, np.int64))
 
-    def kinds(self, codes: CodeArray) -> IdArray:
-        """The table's entry for each character."""
-        kinds = self._table.take(codes)
-        if kinds.min(initial=0) == _UNSEEN:
-            unseen = np.unique(codes[kinds == _UNSEEN])
+    def knowing(self, codes: CodeArray) -> Characters:
+        """The table, with an entry for each of these."""
+        kinds, forms = self._table
+        if _has_unseen(kinds, codes):
+            unseen = np.unique(codes[kinds[codes] == _UNSEEN])
             characters = [chr(code) for code in unseen.tolist()]
-            ids = self._rules.encode(characters)
-            self._table[unseen] = list(map(self._classify, characters, ids))
-            kinds = self._table.take(codes)
-        return kinds
+            entries = map(self._classify, characters, self._rules.encode(characters))
+            kinds[unseen], forms[unseen] = zip(*entries, strict=True)
+        return self._table
 
-    def _classify(self, character: str, ids: list[int]) -> int:
+    def _classify(self, character: str, ids: list[int]) -> tuple[int, int]:
         match self._rules.words(f"a{character}a"):
             case ["a", "a"]:
-                return SPACE
+                return SPACE, 0
             case ["aa"]:
-                return REMOVED
+                return REMOVED, 0
+            case [word] if len(form := word[1:-1]) <= _LONGEST_FORM and all(map(self._stays, form)):
+                return LETTER, sum(ord(each) << FORM_BITS * n for n, each in enumerate(form))
             case [_]:
-                return LETTER
+                return MOVABLE, 0
             case ["a", _, "a"] if len(ids) == 1:
-                return ids[0]
-        return COMPOUND
+                return ids[0], 0
+        return COMPOUND, 0
+
+    def _stays(self, letter: str) -> bool:
+        """Decomposing sorts neighbouring marks. The library may know of some that Python does not."""
+        is_mark = unicodedata.combining(letter) or unicodedata.category(letter) == "Cn"
+        return letter != "\0" and not (self._decomposes and is_mark)
 
 
 @kernel
-def find_runs(kinds: IdArray, offsets: IntArray, max_word_length: int) -> IntArray:
-    """The (start, end) of each stretch that the table cannot answer, never across an offset.
-
-    A word over the length limit is one [UNK] whatever follows, so its run stops just past the
-    limit, and a 50 MB word costs no more than a short one.
-
-    >>> find_runs(np.array([7, LETTER, LETTER, SPACE, LETTER], np.int32), np.array([0, 5]), 9)
-    array([[1, 3],
-           [4, 5]])
-    """
-    runs = np.empty((len(kinds) // 2 + len(offsets), 2), np.int64)
-    count = 0
-    for piece in range(len(offsets) - 1):
-        index, end = offsets[piece], offsets[piece + 1]
-        while index < end:
-            if kinds[index] >= SPACE:
-                index += 1
-                continue
-            start, letters, enough, one_word = index, 0, 0, True
-            while index < end and kinds[index] < SPACE:
-                letters += kinds[index] == LETTER
-                one_word &= kinds[index] != COMPOUND
-                index += 1
-                if letters > max_word_length and not enough:
-                    enough = index
-            runs[count, 0], runs[count, 1] = start, enough if enough and one_word else index
-            count += 1
-    return runs[:count]
-
-
-@kernel
-def merge_tokens(
-    kinds: IdArray, runs: IntArray, run_slices: IntArray, run_ids: IdArray
-) -> tuple[IdArray, IntArray]:
-    """All ids in text order, and where each one's character or run starts.
-
-    The ids of run i are `run_ids[run_slices[i, 0] : run_slices[i, 1]]`.
-    """
-    most = len(kinds) + (run_slices[:, 1] - run_slices[:, 0]).sum()
-    ids, positions = np.empty(most, np.int32), np.empty(most, np.int64)
-    count = run = 0
-    for index in range(len(kinds)):
-        if kinds[index] >= 0:
-            ids[count], positions[count] = kinds[index], index
-            count += 1
-        elif run < len(runs) and runs[run, 0] == index:
-            for place in range(run_slices[run, 0], run_slices[run, 1]):
-                ids[count], positions[count] = run_ids[place], index
-                count += 1
-            run += 1
-    return ids[:count], positions[:count]
+def _has_unseen(kinds: IdArray, codes: CodeArray) -> bool:
+    lowest = 0
+    for code in codes:
+        lowest = min(lowest, kinds[code])
+    return lowest == _UNSEEN

@@ -8,7 +8,7 @@ from corpusmill.arrays import BoolArray, CodeArray, IdArray, IntArray
 from corpusmill.settings import Compat
 from corpusmill.tallies import ARTICLE_TOKENS, UNKNOWN_CHARACTERS, Tallies, Tally, by_powers_of_two
 from corpusmill.text.paragraphs import Paragraphs
-from corpusmill.tokens.characters import CharacterTable, find_runs, merge_tokens
+from corpusmill.tokens.fast_path import FastPath
 from corpusmill.tokens.library_call import LibraryCall
 from corpusmill.tokens.rules import (
     Bert4kerasRules,
@@ -17,7 +17,6 @@ from corpusmill.tokens.rules import (
     is_plain_bert,
     lower_sigmas,
 )
-from corpusmill.tokens.run_cache import RunCache
 from corpusmill.tokens.tokenizer import Tokenizer
 from corpusmill.tokens.unknown import UnknownCharacters
 from corpusmill.words.segmenter import Segmenter
@@ -52,22 +51,8 @@ def _unknown_tokens(ids: IdArray, tokenizer: Tokenizer) -> IntArray:
     return np.flatnonzero(ids == (-1 if unknown_id is None else unknown_id))
 
 
-class _TableLookup:
-    """The fast path: single characters from a table, other runs from a cache."""
-
-    def __init__(self, rules: Rules) -> None:
-        self._max_word_length = rules.max_word_length
-        self._table = CharacterTable(rules)
-        self._cache = RunCache(rules)
-
-    def __call__(self, codes: CodeArray, offsets: IntArray) -> tuple[IdArray, IntArray]:
-        kinds = self._table.kinds(codes)
-        runs = find_runs(kinds, offsets, self._max_word_length)
-        return merge_tokens(kinds, runs, *self._cache.look_up(codes, runs))
-
-
 class Encoder:
-    """Holds the tables and caches of one thread."""
+    """Holds the tables of one thread."""
 
     def __init__(
         self, tokenizer: Tokenizer, segmenter: Segmenter | None = None, compat: Compat | None = None
@@ -77,11 +62,11 @@ class Encoder:
         self._compat = compat
         library = tokenizer.library()
         self._unknown = UnknownCharacters(library, tokenizer.special_ids.unk)
-        self._tokenize: _TableLookup | LibraryCall
+        self._tokenize: FastPath | LibraryCall
         if compat:
-            self._tokenize = _TableLookup(Bert4kerasRules(tokenizer))
+            self._tokenize = FastPath(Bert4kerasRules(tokenizer))
         elif is_plain_bert(library):
-            self._tokenize = _TableLookup(LibraryRules(library))
+            self._tokenize = FastPath(LibraryRules(library))
         else:
             self._tokenize = LibraryCall(library)
 

@@ -15,7 +15,8 @@ from corpusmill.tokens.tokenizer import Tokenizer
 
 
 class Rules(Protocol):
-    max_word_length: int  # a longer word is one [UNK]
+    model: models.WordPiece
+    vocabulary: dict[str, int]
 
     def words(self, text: str) -> list[str]:
         """Normalize, and split at white space, punctuation and Chinese characters."""
@@ -36,7 +37,8 @@ def is_plain_bert(library: tokenizers.Tokenizer) -> bool:
 class LibraryRules:
     def __init__(self, library: tokenizers.Tokenizer) -> None:
         self._library = library
-        self.max_word_length: int = library.model.max_input_chars_per_word
+        self.model: models.WordPiece = library.model
+        self.vocabulary: dict[str, int] = library.get_vocab(with_added_tokens=False)
 
     def words(self, text: str) -> list[str]:
         normalized = self._library.normalizer.normalize_str(text)
@@ -56,16 +58,11 @@ _HAN = re.compile(
 class Bert4kerasRules:
     """Python's Unicode tables, private-use characters kept, and words of up to 200 characters."""
 
-    max_word_length = 200
-
     def __init__(self, tokenizer: Tokenizer) -> None:
         tokenizer.require_word_piece()
         self._lower_case = tokenizer.lower_case
-        self._pieces = models.WordPiece(
-            tokenizer.library().get_vocab(),
-            unk_token=UNK,
-            max_input_chars_per_word=self.max_word_length,
-        )
+        self.vocabulary: dict[str, int] = tokenizer.library().get_vocab()
+        self.model = models.WordPiece(self.vocabulary, unk_token=UNK, max_input_chars_per_word=200)
 
     def words(self, text: str) -> list[str]:
         if self._lower_case:
@@ -74,7 +71,7 @@ class Bert4kerasRules:
 
     def encode(self, texts: list[str]) -> list[list[int]]:
         return [
-            [piece.id for word in self.words(text) for piece in self._pieces.tokenize(word)]
+            [piece.id for word in self.words(text) for piece in self.model.tokenize(word)]
             for text in texts
         ]
 
