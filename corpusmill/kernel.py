@@ -1,7 +1,9 @@
 """The decorator that compiles a loop over arrays."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import wraps
 from typing import Any, TypeVar, cast
 
@@ -9,7 +11,7 @@ Function = TypeVar("Function", bound=Callable[..., object])
 
 _WAITING: dict[str, list[Callable[..., object]]] = {}  # by module: kernels that Numba has not seen
 _LOCK = threading.Lock()
-_is_interpreted = False
+_is_interpreted = ContextVar("is_interpreted", default=False)
 
 
 def kernel(function: Function) -> Function:
@@ -22,7 +24,7 @@ def kernel(function: Function) -> Function:
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
-        if _is_interpreted:
+        if _is_interpreted.get():
             return function(*arguments)
         _hand_to_numba(function.__module__)
         return function.__globals__[function.__name__](*arguments)
@@ -30,10 +32,22 @@ def kernel(function: Function) -> Function:
     return cast(Function, call)
 
 
-def interpret_kernels() -> None:
-    """Run them as plain Python, for a process that has less to do than to load Numba."""
-    global _is_interpreted
-    _is_interpreted = True
+@contextmanager
+def interpreted() -> Iterator[None]:
+    """Run kernels as plain Python, where there is less to do than to load Numba."""
+    import numpy as np
+
+    token = _is_interpreted.set(True)
+    try:
+        with np.errstate(over="ignore"):  # compiled, they wrap around
+            yield
+    finally:
+        _is_interpreted.reset(token)
+
+
+@kernel
+def warm_up() -> None:
+    """The first kernel of a process takes most of a second to load, whichever it is."""
 
 
 def _hand_to_numba(module: str) -> None:

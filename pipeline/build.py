@@ -4,7 +4,7 @@ import hashlib
 import time
 from dataclasses import replace
 
-from corpusmill.dataset.briefing import Briefing
+from corpusmill.dataset.briefing import Briefing, units_to_text
 from corpusmill.dataset.lock import locked
 from corpusmill.dataset.manifest import FORMAT_VERSION, Manifest, read_manifest
 from corpusmill.dataset.resuming import check_output, prepare, remove_if_useless
@@ -69,7 +69,7 @@ def _run(
         surveys = [] if is_surveyed else runner.job.task.surveys(staging)
         if finished:
             announce(f"Resuming: {len(finished)} of {plan.unit_count} units are done.")
-        add_main_graph(pipeline, runner.job, plan, staging, surveys=surveys)
+        add_main_graph(pipeline, runner.job, plan, staging, surveys=surveys, takers=runner.takers)
         with progress_bar(plan, staging, finished, counting=bool(surveys)) as refresh:
             runner.run(pipeline, refresh)
 
@@ -93,7 +93,7 @@ def _fingerprint(job: Job, plan: Plan, briefing: Briefing) -> str:
         briefing.digests,
         replace(job.writing, max_rejected=0, overwrite=False),
         plan.reader,
-        plan.units,
+        units_to_text(plan.units),
         plan.files_skipped,
     )
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]

@@ -1,5 +1,6 @@
 """The entry point: dispatch, and the translation of failures into a line and an exit status."""
 
+import gc
 import io
 import logging
 import os
@@ -16,6 +17,8 @@ from corpusmill.errors import CorpusmillError, CorpusmillWarning, printable
 from corpusmill.storage import location, scheme_of
 from pipeline.arguments import job_from, options_from, parse_arguments
 from pipeline.options import InspectOptions, ReportOptions
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def main() -> NoReturn:
@@ -79,6 +82,8 @@ def _dispatch(arguments: Namespace, beam_flags: list[str]) -> None:
 
 def configure_libraries() -> None:
     """Call it before Beam is imported."""
+    # Imports make a million objects and no garbage, and collecting took a fifth of their time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # One process a core: the libraries' own thread pools would only compete.
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

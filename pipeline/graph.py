@@ -15,30 +15,40 @@ from transforms.deal_units import DealUnits
 from transforms.read import ReadUnits
 from transforms.report_progress import ReportProgress
 from transforms.step import Collection
+from transforms.take_units import TakeUnits
 
 
 def add_main_graph(
-    pipeline: beam.Pipeline, job: Job, plan: Plan, staging: Staging, *, surveys: list[Any]
+    pipeline: beam.Pipeline,
+    job: Job,
+    plan: Plan,
+    staging: Staging,
+    *,
+    surveys: list[Any],
+    takers: int | None,
 ) -> None:
+    def read(start: Collection, phase: str) -> Collection:
+        resume, suffix = phase == BUILDING, "" if phase == BUILDING else "ToCount"
+        deal = (
+            TakeUnits(staging, phase, takers, resume=resume)
+            if takers
+            else DealUnits(staging, resume=resume)
+        )
+        return (
+            start
+            | f"DealUnits{suffix}" >> deal
+            | f"ReadUnits{suffix}" >> ReadUnits(plan)
+            | f"Report{phase}" >> ReportProgress(staging, phase)
+        )
+
     start = pipeline | beam.Impulse()
     if surveys:  # in the same job, so that it needs no launcher in between
-        start = _surveyed(start, plan, staging, surveys)
-    rows = (
-        start
-        | DealUnits(staging, resume=True)
-        | ReadUnits(plan)
-        | ReportProgress(staging, BUILDING)
-    )
-    job.task.records(rows, staging) | WriteExamples(staging, job.writing, seed=job.task.seed)
+        start = _surveyed(read(start, COUNTING), staging, surveys)
+    records = job.task.records(read(start, BUILDING), staging)
+    records | WriteExamples(staging, job.writing, seed=job.task.seed)
 
 
-def _surveyed(start: Collection, plan: Plan, staging: Staging, surveys: list[Any]) -> Collection:
-    rows = (
-        start
-        | "DealToCount" >> DealUnits(staging, resume=False)
-        | "ReadToCount" >> ReadUnits(plan)
-        | "ReportCounting" >> ReportProgress(staging, COUNTING)
-    )
+def _surveyed(rows: Collection, staging: Staging, surveys: list[Any]) -> Collection:
     done, *others = [rows | f"Survey{n}" >> survey for n, survey in enumerate(surveys)]
     if others:
         done = (done, *others) | beam.Flatten() | "AwaitSurveys" >> Count.Globally()

@@ -22,6 +22,7 @@ class Runner(ABC):
 
     def __init__(self, job: Job) -> None:
         self.job = job
+        self.takers: int | None = None  # workers that can take units as they become free
         self.left_running = False  # whether a job may go on without this process
 
     @cached_property

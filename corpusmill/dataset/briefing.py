@@ -60,7 +60,7 @@ class Briefing:
 
 
 def staged_units(staging: Staging) -> Staged[Sequence[Unit]]:
-    return Staged(staging.folder / f"units{KEPT}", _units_to_text, _units_from_text)
+    return Staged(staging.folder / f"units{KEPT}", units_to_text, _UnitsFromText)
 
 
 def staged_tokenizer(staging: Staging) -> Staged[Tokenizer]:
@@ -81,17 +81,25 @@ def staged_segmenter(staging: Staging) -> Staged[Segmenter]:
     return Staged(staging.folder / f"user_words{KEPT}", segmenter_to_text, segmenter_from_text)
 
 
-def _units_to_text(units: Sequence[Unit]) -> str:
-    return json.dumps(
-        [(u.split, [(*vars(s.file).values(), s.start, s.end) for s in u.slices]) for u in units]
+def units_to_text(units: Sequence[Unit]) -> str:
+    rows = (
+        (unit.split, [(*file, start, end) for file, start, end in unit.slices]) for unit in units
     )
+    return "\n".join(map(json.dumps, rows))
 
 
-def _units_from_text(text: str) -> Sequence[Unit]:
-    return [
-        Unit(index, tuple(Slice(InputFile(*file), start, end) for *file, start, end in rows), split)
-        for index, (split, rows) in enumerate(json.loads(text))
-    ]
+class _UnitsFromText(Sequence[Unit]):
+    """Each is parsed when it is asked for, since a worker needs only its own."""
+
+    def __init__(self, text: str) -> None:
+        self._lines = text.split("\n")
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def __getitem__(self, index: Any) -> Any:
+        split, rows = json.loads(self._lines[index])
+        return Unit(index, tuple(Slice(InputFile(*row[:3]), *row[3:]) for row in rows), split)
 
 
 def _tokenizer_to_text(tokenizer: Tokenizer) -> str:

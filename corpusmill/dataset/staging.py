@@ -8,6 +8,7 @@ DIR/.corpusmill-staging/
         00012.ATTEMPT.train.3.0     a shard; attempts at one unit never share a name
         00012.receipt               written last: the unit is finished
         progress/PHASE.00012        bytes of input read so far, for each unit that has begun
+        progress/*.claimed          by a worker of the local runner
         manifest.json, moves.json   written when publishing begins
 """
 
@@ -105,6 +106,15 @@ class Staging:
                 f"share it. {SHARING_ADVICE}"
             )
         return launch is not None
+
+    def claim(self, phase: str, unit: int) -> bool:
+        """In a local folder: whether this worker is the first to ask for the unit."""
+        with self.writing():
+            try:
+                Path(f"{self.progress_path(phase, unit)}.claimed").touch(exist_ok=False)
+            except FileExistsError:
+                return False
+        return True
 
     def finished_units(self) -> set[int]:
         names = entries(self.folder)

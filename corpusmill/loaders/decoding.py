@@ -45,27 +45,31 @@ def check_valid(folder: Location, valid: BoolArray, widths: Mapping[str, int | N
         raise damaged(folder, f"a record lacks the features {widths}")
 
 
+class DynamicMasker:
+    """From `token_ids` and `word_starts` to `mask_ids`."""
+
+    def __init__(self, folder: Location, manifest: Manifest) -> None:
+        options, tokenizer = manifest.options, stored_tokenizer(folder, manifest)
+        policy = MaskPolicy(mask_rate=options["mask_rate"], compat=options.get("compat"))
+        self._masker, self._special = Masker.of(tokenizer, policy), tokenizer.special_ids
+
+    def __call__(self, features: Mapping[str, IntArray], states: RandomStates) -> IntArray:
+        token_ids = features["token_ids"]
+        roles = roles_of(token_ids, features["word_starts"], self._special)
+        return self._masker.mask_ids(token_ids.astype(np.int32), roles, states).astype(np.int64)
+
+
 class Decoder:
     """For roberta, gpt and unilm."""
 
     def __init__(self, folder: Location, manifest: Manifest) -> None:
         self._folder, self._task, self._widths = folder, manifest.task, manifest.features
         self._special = SpecialIds(**manifest.tokenizer["special_ids"])
-        self._masker: Masker | None = None
-        if manifest.has_dynamic_masks:
-            options = manifest.options
-            policy = MaskPolicy(mask_rate=options["mask_rate"], compat=options.get("compat"))
-            self._masker = Masker.of(stored_tokenizer(folder, manifest), policy)
-
-    def features(self, records: list[bytes], states: RandomStates) -> dict[str, IntArray]:
-        features = stored_features(self._folder, records, self._widths)
-        if self._masker:
-            token_ids = features["token_ids"]
-            roles = roles_of(token_ids, features["word_starts"], self._special)
-            mask_ids = self._masker.mask_ids(token_ids.astype(np.int32), roles, states)
-            features["mask_ids"] = mask_ids.astype(np.int64)
-        return features
+        self._masker = DynamicMasker(folder, manifest) if manifest.has_dynamic_masks else None
 
     def inputs(self, records: list[bytes], states: RandomStates, seq2seq_mask: bool) -> Inputs:
-        inputs = make_inputs(self._task, self.features(records, states), self._special, states)
+        features = stored_features(self._folder, records, self._widths)
+        if self._masker:
+            features["mask_ids"] = self._masker(features, states)
+        inputs = make_inputs(self._task, features, self._special, states)
         return replace(inputs, seq2seq_mask=seq2seq_mask)

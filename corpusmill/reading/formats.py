@@ -1,7 +1,6 @@
 """What a file's name says about its format and compression."""
 
 import re
-from pathlib import PurePath
 
 from corpusmill.errors import InputError
 from corpusmill.settings import Format
@@ -31,8 +30,20 @@ _REFUSED_CONTENT = {
 }
 
 
+def _suffixes(path: str) -> tuple[str, str]:
+    """The last two, in lower case. `Path` is too slow for millions of files."""
+    parts = path[path.rfind("/") + 2 :].lower().rsplit(".", 2)
+    return f".{parts[-2]}" if len(parts) > 2 else "", f".{parts[-1]}" if len(parts) > 1 else ""
+
+
+def suffix_of(path: str) -> str:
+    """The one before any of compression."""
+    inner, last = _suffixes(path)
+    return inner if last in _COMPRESSIONS else last
+
+
 def compression_of(path: str) -> str | None:
-    return _COMPRESSIONS.get(PurePath(path).suffix.lower())
+    return _COMPRESSIONS.get(_suffixes(path)[1])
 
 
 def format_of(path: str, chosen: Format | None) -> Format:
@@ -40,8 +51,7 @@ def format_of(path: str, chosen: Format | None) -> Format:
     >>> format_of("news.CSV.gz", None), format_of("wiki_00", None), format_of("a.txt", "tsv")
     ('csv', 'jsonl', 'tsv')
     """
-    name = PurePath(path)
-    suffix = (PurePath(name.stem) if compression_of(path) else name).suffix.lower()
+    suffix = suffix_of(path)
     if suffix in _REFUSED_SUFFIXES:
         raise InputError(f"{path}: {_REFUSED_SUFFIXES[suffix]}")
     return chosen or _FORMATS.get(suffix, "jsonl")

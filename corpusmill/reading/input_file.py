@@ -1,10 +1,9 @@
 """An input file, as it was when the run began."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class InputFile:
+class InputFile(NamedTuple):
     path: str  # absolute, or a URL
     size: int
     revision: str  # changes with the content: a modification time, or a store's tag

@@ -30,11 +30,8 @@ def read_json(source: Source) -> Iterator[str | Reject]:
 
 
 def read_values(source: Source, pick: Pick[Item], *, by_line: bool) -> Iterator[Item | Reject]:
-    if by_line and source.options.format != "json":
-        values = source.lines()
-    else:
-        values = split_values(source)
-    return _items(source, values, pick)
+    by_line = by_line and source.options.format != "json"
+    return _items(source, source.lines() if by_line else split_values(source), pick)
 
 
 def read_json_in_bulk(source: Source) -> Iterator[Articles | str | Reject]:

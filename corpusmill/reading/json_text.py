@@ -65,7 +65,7 @@ def _rare_character(data: ByteArray, at: int) -> tuple[int, int]:
 
 @kernel
 def _string(data: ByteArray, at: int, out: CodeArray, count: int) -> tuple[int, int]:
-    """Decode from after a quote into `out[count:]`. Gives the place after its end, and the count."""
+    """Decode from after a quote into `out[count:]`. Gives the place after it, and the count."""
     while True:
         byte = np.int64(data[at])
         if byte & 0xF0 == 0xE0 and data[at + 1] & 0xC0 == 0x80 and data[at + 2] & 0xC0 == 0x80:

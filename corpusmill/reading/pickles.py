@@ -3,13 +3,12 @@
 import pickle
 import re
 from collections.abc import Sequence
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 
 from corpusmill.errors import InputError
-from corpusmill.reading.formats import compression_of
+from corpusmill.reading.formats import compression_of, suffix_of
 from corpusmill.reading.input_file import InputFile
 from corpusmill.settings import MB
 from corpusmill.storage import location, open_file, reason
@@ -21,9 +20,7 @@ _PLAIN_DTYPE = re.compile(r"[<>|=]([biuf][1248]|U[1-9]\d{0,5})")
 
 
 def is_pickle(path: str) -> bool:
-    name = PurePath(path)
-    name = PurePath(name.stem) if compression_of(path) else name
-    return name.suffix.lower() in (".pkl", ".pickle")
+    return suffix_of(path) in (".pkl", ".pickle")
 
 
 def pair_pickles(files: Sequence[InputFile]) -> tuple[list[InputFile], dict[str, InputFile]]:

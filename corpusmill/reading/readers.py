@@ -12,8 +12,9 @@ from corpusmill.reading.formats import compression_of, format_of
 from corpusmill.reading.json_lines import has_one_article_a_line, read_json, read_json_in_bulk
 from corpusmill.reading.plain_text import read_plain_text
 from corpusmill.reading.rows import Row, RowBatcher
-from corpusmill.reading.source import Source
+from corpusmill.reading.source import Slice, Source
 from corpusmill.reading.tables import read_table
+from corpusmill.reading.together import read_together
 from corpusmill.reading.wikiextractor import read_wikiextractor
 from corpusmill.settings import Format, InputOptions
 
@@ -56,6 +57,10 @@ class Reader(ABC):
         """The same for the batcher alone, by a faster way that may take longer to get ready."""
         return self.read(source)
 
+    def read_together(self, parts: Sequence[Slice]) -> Any:
+        """All that is in some small files, for the batcher. None has them read one by one."""
+        return None
+
     def batcher(self, unit: Batch[None]) -> Any:
         return RowBatcher(unit)
 
@@ -89,6 +94,9 @@ class ArticleReader(Reader):
     def read_in_bulk(self, source: Source) -> Iterator[Any]:
         read = _READERS[format_of(source.path, self.options.format)]
         return read_json_in_bulk(source) if read is read_json else read(source)
+
+    def read_together(self, parts: Sequence[Slice]) -> Any:
+        return read_together(parts, self.options)
 
     def batcher(self, unit: Batch[None]) -> Batcher:
         return Batcher(unit, keep_empty=self.keep_empty)

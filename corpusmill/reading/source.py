@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError
@@ -24,8 +23,7 @@ TOO_LONG = "too_long"
 _EXCERPT_BYTES = 300
 
 
-@dataclass(frozen=True)
-class Slice:
+class Slice(NamedTuple):
     """The articles that begin within these bytes of a file."""
 
     file: InputFile

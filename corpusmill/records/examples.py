@@ -89,6 +89,29 @@ def _put_varint(out: ByteArray, at: int, value: int) -> int:
 
 
 @kernel
+def _put_varints(out: ByteArray, at: int, values: IdArray) -> int:
+    """An id's size is hard to predict, so three bytes are written, and some overwritten."""
+    for value in values:
+        if not 0 <= value < 1 << 21:
+            at = _put_varint(out, at, value)
+            continue
+        second, third = value >= 1 << 7, value >= 1 << 14
+        out[np.uint64(at)] = value & 0x7F | second << 7
+        out[np.uint64(at + 1)] = value >> 7 & 0x7F | third << 7
+        out[np.uint64(at + 2)] = value >> 14
+        at += 1 + second + third
+    return at
+
+
+@kernel
+def _packed_size(values: IdArray) -> int:
+    size = 0
+    for index in range(len(values)):
+        size += _varint_size(values[index])
+    return size
+
+
+@kernel
 def _put_header(out: ByteArray, at: int, tag: int, payload_size: int) -> int:
     out[at] = tag
     return _put_varint(out, at + 1, payload_size)
@@ -113,9 +136,7 @@ def _encode(
     for row in range(rows):
         total = 0
         for feature in range(features):
-            size = 0
-            for value in values[bounds[feature, row] : bounds[feature, row + 1]]:
-                size += _varint_size(value)
+            size = _packed_size(values[bounds[feature, row] : bounds[feature, row + 1]])
             packed[feature] = size
             name_size = name_offsets[feature + 1] - name_offsets[feature]
             total += _field_size(_entry_size(name_size, size))
@@ -130,8 +151,7 @@ def _encode(
             at = _put_header(out, at, 0x12, _field_size(_field_size(size)))
             at = _put_header(out, at, 0x1A, _field_size(size))
             at = _put_header(out, at, 0x0A, size)
-            for value in values[bounds[feature, row] : bounds[feature, row + 1]]:
-                at = _put_varint(out, at, value)
+            at = _put_varints(out, at, values[bounds[feature, row] : bounds[feature, row + 1]])
         offsets[row + 1] = at
     return out[:at], offsets
 

@@ -167,9 +167,10 @@ def _fill(
 ) -> None:
     for placement in placements:
         row, column = placement[_RECORD] - first_record, placement[_COLUMN]
-        for index in range(placement[_START], placement[_END]):
-            token_ids[row, column] = ids[index]
-            roles[row, column] = WORD_START if word_starts[index] else IN_WORD
-            column += 1
-        roles[row, placement[_COLUMN]] = WORD_START
-        token_ids[row, column] = sep_id  # the article's next sentence overwrites it
+        start, size = placement[_START], placement[_END] - placement[_START]
+        for step in range(size):
+            source, target = np.uint64(start + step), np.uint64(column + step)
+            token_ids[row, target] = ids[source]
+            roles[row, target] = WORD_START if word_starts[source] else IN_WORD
+        roles[row, column] = WORD_START
+        token_ids[row, column + size] = sep_id  # the article's next sentence overwrites it

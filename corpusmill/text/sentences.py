@@ -11,11 +11,13 @@ from corpusmill.kernel import kernel
 from corpusmill.text.articles import Articles
 from corpusmill.text.cut_sent import sentence_spans
 
-_OTHER, _STOP, _NEWLINE, _DOT, _WIDE_DOT, _CLOSER, _QUOTE, _SPACE, _DIGIT = range(9)
+# Those up to _QUOTE matter anywhere, and the rest only near them.
+_STOP, _NEWLINE, _DOT, _WIDE_DOT, _QUOTE, _CLOSER, _SPACE, _DIGIT, _OTHER = range(9)
+_LAST_CODE = np.uint32(0xFFFF)  # stands for all beyond it too
 
 
 def _roles() -> ByteArray:
-    roles = np.zeros(0x10000, np.uint8)
+    roles = np.full(_LAST_CODE + 1, _OTHER, np.uint8)
     roles[[code for code in range(0x3001) if chr(code).isspace()]] = _SPACE
     for role, characters in {
         _STOP: "。！？!?…",
@@ -96,38 +98,42 @@ CUTTERS = {
 
 @kernel
 def _role_at(codes: CodeArray, index: int, roles: ByteArray) -> int:
-    return roles[codes[index]] if codes[index] < len(roles) else _OTHER
+    role: int = roles[min(codes[index], _LAST_CODE)]
+    return role
 
 
 @kernel
-def _ends_sentence(codes: CodeArray, index: int, start: int, end: int, roles: ByteArray) -> bool:
-    role = _role_at(codes, index, roles)
-    if role == _WIDE_DOT:
+def _dot_ends_sentence(
+    codes: CodeArray, index: int, start: int, end: int, roles: ByteArray
+) -> bool:
+    if _role_at(codes, index, roles) == _WIDE_DOT:
         return not (
             start < index < end - 1
             and _role_at(codes, index - 1, roles) == _DIGIT
             and _role_at(codes, index + 1, roles) == _DIGIT
         )
-    if role == _DOT:
-        after = index + 1
-        while after < end and _role_at(codes, after, roles) in (_CLOSER, _QUOTE):
-            after += 1
-        return after < end and _role_at(codes, after, roles) in (_SPACE, _NEWLINE)
-    return role in (_STOP, _NEWLINE)
+    after = index + 1
+    while after < end and _role_at(codes, after, roles) in (_CLOSER, _QUOTE):
+        after += 1
+    return after < end and _role_at(codes, after, roles) in (_SPACE, _NEWLINE)
 
 
 @kernel
 def _sentence_offsets(codes: CodeArray, article_offsets: IntArray, roles: ByteArray) -> IntArray:
-    offsets = np.zeros(len(codes) + 1, np.int64)
-    count = 1
+    offsets = np.empty(len(codes) + 1, np.int64)
+    offsets[0], count = 0, 1
     for article in range(len(article_offsets) - 1):
         start, end = article_offsets[article], article_offsets[article + 1]
         ending = False  # inside the run of marks that ends a sentence
         quoted = False  # a straight quote closes only if this line has opened one
         previous = _OTHER
         for index in range(start, end):
-            role = _role_at(codes, index, roles)
-            if role != _OTHER and _ends_sentence(codes, index, start, end, roles):
+            role = roles[min(codes[np.uint64(index)], _LAST_CODE)]
+            if role > _QUOTE and not ending:
+                continue
+            if role in (_STOP, _NEWLINE) or (
+                role in (_DOT, _WIDE_DOT) and _dot_ends_sentence(codes, index, start, end, roles)
+            ):
                 ending = True
             elif ending:
                 closes = role == _CLOSER or (role == _QUOTE and quoted)

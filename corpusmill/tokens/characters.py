@@ -23,8 +23,8 @@ _LONGEST_FORM = 3  # a Korean syllable's letters
 
 
 class CharacterTable:
-    def __init__(self, rules: Rules) -> None:
-        self._rules = rules
+    def __init__(self, rules: Rules, unknown_id: int) -> None:
+        self._rules, self._unknown_id = rules, unknown_id
         self._decomposes = rules.words("é") != ["é"]
         size = sys.maxunicode + 1
         self._table = Characters(np.full(size, _UNSEEN, np.int32), np.zeros(size, np.int64))
@@ -32,14 +32,12 @@ class CharacterTable:
     def knowing(self, codes: CodeArray) -> Characters:
         """The table, with an entry for each of these."""
         kinds, forms = self._table
-        if _has_unseen(kinds, codes):
-            unseen = np.unique(codes[kinds[codes] == _UNSEEN])
-            characters = [chr(code) for code in unseen.tolist()]
-            entries = map(self._classify, characters, self._rules.encode(characters))
+        if len(unseen := np.unique(_unseen(kinds, codes))):
+            entries = map(self._classify, map(chr, unseen.tolist()))
             kinds[unseen], forms[unseen] = zip(*entries, strict=True)
         return self._table
 
-    def _classify(self, character: str, ids: list[int]) -> tuple[int, int]:
+    def _classify(self, character: str) -> tuple[int, int]:
         match self._rules.words(f"a{character}a"):
             case ["a", "a"]:
                 return SPACE, 0
@@ -49,19 +47,20 @@ class CharacterTable:
                 return LETTER, sum(ord(each) << FORM_BITS * n for n, each in enumerate(form))
             case [_]:
                 return MOVABLE, 0
-            case ["a", _, "a"] if len(ids) == 1:
-                return ids[0], 0
+            case ["a", word, "a"] if len(word) == 1:
+                return self._rules.vocabulary.get(word, self._unknown_id), 0
         return COMPOUND, 0
 
     def _stays(self, letter: str) -> bool:
-        """Decomposing sorts neighbouring marks. The library may know of some that Python does not."""
+        """Decomposing sorts neighbouring marks. The library may know more of them than Python."""
         is_mark = unicodedata.combining(letter) or unicodedata.category(letter) == "Cn"
         return letter != "\0" and not (self._decomposes and is_mark)
 
 
 @kernel
-def _has_unseen(kinds: IdArray, codes: CodeArray) -> bool:
-    lowest = 0
+def _unseen(kinds: IdArray, codes: CodeArray) -> CodeArray:
+    found, count = np.empty_like(codes), 0
     for code in codes:
-        lowest = min(lowest, kinds[code])
-    return lowest == _UNSEEN
+        if kinds[code] == _UNSEEN:
+            found[count], count = code, count + 1
+    return found[:count]

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from corpusmill.arrays import BoolArray, CodeArray, IdArray, IntArray
+from corpusmill.arrays import BoolArray, IdArray, IntArray
+from corpusmill.kernel import kernel
 from corpusmill.settings import Compat
 from corpusmill.tallies import ARTICLE_TOKENS, UNKNOWN_CHARACTERS, Tallies, Tally, by_powers_of_two
 from corpusmill.text.paragraphs import Paragraphs
@@ -13,7 +14,6 @@ from corpusmill.tokens.library_call import LibraryCall
 from corpusmill.tokens.rules import (
     Bert4kerasRules,
     LibraryRules,
-    Rules,
     is_plain_bert,
     lower_sigmas,
 )
@@ -81,7 +81,7 @@ class Encoder:
                 codes = lower_sigmas(codes, pieces)
         ids, positions = self._tokenize(codes, pieces)
 
-        word_starts = ~self._tokenizer.continues_word.take(ids)
+        word_starts = ~_taken(self._tokenizer.continues_word, ids)
         if not self._tokenizer.is_word_piece:
             word_starts[1:] &= positions[1:] > positions[:-1]
         if starts is not None:
@@ -90,10 +90,34 @@ class Encoder:
             self._tokenizer,
             ids,
             word_starts,
-            sentence_offsets=np.searchsorted(positions, sentences.offsets),
+            sentence_offsets=_places(positions, sentences.offsets),
             article_offsets=np.searchsorted(sentences.offsets, articles.offsets),
             paragraph_offsets=paragraphs.offsets,
             unknown_characters=self._unknown.count(
                 codes, positions, _unknown_tokens(ids, self._tokenizer)
             ),
         )
+
+
+@kernel
+def _taken(flags: BoolArray, ids: IdArray) -> BoolArray:
+    """`flags[ids]`, for which NumPy would first copy the ids to a wider type."""
+    result = np.empty(len(ids), np.bool_)
+    for index in range(len(ids)):
+        result[index] = flags[np.uint32(ids[index])]
+    return result
+
+
+@kernel
+def _places(positions: IntArray, offsets: IntArray) -> IntArray:
+    """`np.searchsorted(positions, offsets)`, in one sweep, since both are sorted.
+
+    >>> _places(np.array([1, 1, 4]), np.array([0, 1, 2, 9]))
+    array([0, 0, 2, 3])
+    """
+    places, place = np.empty(len(offsets), np.int64), 0
+    for index, offset in enumerate(offsets):
+        while place < len(positions) and positions[np.uint64(place)] < offset:
+            place += 1
+        places[index] = place
+    return places

@@ -16,11 +16,13 @@ class FastPath:
     """It remembers characters and no words, so its memory does not grow with the corpus."""
 
     def __init__(self, rules: Rules) -> None:
-        self._rules, self._table, model = rules, CharacterTable(rules), rules.model
+        model = rules.model
+        unknown_id = rules.vocabulary[model.unk_token]
+        self._rules, self._table = rules, CharacterTable(rules, unknown_id)
         self._pieces = build_pieces(
             rules.vocabulary,
             model.continuing_subword_prefix,
-            rules.vocabulary[model.unk_token],
+            unknown_id,
             model.max_input_chars_per_word,
         )
 

@@ -38,7 +38,9 @@ class Pieces(NamedTuple):
 def build_pieces(ids: Mapping[str, int], prefix: str, unknown_id: int, max_length: int) -> Pieces:
     later = {token.removeprefix(prefix): n for token, n in ids.items() if token.startswith(prefix)}
     size = 2 << (sum(map(len, ids)) + sum(map(len, later)) + _LATER).bit_length()
-    pieces = Pieces(np.zeros(size, np.int64), np.full(size, _NO_TOKEN, np.int32), unknown_id, max_length)
+    pieces = Pieces(
+        np.zeros(size, np.int64), np.full(size, _NO_TOKEN, np.int32), unknown_id, max_length
+    )
     pieces.keys[: _LATER + 1] = -1  # taken
     for root, tokens in (_FIRST, ids), (_LATER, later):
         texts = codes_of("".join(tokens)), offsets_of([*map(len, tokens)])
@@ -104,9 +106,9 @@ def tokenize(
     for text in range(len(offsets) - 1):
         index, end = offsets[text], offsets[text + 1]
         while index < end:
-            kind = kinds[codes[index]]
+            kind = kinds[codes[np.uint64(index)]]
             if kind >= SPACE:
-                ids[count], positions[count] = kind, index
+                ids[np.uint64(count)], positions[np.uint64(count)] = kind, index
                 count, index = count + (kind != SPACE), index + 1
                 continue
             start, length, hardest = index, 0, LETTER

@@ -4,13 +4,16 @@ import hashlib
 import os
 import threading
 from functools import lru_cache
+from importlib.metadata import distribution
+from pathlib import Path
 
 import numpy as np
 
 from corpusmill.arrays import BoolArray
 from corpusmill.storage import location
 from corpusmill.text.articles import Articles
-from corpusmill.words.hmm import hmm_cut, import_jieba, load_hmm
+from corpusmill.user_cache import cached_arrays
+from corpusmill.words.hmm import Hmm, hmm_cut, import_jieba, load_hmm
 from corpusmill.words.trie import Trie, build_trie, dictionary_cut, split_forbidden
 from corpusmill.words.user_dict import read_user_dict
 
@@ -41,7 +44,7 @@ class Segmenter:
         array([1, 0, 1, 0, 1, 0])
         """
         with _LOADING:
-            trie, hmm = _load_trie(self._user_words), load_hmm()
+            trie, hmm = _tables(self._user_words)
         starts, unknown = dictionary_cut(trie, articles.codes, articles.offsets)
         hmm_cut(hmm, articles.codes, unknown, starts)
         if self._forbids_words:
@@ -60,7 +63,22 @@ def segmenter_from_text(text: str) -> Segmenter:
 
 
 @lru_cache(maxsize=2)
-def _load_trie(user_words: str) -> Trie:
+def _tables(user_words: str) -> tuple[Trie, Hmm]:
+    if user_words:  # not kept on disk, where each edit of a dictionary would leave a file behind
+        return _make_trie(user_words), load_hmm()
+    jieba = Path(str(distribution("jieba").locate_file("jieba")))  # importing it takes a while
+    sources = [
+        jieba / "dict.txt",
+        *jieba.glob("finalseg/prob_*"),
+        *Path(__file__).parent.glob("*.py"),
+    ]
+    slots, weights, *hmm = cached_arrays(
+        "jieba", sorted(sources, key=lambda path: path.name), lambda: [*_make_trie(""), *load_hmm()]
+    )
+    return Trie(slots, weights), Hmm(*hmm)
+
+
+def _make_trie(user_words: str) -> Trie:
     with import_jieba().get_dict_file() as file:
         stock = file.read().decode().split()  # word, frequency, tag
     added = user_words.split("\n")[:-1]  # word, frequency

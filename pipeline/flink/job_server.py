@@ -1,6 +1,5 @@
 """Beam's job server, which translates a pipeline for Flink and submits it."""
 
-import os
 import shutil
 import socket
 import subprocess
@@ -14,6 +13,7 @@ from apache_beam.options.pipeline_options import FlinkRunnerOptions, JobServerOp
 from apache_beam.runners.portability.flink_runner import FlinkJarJobServer
 
 from corpusmill.errors import CorpusmillError, UsageError
+from corpusmill.user_cache import cache_folder
 from pipeline.flink.java import HOST, JavaProcess, free_port
 from pipeline.progress import announce
 
@@ -55,7 +55,7 @@ def job_server_classpath(options: Any) -> str:
 
 
 def _maven_jars(flink_version: str) -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "corpusmill")
+    cache = cache_folder()
     jars = cache / f"beam-{beam.__version__}-flink-{flink_version}"
     if jars.exists():
         return jars

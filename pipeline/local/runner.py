@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from corpusmill.dataset.staging import Staging
@@ -33,6 +34,7 @@ class LocalRunner(Runner):
     def new_pipeline(self, plan: Plan, staging: Staging) -> Iterator[Any]:
         count = worker_count(self.job.run.workers or self._flag("direct_num_workers"), plan)
         uses_pool = self._flag("direct_running_mode") in (None, "multi_processing")
+        self.takers = count if isinstance(staging.output, Path) else None
         with self._pool as pool:
             if uses_pool:
                 pool.start(count)

@@ -5,6 +5,8 @@ killed, and reports one worker's error only after the others have done all their
 """
 
 import json
+import os
+import signal
 import socket
 import subprocess
 import sys
@@ -17,6 +19,8 @@ from corpusmill.settings import MB
 from pipeline.failures import error_from_traceback
 
 _SMALL_INPUT_BYTES = 8 * MB  # done in about the time that a process takes to start
+_FAMILY_SIZE = 64  # each takes two of the launcher's descriptors while it starts
+_MOST_BYTES = 1 << 16
 
 
 def worker_count(requested: int | None, plan: Plan) -> int:
@@ -33,29 +37,32 @@ def usable_cores() -> int:
     return count
 
 
-class _Worker:
-    def __init__(self, *, verbose: bool) -> None:
-        # Orders go one way and a traceback the other. The worker exits when our end closes.
-        self._line, theirs = socket.socketpair()
-        with theirs:
-            self.process = subprocess.Popen(
-                # -P keeps a transforms.py in the current folder from hiding our package.
-                [sys.executable, "-P", "-m", "pipeline.local.worker", *["--verbose"] * verbose],
-                stdin=theirs.fileno(),
-                stderr=None if verbose else subprocess.DEVNULL,
-                start_new_session=True,  # Ctrl-C is for the launcher
-            )
+class _Family:
+    """A process, and those that it forks."""
 
-    def serve(self, control_address: str, worker_id: str) -> None:
-        with suppress(OSError):  # if it has died, check() says so
-            self._line.sendall(json.dumps([control_address, worker_id]).encode() + b"\n")
+    def __init__(self, size: int, *, verbose: bool) -> None:
+        # Orders go one way and a traceback the other. A worker exits when our end closes.
+        self.lines, theirs = zip(*(socket.socketpair() for _ in range(size)), strict=True)
+        descriptors = [each.fileno() for each in theirs]
+        # -P keeps a transforms.py in the current folder from hiding our package.
+        command = [sys.executable, "-P", "-m", "pipeline.local.worker", *["--verbose"] * verbose]
+        self._process = subprocess.Popen(
+            [*command, *map(str, descriptors)],
+            pass_fds=descriptors,
+            stdin=subprocess.DEVNULL,
+            stderr=None if verbose else subprocess.DEVNULL,
+            start_new_session=True,  # Ctrl-C is for the launcher
+        )
+        for each in theirs:
+            each.close()
 
     def check(self) -> None:
-        if (status := self.process.poll()) is None:
+        if (status := self._process.poll()) is None:
             return
-        with suppress(OSError), self._line.makefile("rb") as line:
-            if report := line.read():
-                raise error_from_traceback(report.decode(errors="replace"))
+        for line in self.lines:
+            with suppress(OSError):
+                if report := line.recv(_MOST_BYTES, socket.MSG_DONTWAIT):
+                    raise error_from_traceback(report.decode(errors="replace"))
         cause = f"signal {-status}" if status < 0 else f"exit status {status}"
         raise CorpusmillError(
             f"a worker died ({cause}). If memory ran out, lower --workers. The same command goes "
@@ -63,34 +70,42 @@ class _Worker:
         )
 
     def stop(self) -> None:
-        self.process.kill()
-        self.process.wait()
-        self._line.close()
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+        for line in self.lines:
+            with line, suppress(OSError):
+                while line.recv(_MOST_BYTES):  # until it is gone, and can write no more files
+                    pass
 
 
 class WorkerPool:
     def __init__(self, *, verbose: bool) -> None:
         self._verbose = verbose
-        self._workers: list[_Worker] = []
+        self._families: list[_Family] = []
         self._orders = 0
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for worker in self._workers:
-            worker.stop()
+        for family in self._families:
+            family.stop()
 
     def start(self, count: int) -> None:
-        while count > 1 and len(self._workers) < count:
-            self._workers.append(_Worker(verbose=self._verbose))
+        size = _FAMILY_SIZE if sys.platform == "linux" else 1  # macOS's libraries forbid forking
+        for first in range(0, count if count > 1 else 0, size):
+            self._families.append(_Family(min(size, count - first), verbose=self._verbose))
 
     def serve(self, control_address: str, worker_id: str) -> None:
         """Have the next worker in turn connect to a pipeline."""
-        self._workers[self._orders % len(self._workers)].serve(control_address, worker_id)
+        lines = [line for family in self._families for line in family.lines]
+        order = json.dumps([control_address, worker_id]).encode() + b"\n"
+        with suppress(OSError):  # if it has died, check() says so
+            lines[self._orders % len(lines)].sendall(order)
         self._orders += 1
 
     def check(self) -> None:
         """Raise the failure of any worker that has stopped."""
-        for worker in self._workers:
-            worker.check()
+        for family in self._families:
+            family.check()

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 
 from corpusmill.dataset.manifest import Manifest
+from corpusmill.kernel import interpreted
+from corpusmill.loaders.decoding import DynamicMasker, random_states
 from corpusmill.loaders.order import damaged, read_stretch
 from corpusmill.loaders.shares import between, stretches_of
 from corpusmill.records.example_message import parse_example
@@ -37,7 +38,7 @@ class Sampler:
     def __init__(self, folder: Location, manifest: Manifest, split: str) -> None:
         self._folder, self._manifest, self._split = folder, manifest, split
         self._stretches = stretches_of(manifest.shards_of(split, folder))
-        self._decoder: Any = None
+        self._masker: DynamicMasker | None = None
         self._text = speller(folder, manifest)
         special = manifest.tokenizer.get("special_ids")
         self._special = SpecialIds(**special) if special else None
@@ -80,13 +81,12 @@ class Sampler:
             raise damaged(self._folder, f"record {number:,} lacks the features {widths}")
         if not self._manifest.has_dynamic_masks:
             return features
-        # Imported only now: drawing masks takes a kernel.
-        from corpusmill.loaders.decoding import Decoder, random_states
-
-        self._decoder = self._decoder or Decoder(self._folder, self._manifest)
+        self._masker = self._masker or DynamicMasker(self._folder, self._manifest)
         states = random_states(np.array([number]), self._split, seed=0, epoch=0)
-        drawn = self._decoder.features([record], states)
-        return features | {"mask_ids": drawn["mask_ids"][0].tolist()}
+        rows = {name: np.array([values]) for name, values in features.items()}
+        with interpreted():
+            drawn = self._masker(rows, states)
+        return features | {"mask_ids": drawn[0].tolist()}
 
     def _spans(self, token_ids: list[int], mask_ids: list[int]) -> list[Span]:
         framing = (self._special.cls, self._special.sep) if self._special else ()

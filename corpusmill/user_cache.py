@@ -1,0 +1,38 @@
+"""Arrays that are slow to make, kept in the user's cache folder. Nothing depends on that."""
+
+import hashlib
+import os
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "corpusmill").expanduser()
+
+
+def cached_arrays(
+    name: str, sources: Iterable[Path], make: Callable[[], Sequence[NDArray[Any]]]
+) -> Sequence[NDArray[Any]]:
+    """`sources` are all the files, code included, that what `make` gives depends on."""
+    try:
+        digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources))
+        path = cache_folder() / f"{name}-{digest.hexdigest()[:16]}.npz"
+    except (OSError, RuntimeError):  # the latter, for a user who has no home
+        return make()
+    # The archive's checksums catch damage, and it cannot hold objects.
+    with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), np.load(path) as archive:
+        return [*archive.values()]
+    arrays = make()
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+            np.savez(unfinished := Path(scratch, path.name), *arrays)
+            unfinished.replace(path)
+    return arrays
