@@ -30,6 +30,7 @@ setup(
         "fsspec>=2025.3",
         "google-crc32c>=1.5",
         "huggingface-hub>=1.0",
+        "isal>=1.7",
         "jieba==0.42.1",  # its dictionary and HMM tables decide the words
         "jinja2>=3.1",
         "joblib>=1.3",

@@ -13,7 +13,7 @@ import tokenizers
 
 import corpusmill
 from benchmarks.references import PADDLE, definitions, dialogue_tokenizer
-from benchmarks.run import COMMAND
+from benchmarks.timings import COMMAND
 from corpusmill.settings import MB
 
 BATCH_SIZE, ROUNDS = 32, 16

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import corpusmill
-from benchmarks.run import COMMAND
+from benchmarks.timings import COMMAND
 
 BATCH_SIZE = 32
 DATASETS = {

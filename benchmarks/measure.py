@@ -3,12 +3,13 @@
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 
 import psutil
 
-_SAMPLE_SECONDS = 0.1
+_SAMPLE_SECONDS = 0.25  # looking takes time from what is measured
 
 
 @dataclass(frozen=True)
@@ -21,16 +22,18 @@ class Measurement:
 def measure(command: list[str]) -> Measurement:
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
         started = time.perf_counter()
-        process = psutil.Popen(command, stdout=stdout, stderr=stderr)
+        process = subprocess.Popen(command, stdout=stdout, stderr=stderr)
+        ending = ThreadPoolExecutor(1).submit(lambda: (process.wait(), time.perf_counter()))
         peak = 0
         while True:
             with suppress(psutil.Error):  # a process ended while we looked
-                family = [process, *process.children(recursive=True)]
+                head = psutil.Process(process.pid)
+                family = [head, *head.children(recursive=True)]
                 peak = max(peak, sum(member.memory_info().rss for member in family))
-            with suppress(psutil.TimeoutExpired):
-                status = process.wait(_SAMPLE_SECONDS)
+            with suppress(TimeoutError):
+                status, ended = ending.result(_SAMPLE_SECONDS)
                 break
-        seconds = time.perf_counter() - started
+        seconds = ended - started
         stdout.seek(0)
         stderr.seek(0)
         if status:

@@ -1,106 +1,209 @@
-"""Throughput and peak memory of whole `corpusmill build` runs. See docs/performance.md."""
+"""Speed and memory of whole `corpusmill build` runs, beside peers. See docs/performance.md."""
 
 import argparse
-import json
 import shutil
+import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.measure import Measurement, measure
-from corpusmill.settings import MB
+from benchmarks import inputs
+from benchmarks.chart import bar_chart
+from benchmarks.timings import COMMAND, Case, Timer, Timing
 
-PASSES = 10
-COMMAND = str(Path(sys.executable).with_name("corpusmill"))
-ON_FLINK = ["--runner", "FlinkRunner"]
+PARTS = ["roberta", "gpt", "scaling", "files", "kinds", "memory", "startup", "stages"]
+HERE = Path(__file__).parent
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpus", required=True, type=Path, help="a folder of JSON-lines files")
     parser.add_argument("--vocab", required=True, help="a vocab.txt")
-    parser.add_argument("--copies", type=int, default=10, help="of the corpus, as the input")
-    parser.add_argument("--workers", default="2")
-    parser.add_argument("--scale", type=int, help="also run gpt on this many times the input")
-    parser.add_argument("--flink", action="store_true", help="also time a slot of a local Flink")
+    parser.add_argument("--copies", type=int, default=10, help="of the corpus, in the usual input")
+    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3, help="of which the median is taken")
+    parser.add_argument("--parts", nargs="+", choices=[*PARTS, "flink"], default=PARTS)
     parser.add_argument("--reference", help="run_pretraining.py, to time on a slice")
     parser.add_argument("--reference_python", default=sys.executable, help="which can run it")
-    parser.add_argument("--reference_files", type=int, default=4, help="files in that slice")
+    parser.add_argument("--datatrove_python", help="an interpreter that has datatrove")
+    parser.add_argument("--tokenizers_python", help="one that has tokenizers 1.0 and orjson")
+    parser.add_argument("--english_vocab", help="for the English input (default: --vocab)")
+    parser.add_argument("--chart", type=Path, help="an SVG file to draw the rates in")
     return parser.parse_args()
 
 
-def repeated(files: list[Path], copies: int, folder: Path) -> Path:
-    folder.mkdir()
-    for copy in range(copies):
-        for index, file in enumerate(files):
-            shutil.copyfile(file, folder / f"{copy:04}-{index:05}")
-    return folder
+class Benchmark:
+    """Each of PARTS is a method, which yields its ratios."""
 
+    def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
+        self.options, self.scratch = options, scratch
+        paths = sorted(path for path in options.corpus.rglob("*") if path.is_file())
+        self.texts = [path.read_bytes() for path in paths]
+        self.timer = Timer(scratch, options.vocab, options.workers, options.rounds)
+        self.rates: dict[str, dict[str, float]] = {}
+        self.small, self.usual = self.copies(1), self.copies(options.copies)
+        self.large = self.copies(round(3.2 * options.copies))
+        # This compiles the kernels, and leaves a dataset whose tokenizer the peers use.
+        self.dataset = scratch / "dataset"
+        first = self.timer.build(
+            "", "roberta", self.small, "--masking", "dynamic", "--output", self.dataset
+        )
+        for case in first, self.timer.build("", "roberta", self.small, "--dupe_factor", 1):
+            subprocess.run([*map(str, case.command)], check=True, capture_output=True)
+        shutil.rmtree(self.timer.output)
 
-def megabytes(folder: Path) -> float:
-    return sum(file.stat().st_size for file in folder.iterdir()) / MB
+    def copies(self, count: int) -> Path:
+        folder = self.scratch / f"{count} copies"
+        return folder if folder.exists() else inputs.written(folder, self.texts * count)
 
+    def script_rate(self, task: str, corpus: Path, passes: int) -> float:
+        options = self.options
+        command = [options.reference_python, options.reference, task, "--passes", passes]
+        command += ["--input", f"{corpus}/*", "--vocab", options.vocab]
+        command += ["--output", self.timer.output, "--workers", options.workers]
+        (timing,) = self.timer.compare(
+            Case(f"bert4keras's script, {task}", command, corpus), once=True
+        )
+        return timing.own_rate
 
-def run(name: str, command: list[str], corpus: Path, options: argparse.Namespace) -> Measurement:
-    output = corpus.with_name("output")
-    paths = ["--input", f"{corpus}/*", "--vocab", options.vocab, "--output", str(output)]
-    result = measure([*command, *paths, "--workers", options.workers])
-    shutil.rmtree(output)
-    size = megabytes(corpus)
-    figures = f"{size:.0f} | {result.seconds:.1f} | {size / result.seconds:.3g}"
-    print(f"| {name} | {figures} | {result.peak_bytes / MB:.0f} |", flush=True)
-    return result
+    def beside(self, title: str, rates: dict[str, float]) -> Iterator[str]:
+        self.rates[title] = rates
+        ours, *peers = rates
+        for peer in peers:
+            yield f"{title}: {rates[ours] / rates[peer]:.3g} times {peer} ({rates[peer]:.3g} MB/s)"
 
+    def roberta(self) -> Iterator[str]:
+        (ours,) = self.timer.compare(self.timer.build("roberta, 10 passes", "roberta", self.usual))
+        rates = {"corpusmill": ours.rate}
+        if self.options.reference:
+            part = inputs.written(self.scratch / "slice", self.texts[:2])
+            rates["bert4keras's script"] = self.script_rate("roberta", part, 10)
+        return self.beside(f"roberta, 10 passes, {ours.megabytes:,.0f} MB", rates)
 
-def flink_rate(
-    name: str, command: list[str], small: Path, large: Path, options: argparse.Namespace
-) -> str:
-    """From the difference between two sizes, which leaves Flink's start-up out."""
-    flink = [*command, *ON_FLINK]
-    first, second = (run(f"{name}, Flink", flink, corpus, options) for corpus in (small, large))
-    rate = (megabytes(large) - megabytes(small)) / (second.seconds - first.seconds)
-    return f"{name} on Flink: {rate / int(options.workers):.3g} MB/s a slot, after start-up"
+    def gpt(self) -> Iterator[str]:
+        options, timer, tokenizer = self.options, self.timer, self.dataset / "tokenizer.json"
+        cases = [timer.build("gpt", "gpt", self.large)]
+        if options.tokenizers_python:
+            loop = [options.tokenizers_python, HERE / "peers/bare_loop.py", self.large, tokenizer]
+            name, threads = "the bare tokenizers 1.0 loop", options.workers
+            cases.append(Case(f"{name}, not lower-casing", [*loop, threads, "keep"], self.large))
+        timings = timer.compare(*cases)
+        if options.tokenizers_python:
+            cases.append(Case(name, [*loop, threads, "same"], self.large))
+            timings += timer.compare(cases[-1], once=True)
+        rates = {"corpusmill": timings[0].rate}
+        rates |= {case.name: each.rate for case, each in zip(cases[1:], timings[1:], strict=True)}
+        if options.datatrove_python:
+            part = self.copies(3)
+            job = [options.datatrove_python, HERE / "peers/datatrove_job.py", part, tokenizer]
+            case = Case("datatrove", [*job, timer.output, options.workers], part)
+            rates["datatrove"] = timer.compare(case, once=True)[0].own_rate
+        if options.reference:
+            rates["bert4keras's script"] = self.script_rate("gpt", self.small, 1)
+        return self.beside(f"gpt, {timings[0].megabytes:,.0f} MB", rates)
+
+    def scaling(self) -> Iterator[str]:
+        timer, workers = self.timer, self.options.workers
+        ways: dict[str, list[object]] = {
+            "1 worker": ["--workers", 1],
+            f"{workers} processes": [],
+            f"{workers} threads": ["--direct_running_mode", "multi_threading"],
+        }
+        for task, larger in ("gpt", self.large), ("roberta", self.copies(6)):
+            cases = [
+                timer.build(f"{task}, {way}", task, corpus, *flags)
+                for way, flags in ways.items()
+                for corpus in (self.small, larger)
+            ]
+            timings = timer.compare(*cases)
+            one, *several = map(Timing.rate_beyond, timings[1::2], timings[::2])
+            for way, rate in zip([*ways][1:], several, strict=True):
+                yield f"{task}, start-up left out: {way} are {rate / one:.2f} times 1 worker"
+
+    def files(self) -> Iterator[str]:
+        texts = self.texts * self.options.copies
+        corpora = {f"{len(texts)} files": self.usual} | {
+            name: inputs.written(self.scratch / name, inputs.recut(texts, count))
+            for name, count in {"one file": 1, "30,000 files": 30_000}.items()
+        }
+        cases = [self.timer.build(f"gpt, {name}", "gpt", each) for name, each in corpora.items()]
+        usual, *others = self.timer.compare(*cases)
+        for case, timing in zip(cases[1:], others, strict=True):
+            ratio = timing.seconds / usual.seconds
+            yield f"{case.name}: {ratio:.2f} times the time of {cases[0].name}"
+
+    def kinds(self) -> Iterator[str]:
+        timer, copies, size = self.timer, self.options.copies, inputs.megabytes(self.usual)
+        respelled = inputs.written(self.scratch / "respelled", inputs.respelled(self.texts, copies))
+        english = inputs.written(self.scratch / "english", inputs.english(size * 1e6))
+        vocab = self.options.english_vocab or timer.vocab
+        cases = [
+            timer.build("gpt, Chinese", "gpt", self.usual),
+            timer.build("gpt, each copy respelled", "gpt", respelled),
+            timer.build("gpt, English", "gpt", english, "--vocab", vocab),
+        ]
+        for suffix in ".gz", ".zst":
+            contents = inputs.packed(self.texts, suffix) * copies
+            corpus = inputs.written(self.scratch / suffix[1:], contents, suffix)
+            cases.append(replace(timer.build(f"gpt, {suffix}", "gpt", corpus), text_mb=size))
+        usual, *others = timer.compare(*cases)
+        for case, timing in zip(cases[1:], others, strict=True):
+            yield f"{case.name}: {timing.rate / usual.rate:.2f} times the rate of {cases[0].name}"
+
+    def memory(self) -> Iterator[str]:
+        corpora = self.usual, self.copies(10 * self.options.copies)
+        usual, tenfold = self.timer.compare(
+            *(self.timer.build("gpt", "gpt", c) for c in corpora), once=True
+        )
+        shutil.rmtree(corpora[1])
+        yield (
+            f"gpt on ten times the input: {tenfold.seconds / usual.seconds:.1f} times the time, "
+            f"{tenfold.peak_bytes / usual.peak_bytes:.2f} times the memory"
+        )
+
+    def startup(self) -> Iterator[str]:
+        sample = ["--input", HERE.parent / "examples/sample.jsonl", "--output", self.timer.output]
+        beam, built, *_ = self.timer.compare(
+            Case("`import apache_beam`", [sys.executable, "-c", "import apache_beam"]),
+            Case("roberta, the bundled sample", [COMMAND, "build", "roberta", *sample]),
+            Case("`corpusmill --help`", [COMMAND, "--help"]),
+            Case("`corpusmill inspect`", [COMMAND, "inspect", self.dataset]),
+        )
+        yield f"the sample takes {built.seconds - beam.seconds:.1f} s more than importing Beam"
+
+    def stages(self) -> Iterator[str]:
+        from benchmarks.stages import floor_seconds, stage_shares
+
+        output = self.timer.output
+        for task in "gpt", "roberta":
+            for corpus in self.small, self.usual:  # the first loads the kernels
+                shutil.rmtree(output, ignore_errors=True)
+                shares = stage_shares(task, corpus, self.timer.vocab, output)
+            listed = ", ".join(f"{stage} {share:.0%}" for stage, share in shares.items() if share)
+            yield f"{task}, by stage: {listed}"
+            yield f"{task}, the floor: {floor_seconds(self.usual, output):.1f} s to read and write"
+        shutil.rmtree(output)
+
+    def flink(self) -> Iterator[str]:
+        timer, flags = self.timer, ["--runner", "FlinkRunner"]
+        timer.compare(timer.build("Flink, fetching its jars", "gpt", self.small, *flags), once=True)
+        for task, factor in ("roberta", 3), ("gpt", 10):
+            corpora = self.small, self.copies(factor * self.options.copies)
+            cases = [timer.build(f"{task}, Flink", task, corpus, *flags) for corpus in corpora]
+            small, large = timer.compare(*cases, once=True)
+            yield f"{task} on Flink: {large.rate_beyond(small) / timer.workers:.3g} MB/s a slot"
 
 
 def main() -> None:
     options = parse_arguments()
-    files = sorted(path for path in options.corpus.rglob("*") if path.is_file())
-    roberta = [COMMAND, "build", "roberta", "--dupe_factor", str(PASSES)]
-    gpt = [COMMAND, "build", "gpt"]
-    ratios = []
-    print("| run | input MB | seconds | MB/s | peak memory MB |\n|---|---:|---:|---:|---:|")
     with tempfile.TemporaryDirectory() as scratch:
-        # The first run after installing compiles the kernels. It gets its own row.
-        one_file = repeated(files[:1], 1, Path(scratch, "one"))
-        run("warm-up", roberta, one_file, options)
-        corpus = repeated(files, options.copies, Path(scratch, "corpus"))
-        ours = run(f"roberta, {PASSES} passes", roberta, corpus, options)
-        small = run("gpt", gpt, corpus, options)
-        if options.scale:
-            scaled = repeated(files, options.copies * options.scale, Path(scratch, "scaled"))
-            large = run("gpt", gpt, scaled, options)
-            ratios.append(
-                f"gpt on {options.scale} times the input: {large.seconds / small.seconds:.1f} "
-                f"times the time, {large.peak_bytes / small.peak_bytes:.2f} times the memory"
-            )
-        if options.flink:
-            run("warm-up, Flink", [*gpt, *ON_FLINK], one_file, options)  # fetches the jars
-            for name, command, factor in ("roberta", roberta, 4), ("gpt", gpt, 20):
-                larger = repeated(files, options.copies * factor, Path(scratch, name))
-                ratios.append(flink_rate(name, command, corpus, larger, options))
-        if options.reference:
-            part = repeated(files[: options.reference_files], 1, Path(scratch, "slice"))
-            script = [options.reference_python, options.reference, "roberta"]
-            name = f"reference script, roberta, {PASSES} passes"
-            theirs = run(name, [*script, "--passes", str(PASSES)], part, options)
-            # On a slice its start-up would weigh too much, so only ours is counted.
-            seconds = json.loads(theirs.stdout.splitlines()[-1])["seconds_after_startup"]
-            rate = megabytes(part) / seconds
-            ratios.append(
-                f"roberta: {megabytes(corpus) / ours.seconds / rate:.0f} times the reference "
-                f"script's rate after its start-up ({rate:.3g} MB/s)"
-            )
+        benchmark = Benchmark(options, Path(scratch))
+        ratios = [ratio for part in options.parts for ratio in getattr(benchmark, part)()]
     print("", *ratios, sep="\n")
+    if options.chart:
+        options.chart.write_text(bar_chart(benchmark.rates))
 
 
 if __name__ == "__main__":

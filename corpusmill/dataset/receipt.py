@@ -1,7 +1,7 @@
 """What a finished work unit leaves behind. Resuming and the manifest are made from these."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from corpusmill.dataset.manifest import Shard
@@ -21,7 +21,7 @@ class Receipt:
     settings: dict[str, Any]
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self))
+        return json.dumps(self, default=vars)
 
     @staticmethod
     def from_json(text: str | bytes) -> "Receipt":

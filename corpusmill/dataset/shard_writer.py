@@ -4,8 +4,10 @@ import hashlib
 import math
 import zlib
 from bisect import bisect_right
-from itertools import accumulate
 
+import numpy as np
+
+from corpusmill.arrays import offsets_of
 from corpusmill.dataset.manifest import Shard
 from corpusmill.records.framing import FRAME_BYTES, frame
 from corpusmill.settings import MB, OutputOptions
@@ -51,7 +53,9 @@ class ShardWriter:
 
     def write(self, examples: list[bytes], split: str, pass_index: int | None) -> None:
         key = split, pass_index
-        ends = [0, *accumulate(len(example) + FRAME_BYTES for example in examples)]
+        ends = offsets_of(
+            np.fromiter(map(len, examples), int, len(examples)) + FRAME_BYTES
+        ).tolist()
         start = 0
         while start < len(examples):
             if key not in self._open:

@@ -1,13 +1,13 @@
 """A file's bytes in chunks: a range of whole lines, or all of a compressed stream."""
 
 import bz2
-import gzip
 import lzma
 import sys
-import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import BinaryIO, Protocol
+from typing import Any, BinaryIO, Protocol
+
+from isal import igzip, isal_zlib  # inflates twice as fast as zlib
 
 from corpusmill.errors import InputError
 
@@ -17,6 +17,8 @@ else:
     from backports import zstd
 
 CHUNK_BYTES = 1 << 18
+
+_DAMAGE: Any = OSError, isal_zlib.error, lzma.LZMAError, zstd.ZstdError
 
 
 class _Decompressor(Protocol):
@@ -66,12 +68,12 @@ def decompressed_chunks(file: BinaryIO, path: str, compression: str) -> Iterator
             raise EOFError
         file.seek(0)
         if compression == "gzip":
-            yield from iter(partial(gzip.GzipFile(fileobj=file).read, CHUNK_BYTES), b"")
+            yield from iter(partial(igzip.IGzipFile(fileobj=file).read, CHUNK_BYTES), b"")
         else:
             yield from _members(file, _DECOMPRESSORS[compression])
     except EOFError:
         raise InputError(f"{path}: the {compression} data is cut short. Fetch it again.") from None
-    except (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
+    except _DAMAGE as error:
         raise InputError(
             f"{path}: not valid {compression} data ({error}). Fetch it again, or correct its "
             "extension."

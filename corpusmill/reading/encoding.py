@@ -45,6 +45,8 @@ def refuse_undecodable(head: bytes, path: str, codec: str) -> None:
     """
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError(f"{path}: this file is UTF-16. Pass --encoding utf-16.")
+    if b"\0" not in head and _is_utf8(head[:_SAMPLE_BYTES]):
+        return
     lines = head[:_SAMPLE_BYTES].splitlines()
     telling = [(n, line) for n, line in enumerate(lines, 1) if not line.isascii() or b"\0" in line]
     failed = [number for number, line in telling if b"\0" in line or not _is_utf8(line)]

@@ -1,11 +1,14 @@
 """TFRecord framing: length, the length's checksum, payload, the payload's checksum."""
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from io import BufferedIOBase
+from itertools import chain
+from typing import Any
 
 import google_crc32c
+import numpy as np
 
 FRAME_BYTES = 16  # added to each payload
 MAX_RECORD_BYTES = 1 << 28
@@ -15,9 +18,12 @@ class DamagedRecordError(Exception):
     pass
 
 
+def _masked(crc: Any) -> Any:
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
 def _checksum(data: bytes) -> bytes:
-    crc: int = google_crc32c.value(data)
-    return (((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF).to_bytes(4, "little")
+    return int.to_bytes(_masked(google_crc32c.value(data)), 4, "little")
 
 
 @lru_cache(maxsize=1 << 14)
@@ -26,11 +32,11 @@ def _header(size: int) -> bytes:
     return length + _checksum(length)
 
 
-def frame(payloads: Iterable[bytes]) -> bytes:
-    parts: list[bytes] = []
-    for payload in payloads:
-        parts += _header(len(payload)), payload, _checksum(payload)
-    return b"".join(parts)
+def frame(payloads: Sequence[bytes]) -> bytes:
+    crcs = np.fromiter(map(google_crc32c.value, payloads), np.uint32, len(payloads))
+    checksums = _masked(crcs).astype("<u4").view("V4").tolist()
+    parts = zip(map(_header, map(len, payloads)), payloads, checksums, strict=True)
+    return b"".join(chain.from_iterable(parts))
 
 
 def read_frames(file: BufferedIOBase, max_size: int) -> Iterator[bytes]:

@@ -32,6 +32,7 @@ class Tokens:
     sentence_offsets: IntArray  # into the ids
     article_offsets: IntArray  # into the sentences
     paragraph_offsets: IntArray  # into the articles
+    unknown_count: int = 0
     unknown_characters: Tally = field(default_factory=dict)
 
     def tallies(self) -> Tallies:
@@ -42,8 +43,7 @@ class Tokens:
         }
 
     def counts(self) -> dict[str, int]:
-        unknown = _unknown_tokens(self.ids, self.tokenizer)
-        return {"tokens": len(self.ids), "unknown_tokens": len(unknown)}
+        return {"tokens": len(self.ids), "unknown_tokens": self.unknown_count}
 
 
 def _unknown_tokens(ids: IdArray, tokenizer: Tokenizer) -> IntArray:
@@ -86,6 +86,7 @@ class Encoder:
             word_starts[1:] &= positions[1:] > positions[:-1]
         if starts is not None:
             word_starts &= starts.take(positions)
+        unknown = _unknown_tokens(ids, self._tokenizer)
         return Tokens(
             self._tokenizer,
             ids,
@@ -93,9 +94,8 @@ class Encoder:
             sentence_offsets=_places(positions, sentences.offsets),
             article_offsets=np.searchsorted(sentences.offsets, articles.offsets),
             paragraph_offsets=paragraphs.offsets,
-            unknown_characters=self._unknown.count(
-                codes, positions, _unknown_tokens(ids, self._tokenizer)
-            ),
+            unknown_count=len(unknown),
+            unknown_characters=self._unknown.count(codes, positions, unknown),
         )
 
 
@@ -117,7 +117,8 @@ def _places(positions: IntArray, offsets: IntArray) -> IntArray:
     """
     places, place = np.empty(len(offsets), np.int64), 0
     for index, offset in enumerate(offsets):
-        while place < len(positions) and positions[np.uint64(place)] < offset:
-            place += 1
+        for stride in (32, 8, 1):
+            while place + stride <= len(positions) and positions[place + stride - 1] < offset:
+                place += stride
         places[index] = place
     return places

@@ -18,7 +18,9 @@ class UnknownCharacters:
     def count(self, codes: CodeArray, positions: IntArray, unknown: IntArray) -> Counter[str]:
         """Blame each of the `unknown` tokens on its first character that the vocabulary lacks."""
         starts = positions[unknown]
-        following = np.searchsorted(positions, starts, side="right")
+        following = unknown + 1
+        shared = positions.take(following, mode="clip") == starts  # rare, and searching is slow
+        following[shared] = np.searchsorted(positions, starts[shared], side="right")
         ends = np.where(
             following < len(positions), positions.take(following, mode="clip"), len(codes)
         )

@@ -17,8 +17,10 @@ COMPOUND = -5  # becomes several words or tokens
 
 FORM_BITS = 21
 _CODE_MASK = (1 << FORM_BITS) - 1
+_MIXER = 0x2545F4914F6CDD1D
 _FIRST, _LATER = 1, 2  # the trie's roots: for a word's first piece, and for its ## pieces
 _NO_TOKEN = -1
+_SHORT = 9  # ASCII characters fit one number
 
 
 class Characters(NamedTuple):
@@ -27,10 +29,14 @@ class Characters(NamedTuple):
 
 
 class Pieces(NamedTuple):
-    """A trie in a hash table. A node is the index of its slot."""
+    """A trie in a hash table, where a node is the index of its slot.
+
+    Most Latin words are one short token. Those are also in `words`, so one look finds them.
+    """
 
     keys: IntArray  # the parent node and the character, or 0 in an empty slot
     ids: IdArray
+    words: IntArray  # a hash table of rows: ASCII packed into a number, and its id
     unknown_id: int
     max_word_length: int
 
@@ -38,9 +44,9 @@ class Pieces(NamedTuple):
 def build_pieces(ids: Mapping[str, int], prefix: str, unknown_id: int, max_length: int) -> Pieces:
     later = {token.removeprefix(prefix): n for token, n in ids.items() if token.startswith(prefix)}
     size = 2 << (sum(map(len, ids)) + sum(map(len, later)) + _LATER).bit_length()
-    pieces = Pieces(
-        np.zeros(size, np.int64), np.full(size, _NO_TOKEN, np.int32), unknown_id, max_length
-    )
+    trie = np.zeros(size, np.int64), np.full(size, _NO_TOKEN, np.int32)
+    words = np.zeros((2 << len(ids).bit_length(), 2), np.int64)
+    pieces = Pieces(*trie, words, unknown_id, max_length)
     pieces.keys[: _LATER + 1] = -1  # taken
     for root, tokens in (_FIRST, ids), (_LATER, later):
         texts = codes_of("".join(tokens)), offsets_of([*map(len, tokens)])
@@ -52,26 +58,39 @@ def build_pieces(ids: Mapping[str, int], prefix: str, unknown_id: int, max_lengt
 def _child(keys: IntArray, parent: int, code: int) -> int:
     """The slot that holds it, or the empty one where it would go."""
     key, mask = parent << FORM_BITS | code, len(keys) - 1
-    slot = key * 0x2545F4914F6CDD1D >> 32 & mask
+    slot = key * _MIXER >> 32 & mask
     while keys[slot] != key and keys[slot] != 0:
         slot = slot + 1 & mask
     return slot
 
 
 @kernel
+def _word_row(words: IntArray, packed: int) -> int:
+    """The row that holds it, or the empty one where it would go."""
+    row = (packed ^ packed >> 31) * _MIXER >> 32 & len(words) - 1
+    while words[row, 0] != packed and words[row, 0] != 0:
+        row = row + 1 & len(words) - 1
+    return row
+
+
+@kernel
 def _insert(pieces: Pieces, root: int, codes: CodeArray, offsets: IntArray, ids: IdArray) -> None:
     for token in range(len(ids)):
-        node = root
-        for code in codes[offsets[token] : offsets[token + 1]]:
+        node, packed, text = root, 0, codes[offsets[token] : offsets[token + 1]]
+        for code in text:
+            packed = packed << 7 | code
             parent, node = node, _child(pieces.keys, node, code)
             pieces.keys[node] = parent << FORM_BITS | code
         pieces.ids[node] = ids[token]
+        is_short = 0 < len(text) <= min(_SHORT, pieces.max_word_length)
+        if root == _FIRST and is_short and 0 < text.min() <= text.max() < 0x80:
+            pieces.words[_word_row(pieces.words, packed)] = packed, np.int64(ids[token])
 
 
 @kernel
 def _put_word(pieces: Pieces, word: IntArray, length: int, out: IdArray, count: int) -> int:
     """Append the longest piece, again and again, or else one [UNK]. Gives the new count."""
-    keys, ids, unknown_id, max_word_length = pieces
+    keys, ids, _, unknown_id, max_word_length = pieces
     at, start = count, 0
     while start < length:
         node, stop = _LATER if start else _FIRST, start
@@ -97,7 +116,7 @@ def tokenize(
     That is a row (start, end, tokens before it) for each run with a character that no table can
     answer for. No word crosses an offset.
     """
-    kinds, forms = characters
+    (kinds, forms), words = characters, pieces.words
     most = 3 * len(codes)
     ids, positions = np.empty(most, np.int32), np.empty(most, np.int64)
     left = np.empty((len(codes) // 2 + len(offsets), 3), np.int64)
@@ -111,7 +130,16 @@ def tokenize(
                 ids[np.uint64(count)], positions[np.uint64(count)] = kind, index
                 count, index = count + (kind != SPACE), index + 1
                 continue
-            start, length, hardest = index, 0, LETTER
+            start, packed, stop = index, 0, min(index + _SHORT, end)
+            while index < stop and 0 < (form := forms[codes[np.uint64(index)]]) < 0x80:
+                packed, index = packed << 7 | form, index + 1
+            if packed and (index == end or kinds[codes[index]] >= SPACE):
+                row = _word_row(words, packed)
+                if words[row, 0]:
+                    ids[count], positions[count] = words[row, 1], start
+                    count += 1
+                    continue
+            index, length, hardest = start, 0, LETTER
             while index < end and kinds[codes[index]] < SPACE:
                 hardest, form = min(hardest, kinds[codes[index]]), forms[codes[index]]
                 while form:

@@ -59,8 +59,9 @@ def assert_resumes(arguments, output, unbroken):
         (2, lambda launcher, _: os.killpg(launcher.pid, signal.SIGINT), 1, "interrupted"),
         (1, lambda launcher, _: os.killpg(launcher.pid, signal.SIGINT), 1, "interrupted"),
         (2, lambda _, workers: workers[0].kill(), 1, "a worker died (signal 9)"),
+        (2, lambda _, workers: workers[1].kill(), 1, "a worker died (signal 9)"),
     ],
-    ids=["kill -9", "ctrl-c", "ctrl-c in process", "dead worker"],
+    ids=["kill -9", "ctrl-c", "ctrl-c in process", "dead worker", "dead forked worker"],
 )
 def test_a_stopped_run_leaves_no_dataset_and_no_worker_and_then_resumes(
     job, midway, unbroken, tmp_path, workers, fault, status, message

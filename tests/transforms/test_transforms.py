@@ -12,10 +12,11 @@ from apache_beam.testing import test_pipeline
 from apache_beam.testing.util import assert_that, equal_to
 
 import corpusmill
-from corpusmill.dataset.briefing import staged_facts
+from corpusmill.dataset.briefing import staged_facts, staged_units
 from corpusmill.dataset.resuming import prepare
 from corpusmill.dataset.staging import Staging
 from corpusmill.reading import batches
+from corpusmill.reading.plan import Unit
 from corpusmill.tokens.counting import count_characters
 from tests.corpora import CLS, PAD, ROOT, SAMPLE, SAMPLE_TEXTS, SEP, VOCABULARY, json_lines, write
 from tests.judges import library_ids, read_with_tensorflow, text_ids
@@ -36,6 +37,7 @@ from transforms import (
     WriteExamples,
 )
 from transforms.survey import Survey
+from transforms.take_units import TakeUnits
 
 
 def new_pipeline():
@@ -216,3 +218,13 @@ def test_the_example_pipeline_runs(vocab, tmp_path):
     script = ROOT / "examples/own_pipeline.py"
     subprocess.run([sys.executable, script, SAMPLE, vocab, tmp_path], check=True)
     assert corpusmill.open(tmp_path).manifest["counts"]["articles_used"] == len(SAMPLE_TEXTS) - 1
+
+
+def test_workers_that_take_units_get_each_unfinished_one_once(tmp_path):
+    staging = Staging(tmp_path, "run")
+    prepare(staging)
+    staged_units(staging).save([Unit(index, ()) for index in range(5)])
+    staging.receipt_path(1).touch()
+    with new_pipeline() as p:
+        units = p | beam.Impulse() | TakeUnits(staging, "Building", workers=3, resume=True)
+        assert_that(units, equal_to([Unit(index, ()) for index in (0, 2, 3, 4)]))

@@ -4,13 +4,14 @@ from functools import cache
 import numpy as np
 import pytest
 from hypothesis import given, settings
+from hypothesis import strategies as st
 from tokenizers import Tokenizer, normalizers
 
-from corpusmill.arrays import codes_of
+from corpusmill.text.articles import Articles
 from corpusmill.tokens.encoder import Encoder
+from corpusmill.tokens.fast_path import FastPath
 from corpusmill.tokens.loading import load_tokenizer, tokenizer_from_tokens
 from corpusmill.tokens.rules import LibraryRules
-from corpusmill.tokens.run_cache import RunCache
 from corpusmill.words.segmenter import Segmenter
 from tests.corpora import MASK, SAMPLE_TEXTS, SEP, UNK, VOCABULARY, mixed_text, mixed_texts
 from tests.corpusmill.stages import paragraphs_of
@@ -75,17 +76,23 @@ def test_each_sentence_gets_its_own_tokens(texts):
     assert np.diff(tokens(texts).sentence_offsets).tolist() == lengths
 
 
-def test_a_full_cache_starts_again_and_stays_right():
-    cache = RunCache(LibraryRules(library_tokenizer()), capacity=16)
-    rng = np.random.default_rng(0)
-    for size in rng.integers(1, 40, 100):
-        words = [f"{number:06}" for number in rng.integers(0, 50, size)]
-        runs = np.array([(6 * n, 6 * n + 6) for n in range(size)])
-        slices, ids = cache.look_up(codes_of("".join(words)), runs)
-        assert [ids[start:end].tolist() for start, end in slices] == [
-            library_ids([word]) for word in words
-        ]
-        assert len(ids) < 1000
+_LETTERS = "abé1한\u0301\u200b\u1b44\U0001d165\U0001d16d≠ ."  # two marks that decomposing sorts
+
+
+@pytest.mark.parametrize("lower_case", [True, False])
+@given(
+    pieces=st.lists(st.text("ab1e한\u1161\u1b44\U0001d165\U0001d16d", min_size=1, max_size=11)),
+    texts=st.lists(st.text(_LETTERS + "A", max_size=24), max_size=8),
+    longest=st.sampled_from([3, 100]),
+)
+def test_word_pieces_are_the_librarys_for_any_vocabulary(lower_case, pieces, texts, longest):
+    pieces = [*pieces, *"ab\u1b44\U0001d165\U0001d16d"]
+    tokens = dict.fromkeys(["[UNK]", *pieces, *(f"##{each}" for each in pieces[::2] + pieces[-3:])])
+    library = library_tokenizer.__wrapped__(lower_case, tuple(tokens))
+    library.model.max_input_chars_per_word = longest
+    articles = Articles.from_texts(texts := texts + pieces)
+    ids, _ = FastPath(LibraryRules(library))(articles.codes, articles.offsets)
+    assert ids.tolist() == library_ids(texts, library)
 
 
 def test_an_unusual_tokenizer_json_is_left_to_the_library(tmp_path):

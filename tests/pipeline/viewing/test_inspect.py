@@ -81,3 +81,11 @@ def test_it_imports_neither_beam_nor_the_compiler(data):
     words = subprocess.check_output(arguments, text=True).split()
     assert "pipeline.viewing.inspect" in words
     assert not {"apache_beam", "numba", "tensorflow"} & set(words)
+
+
+def test_it_imports_neither_beam_nor_numba_even_to_draw_masks(data):
+    folder = data("roberta", "--masking", "dynamic").path
+    command = [sys.executable, "-X", "importtime", "-c", "from pipeline.cli import main; main()"]
+    result = subprocess.run([*command, "inspect", folder], capture_output=True, text=True)
+    assert "⟦" in result.stdout
+    assert not re.search("apache_beam|numba", result.stderr)
