@@ -131,7 +131,10 @@ def tokenize(
                 count, index = count + (kind != SPACE), index + 1
                 continue
             start, packed, stop = index, 0, min(index + _SHORT, end)
-            while index < stop and 0 < (form := forms[codes[np.uint64(index)]]) < 0x80:
+            while index < stop:
+                form = forms[codes[np.uint64(index)]]
+                if not 0 < form < 0x80:
+                    break
                 packed, index = packed << 7 | form, index + 1
             if packed and (index == end or kinds[codes[index]] >= SPACE):
                 row = _word_row(words, packed)
