@@ -36,6 +36,7 @@ setup(
         "joblib>=1.3",
         "numba>=0.61",
         "numpy>=2.0",
+        "opencc==1.4.2",  # its dictionaries decide the characters
         "orjson>=3.10",
         "packaging>=22",
         "protobuf>=4.22",

@@ -3,6 +3,7 @@
 import json
 import random
 import string
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from pydoc_data.topics import topics
@@ -37,15 +38,17 @@ def recut(files: Sequence[bytes], count: int) -> Iterator[bytes]:
 
 
 def respelled(files: Sequence[bytes], copies: int) -> Iterator[bytes]:
-    """Each copy swaps the letters and digits in its own way, so it repeats no other's words."""
+    """Each copy swaps characters in its own way, so it repeats no other's words or articles."""
+    parsed = [[orjson.loads(line) for line in file.splitlines()] for file in files]
+    counts = Counter("".join(article["text"] for file in parsed for article in file))
+    chinese = [each for each, _ in counts.most_common() if "\u4e00" <= each <= "\u9fff"]
     for copy in range(copies):
-        rng, alphabets = random.Random(copy), (string.ascii_lowercase, string.digits)
-        swapped = "".join("".join(rng.sample(each, len(each))) for each in alphabets)
-        table = bytes.maketrans("".join(alphabets).encode(), swapped.encode())
-        for file in files:
-            articles = [orjson.loads(line) for line in file.splitlines()]
-            for article in articles:
-                article["text"] = article["text"].encode().translate(table).decode()
+        table = dict(zip(chinese, chinese[copy:] + chinese[:copy], strict=True))  # about as common
+        for alphabet in string.ascii_lowercase, string.digits:
+            table |= zip(alphabet, random.Random(copy).sample(alphabet, len(alphabet)), strict=True)
+        swaps = str.maketrans(table)
+        for file in parsed:
+            articles = (each | {"text": each["text"].translate(swaps)} for each in file)
             yield b"".join(orjson.dumps(article) + b"\n" for article in articles)
 
 

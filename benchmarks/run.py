@@ -1,19 +1,23 @@
 """Speed and memory of whole `corpusmill build` runs, beside peers. See docs/performance.md."""
 
 import argparse
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from benchmarks import inputs
 from benchmarks.chart import bar_chart
 from benchmarks.timings import COMMAND, Case, Timer, Timing
 
-PARTS = ["roberta", "gpt", "scaling", "files", "kinds", "memory", "startup", "stages"]
+PARTS = ["roberta", "gpt", "scaling", "files", "kinds", "curating", "memory", "startup", "stages"]
+CURATING = ["--dedup exact", "--dedup near", "--packing dense", "--normalize"]
+CURATING += ["--script simplified", "--max_repetition 0.5"]
 HERE = Path(__file__).parent
 
 
@@ -57,6 +61,11 @@ class Benchmark:
     def copies(self, count: int) -> Path:
         folder = self.scratch / f"{count} copies"
         return folder if folder.exists() else inputs.written(folder, self.texts * count)
+
+    @cached_property
+    def respelled(self) -> Path:
+        contents = inputs.respelled(self.texts, self.options.copies)
+        return inputs.written(self.scratch / "respelled", contents)
 
     def script_rate(self, task: str, corpus: Path, passes: int) -> float:
         options = self.options
@@ -136,12 +145,11 @@ class Benchmark:
 
     def kinds(self) -> Iterator[str]:
         timer, copies, size = self.timer, self.options.copies, inputs.megabytes(self.usual)
-        respelled = inputs.written(self.scratch / "respelled", inputs.respelled(self.texts, copies))
         english = inputs.written(self.scratch / "english", inputs.english(size * 1e6))
         vocab = self.options.english_vocab or timer.vocab
         cases = [
             timer.build("gpt, Chinese", "gpt", self.usual),
-            timer.build("gpt, each copy respelled", "gpt", respelled),
+            timer.build("gpt, each copy respelled", "gpt", self.respelled),
             timer.build("gpt, English", "gpt", english, "--vocab", vocab),
         ]
         for suffix in ".gz", ".zst":
@@ -151,6 +159,19 @@ class Benchmark:
         usual, *others = timer.compare(*cases)
         for case, timing in zip(cases[1:], others, strict=True):
             yield f"{case.name}: {timing.rate / usual.rate:.2f} times the rate of {cases[0].name}"
+
+    def curating(self) -> Iterator[str]:
+        cases = [
+            self.timer.build(
+                f"gpt, respelled {flags}".strip(), "gpt", self.respelled, *flags.split()
+            )
+            for flags in ["", *CURATING]
+        ]
+        plain, *others = self.timer.compare(*cases)
+        for flags, timing in zip(CURATING, others, strict=True):
+            dropped = re.search(r"[\d,]+ dropped", timing.stdout)
+            note = f", {dropped[0]}" if dropped else ""
+            yield f"{flags}: {timing.seconds / plain.seconds:.2f} times plain gpt's time{note}"
 
     def memory(self) -> Iterator[str]:
         corpora = self.usual, self.copies(10 * self.options.copies)

@@ -15,6 +15,7 @@ TEST = "test"
 
 Data = TypeVar("Data")
 Result = TypeVar("Result")
+Dropped = dict[str, dict[str, Any]]  # by reason: the number of "articles", and some "samples"
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Ledger:
     counts: Counter[str] = field(default_factory=Counter)
     tallies: "Tallies" = field(default_factory=dict)
     rejects: list[Reject] = field(default_factory=list)
+    dropped: Dropped = field(default_factory=dict)
     # By file: lines read from one that goes on in the next unit, which numbers its own from 1.
     lines_before_cut: Counter[str] = field(default_factory=Counter)
 
@@ -65,6 +67,7 @@ class Batch(Generic[Data]):
     pass_index: int | None = None
     ledger: Ledger = field(default_factory=Ledger)
     settings: Mapping[str, Any] = field(default_factory=dict)  # of the steps so far
+    copies: bytes = b""  # for DropCopies: their places in the unit, as an array
 
     @property
     def first(self) -> bool:
@@ -112,6 +115,11 @@ class Batch(Generic[Data]):
             yield self.child(index, last=False), item
             index, item = index + 1, following
         yield self.child(index, last=True), item
+
+    def passes(self, count: int) -> "Iterator[Batch[Data]]":
+        """A child for each pass. Only the train split has more than one."""
+        count = count if self.split == TRAIN else 1
+        return (self.child(n, last=n == count - 1, pass_index=n) for n in range(count))
 
     def random_state(self, seed: int) -> int:
         """63 bits that depend on the seed and this batch's place, and on nothing else."""

@@ -2,7 +2,8 @@
 
 import codecs
 import math
-from dataclasses import MISSING, dataclass, field
+from collections.abc import Mapping
+from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, Literal, TypeVar, get_args
 
 from corpusmill.errors import UsageError
@@ -16,12 +17,19 @@ Shuffle = Literal["none", "global"]
 Masking = Literal["static", "dynamic"]
 Compat = Literal["bert4keras"]
 SentenceRules = Literal["default", "bert4keras", "cut_sent"]
+Script = Literal["simplified", "traditional"]
+Dedup = Literal["exact", "near"]
+Packing = Literal["greedy", "dense", "stream"]
+MaskUnit = Literal["word", "token", "ngram"]
+Pairs = Literal["none", "nsp", "sop"]
+RecordFormat = Literal["bert4keras", "bert"]
 TokenKind = Literal["char", "jieba", "whitespace"]
 
 REQUIRED: Any = MISSING  # as a flag's default
 
 MB = 1_000_000
 DEFAULT_PASSES = 10
+DEFAULT_DEDUP_THRESHOLD = 0.8
 DEFAULT_SHARD_SIZE_MB = 256
 MAX_ARTICLE_MB = 1000
 MAX_SEQUENCE_LENGTH = 1 << 20
@@ -94,6 +102,44 @@ class InputOptions:
         return int(self.max_article_mb * MB)
 
 
+def changed_fields(settings: Any, kind: Any) -> dict[str, Any]:
+    """Those of `kind`'s fields that do not have their default."""
+    values = {each: getattr(settings, each.name) for each in fields(kind)}
+    return {each.name: value for each, value in values.items() if value != each.default}
+
+
+def check_packing(packing: Packing, *, unilm: bool, compat: Compat | None) -> None:
+    check_choice("packing", packing, Packing)
+    if packing != "greedy" and (unilm or compat):
+        why = "--compat" if compat else "unilm"
+        raise UsageError(f"{why} needs the text in order, in whole sentences. Leave --packing out.")
+
+
+def check_dedup(mode: Dedup | None, threshold: float | None) -> None:
+    check_choice("dedup", mode, Dedup)
+    if threshold is not None:
+        if mode != "near":
+            raise UsageError("--dedup_threshold is for --dedup near. Add that, or leave it out.")
+        check_range("dedup_threshold", threshold, 0.5, 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CleanPolicy:
+    """How articles are rewritten, and which are dropped."""
+
+    normalize: bool = flag(False, "NFKC, HTML entities, and characters that the vocabulary lacks")
+    script: Script | None = flag(None, "convert Chinese characters with OpenCC")
+    min_chars: int = flag(0, "drop articles with fewer characters, white space aside")
+    min_chinese_share: float = flag(0.0, "drop articles with a smaller share of Chinese characters")
+    max_repetition: float = flag(1.0, "drop articles of which a larger share repeats itself")
+
+    def __post_init__(self) -> None:
+        check_choice("script", self.script, Script)
+        check_range("min_chars", self.min_chars, 0)
+        check_range("min_chinese_share", self.min_chinese_share, 0, 1)
+        check_range("max_repetition", self.max_repetition, 0, 1)
+
+
 @dataclass(frozen=True, kw_only=True)
 class MaskPolicy:
     """Each word is masked with probability `mask_rate`.
@@ -103,11 +149,45 @@ class MaskPolicy:
 
     mask_rate: float = 0.15
     compat: Compat | None = None
+    mask_unit: MaskUnit = "word"
+    mask_split: str = "80,10,10"
+    max_predictions: int | None = None
 
     def __post_init__(self) -> None:
         check_choice("compat", self.compat, Compat)
+        check_choice("mask_unit", self.mask_unit, MaskUnit)
         if not 0 < self.mask_rate < 1:
             raise UsageError(f"--mask_rate must be between 0 and 1, got {self.mask_rate}")
+        if self.mask_unit == "ngram":  # an unmasked word follows each span
+            check_range("mask_rate", self.mask_rate, 0, 0.66)
+        if self.max_predictions is not None:
+            check_range("max_predictions", self.max_predictions, 1, MAX_SEQUENCE_LENGTH)
+        parts = self.percentages
+        if len(parts) != 3 or min(parts) < 0 or not math.isclose(sum(parts), 100):
+            raise UsageError(
+                "--mask_split must be three percentages that make 100, for [MASK], unchanged and "
+                f"random, such as 80,10,10, got {self.mask_split!r}"
+            )
+
+    @property
+    def percentages(self) -> list[float]:
+        try:
+            return [*map(float, self.mask_split.split(","))]
+        except (ValueError, AttributeError):
+            return []
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """For the manifest, from which a loader makes the policy again."""
+        changed = changed_fields(self, MaskPolicy)
+        changed.pop("compat", None)  # an earlier step notes that
+        return {"mask_rate": self.mask_rate, **changed}
+
+    @classmethod
+    def from_settings(cls, settings: Mapping[str, Any]) -> "MaskPolicy":
+        return cls(
+            **{each.name: settings[each.name] for each in fields(cls) if each.name in settings}
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,8 +14,11 @@ from transforms import WriteExamples
 from transforms.deal_units import DealUnits
 from transforms.read import ReadUnits
 from transforms.report_progress import ReportProgress
-from transforms.step import Collection
+from transforms.step import Collection, Transform, shuffles_in_memory
 from transforms.take_units import TakeUnits
+
+_CHECKING = "Checking"
+_SUFFIXES = {_CHECKING: "ToCheck", COUNTING: "ToCount", BUILDING: ""}  # of the steps' names
 
 
 def add_main_graph(
@@ -28,23 +31,27 @@ def add_main_graph(
     takers: int | None,
 ) -> None:
     def read(start: Collection, phase: str) -> Collection:
-        resume, suffix = phase == BUILDING, "" if phase == BUILDING else "ToCount"
-        deal = (
-            TakeUnits(staging, phase, takers, resume=resume)
-            if takers
-            else DealUnits(staging, resume=resume)
-        )
+        resume = phase == BUILDING
+        deal: Transform = DealUnits(staging, resume=resume)
+        if takers:
+            deal = TakeUnits(staging, phase, takers, resume=resume)
         return (
             start
-            | f"DealUnits{suffix}" >> deal
-            | f"ReadUnits{suffix}" >> ReadUnits(plan)
-            | f"Report{phase}" >> ReportProgress(staging, phase)
+            | f"DealUnits{_SUFFIXES[phase]}" >> deal
+            | f"ReadUnits{_SUFFIXES[phase]}" >> ReadUnits(plan)
         )
 
-    start = pipeline | beam.Impulse()
+    def rows(start: Collection, phase: str) -> Collection:
+        reported = read(start, phase) | f"Report{phase}" >> ReportProgress(staging, phase)
+        cleaning = task.cleaning(staging)
+        return reported | f"Clean{_SUFFIXES[phase]}" >> cleaning if cleaning else reported
+
+    task, start = job.task, pipeline | beam.Impulse()
     if surveys:  # in the same job, so that it needs no launcher in between
-        start = _surveyed(read(start, COUNTING), staging, surveys)
-    records = job.task.records(read(start, BUILDING), staging)
+        if shuffles_in_memory(pipeline) and (check := task.local_check()):
+            start = read(start, _CHECKING) | check
+        start = _surveyed(rows(start, COUNTING), staging, surveys)
+    records = task.records(rows(start, BUILDING), staging)
     records | WriteExamples(staging, job.writing, seed=job.task.seed)
 
 

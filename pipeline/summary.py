@@ -52,12 +52,27 @@ def reading_rows(manifest: Manifest, rejects_file: str = REJECTED) -> Iterator[R
     counts = manifest.counts
     used, empty, rejected = (counts[f"articles_{fate}"] for fate in ("used", "empty", "rejected"))
     fates = f"{used:,} used + {empty:,} empty + {rejected:,} rejected"
+    fates += f" + {counts['articles_dropped']:,} dropped" if manifest.dropped else ""
     yield manifest.noun, f"{counts['articles_read']:,} read = {fates}"
+    if manifest.dropped:
+        yield (
+            "dropped",
+            ", ".join(f"{each['articles']:,} {why}" for why, each in manifest.dropped.items()),
+        )
+    if changes := rewritten(manifest):
+        yield "rewritten", changes
     if rejected:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in manifest.rejects.items())
         yield "rejected", f"{reasons}; see {rejects_file}"
     for loss in left_out(manifest):
         yield "left out", loss
+
+
+def rewritten(manifest: Manifest) -> str:
+    counts = {
+        how: manifest.counts.get(f"articles_{how}") for how in ("normalized", "converted", "folded")
+    }
+    return ", ".join(f"{count:,} {how}" for how, count in counts.items() if count)
 
 
 def left_out(manifest: Manifest) -> Iterator[str]:
@@ -115,6 +130,14 @@ def _record_rows(manifest: Manifest, counts: Counter[str]) -> Iterator[Row]:
     yield "records", text
     if manifest.options.get("validation_fraction"):
         yield "held out", f"{counts['articles_held_out']:,} articles, {held_out:,} records"
+    if pairs := manifest.options.get("pairs"):
+        yield (
+            "pairs",
+            f"{pairs}, {share('negative_pairs', counts['records_per_pass'])} with label 1",
+        )
+    if manifest.options.get("record_format") == "bert":
+        predictions = manifest.options["max_predictions"]
+        yield "trainer", f"--max_seq_length={length} --max_predictions_per_seq={predictions}"
     if counts["maskable_tokens"]:
         yield "masked", f"{share('masked_tokens', counts['maskable_tokens'])} of the tokens"
     if manifest.has_dynamic_masks:

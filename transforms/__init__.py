@@ -1,13 +1,17 @@
 """corpusmill's steps as Beam transforms, for pipelines of your own. See docs/transforms.md."""
 
-from corpusmill.settings import InputOptions, MaskPolicy, OutputOptions
+from corpusmill.settings import CleanPolicy, InputOptions, MaskPolicy, OutputOptions
 from corpusmill.tokens.loading import load_tokenizer
 from corpusmill.words.segmenter import Segmenter
 from transforms.batch_texts import BatchTexts
+from transforms.bert_format import FormatForBert
+from transforms.clean import CleanArticles
+from transforms.deduplicate import Deduplicate
 from transforms.hold_out import HoldOut
 from transforms.mark_words import MarkWords
 from transforms.mask import MaskWholeWords
 from transforms.pack import Pack
+from transforms.pairs import MakePairs
 from transforms.paragraphs import GroupArticles
 from transforms.read import ReadArticles
 from transforms.sentences import CutSentences
@@ -17,10 +21,15 @@ from transforms.write import WriteExamples
 
 __all__ = [
     "BatchTexts",
+    "CleanArticles",
+    "CleanPolicy",
     "CutSentences",
+    "Deduplicate",
+    "FormatForBert",
     "GroupArticles",
     "HoldOut",
     "InputOptions",
+    "MakePairs",
     "MarkWords",
     "MaskPolicy",
     "MaskWholeWords",

@@ -3,6 +3,7 @@
 import apache_beam as beam
 
 from corpusmill.batch import Batch
+from corpusmill.records.masking import in_mask_units
 from corpusmill.records.packing import Records
 from corpusmill.records.word_starts import with_word_starts, word_lengths
 from corpusmill.settings import MaskPolicy
@@ -22,7 +23,7 @@ class MarkWords(Transform):
 
 
 def _mark(batch: Batch[Records], policy: MaskPolicy) -> Batch[Records]:
-    records = batch.data
+    records = in_mask_units(batch.data, policy)
     records.tokenizer.require_mask_id()
-    batch = batch.noting(task="roberta", masking="dynamic", mask_rate=policy.mask_rate)
+    batch = batch.noting(task="roberta", masking="dynamic", **policy.settings)
     return batch.holding(with_word_starts(records)).tallying({WORD_TOKENS: word_lengths(records)})

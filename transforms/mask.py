@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import apache_beam as beam
 import numpy as np
 
-from corpusmill.batch import TRAIN, Batch
+from corpusmill.batch import Batch
 from corpusmill.records.masking import mask_whole_words
 from corpusmill.records.packing import Records
 from corpusmill.records.word_starts import word_lengths
@@ -17,7 +17,7 @@ from transforms.step import Collection, Transform
 class MaskWholeWords(Transform):
     """Makes `passes` copies of the records, each with its own masks and order.
 
-    The validation split gets one pass.
+    The validation split gets one pass. Records from `MakePairs` are in passes already.
     """
 
     def __init__(
@@ -34,13 +34,12 @@ class MaskWholeWords(Transform):
 def _mask(
     batch: Batch[Records], policy: MaskPolicy, passes: int, seed: int
 ) -> Iterator[Batch[Records]]:
-    batch = batch.noting(task="roberta", mask_rate=policy.mask_rate, dupe_factor=passes, seed=seed)
-    count = passes if batch.split == TRAIN else 1
+    passes = batch.settings.get("dupe_factor", passes)
+    batch = batch.noting(task="roberta", **policy.settings, dupe_factor=passes, seed=seed)
     maskable = batch.data.text_tokens
-    for index in range(count):
-        child = batch.child(index, last=index == count - 1, pass_index=index)
+    for child in [batch] if batch.pass_index is not None else batch.passes(passes):
         records = mask_whole_words(batch.data, policy, child.random_state(seed))
         masked = int(np.count_nonzero(records.features["mask_ids"]))
-        if index == 0:
+        if child.pass_index == 0:
             child = child.tallying({WORD_TOKENS: word_lengths(records)})
         yield child.holding(records, {"maskable_tokens": maskable, "masked_tokens": masked})

@@ -33,10 +33,10 @@ class ReadArticles(Transform):
         paths = [paths] if isinstance(paths, str | os.PathLike) else paths
         names = [os.fspath(path) for path in paths]
         reader = ArticleReader(options or InputOptions(), keep_empty)
-        self._plan = plan_input(names, reader, num_shards=num_shards)
+        self.plan = plan_input(names, reader, num_shards=num_shards)
 
     def expand(self, begin: Collection) -> Collection:
-        return begin | "Units" >> beam.Create(self._plan.units) | "Read" >> ReadUnits(self._plan)
+        return begin | "Units" >> beam.Create(self.plan.units) | "Read" >> ReadUnits(self.plan)
 
 
 class ReadUnits(Transform):

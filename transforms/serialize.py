@@ -1,10 +1,11 @@
 """The way out to other Beam sinks."""
 
+from typing import Any
+
 import apache_beam as beam
 
-from corpusmill.batch import TRAIN, Batch
+from corpusmill.batch import TRAIN
 from corpusmill.records.examples import encode_examples
-from corpusmill.records.packing import Records
 from transforms.step import Collection, Transform
 
 
@@ -19,5 +20,5 @@ class SerializeExamples(Transform):
         return records | beam.FlatMap(_serialize, self._split)
 
 
-def _serialize(batch: Batch[Records], split: str) -> list[bytes]:
+def _serialize(batch: Any, split: str) -> list[bytes]:
     return encode_examples(batch.data.features) if batch.split == split else []

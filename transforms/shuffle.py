@@ -11,9 +11,7 @@ from corpusmill.dataset.mixing import Parcel, Source, Target, deal, plan_mixing,
 from corpusmill.dataset.staging import Staging
 from corpusmill.memory import check_local_shuffle
 from corpusmill.settings import OutputOptions
-from transforms.step import Collection, Transform
-
-_IN_MEMORY_RUNNERS = ("FnApiRunner", "SwitchingDirectRunner", "BundleBasedDirectRunner")
+from transforms.step import Collection, Transform, shuffles_in_memory
 
 
 class MixShards(Transform):
@@ -25,7 +23,7 @@ class MixShards(Transform):
 
     def expand(self, written: Collection) -> Collection:
         staging, options = self._staging, self._options
-        in_memory = type(written.pipeline.runner).__name__ in _IN_MEMORY_RUNNERS
+        in_memory = shuffles_in_memory(written.pipeline)
         return (
             written
             | "Plan" >> beam.FlatMap(_plan, staging, options, in_memory)

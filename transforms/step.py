@@ -10,6 +10,12 @@ from corpusmill.errors import UsageError
 Collection: TypeAlias = Any  # a PCollection; Beam's `|` is not typed
 Transform: TypeAlias = beam.PTransform[Any, Any]
 
+_IN_MEMORY_RUNNERS = ("FnApiRunner", "SwitchingDirectRunner", "BundleBasedDirectRunner")
+
+
+def shuffles_in_memory(pipeline: Any) -> bool:
+    return type(pipeline.runner).__name__ in _IN_MEMORY_RUNNERS
+
 
 class UnitOrder:
     """Follows one bundle, and fails unless each unit runs from its first batch to its last."""

@@ -6,6 +6,7 @@ import apache_beam as beam
 
 from corpusmill.batch import Batch
 from corpusmill.dataset.briefing import Staged
+from corpusmill.errors import UsageError
 from corpusmill.settings import Compat, check_choice
 from corpusmill.text.paragraphs import Paragraphs
 from corpusmill.tokens.encoder import Encoder, Tokens
@@ -15,7 +16,10 @@ from transforms.step import Collection, Transform
 
 
 class Tokenize(Transform):
-    """Tokenizes paragraphs. Words are the segmenter's, or without one, the tokenizer's own."""
+    """Tokenizes paragraphs. Words are the segmenter's, or without one, the tokenizer's own.
+
+    If the text is `segmented`, white space parts them instead.
+    """
 
     def __init__(
         self,
@@ -23,10 +27,13 @@ class Tokenize(Transform):
         segmenter: Segmenter | Staged[Segmenter] | None = None,
         *,
         compat: Compat | None = None,
+        segmented: bool = False,
     ) -> None:
         super().__init__()
         check_choice("compat", compat, Compat)
-        self._encode = _Encode(tokenizer, segmenter, compat)
+        if segmented and (segmenter or compat):
+            raise UsageError("segmented text has its words. Leave the segmenter and compat out.")
+        self._encode = _Encode(tokenizer, segmenter, compat, segmented)
 
     def expand(self, paragraphs: Collection) -> Collection:
         return paragraphs | beam.ParDo(self._encode)
@@ -38,7 +45,9 @@ class _Encode(beam.DoFn):
         tokenizer: Tokenizer | Staged[Tokenizer],
         segmenter: Segmenter | Staged[Segmenter] | None,
         compat: Compat | None,
+        segmented: bool,
     ) -> None:
+        self._segmented = segmented
         self._tokenizer, self._segmenter, self._compat = tokenizer, segmenter, compat
         self._encoder: Encoder | None = None
 
@@ -49,10 +58,10 @@ class _Encode(beam.DoFn):
         segmenter = segmenter.load() if isinstance(segmenter, Staged) else segmenter
         self._settings = {
             **tokenizer.settings,
-            "segmenter": segmenter and "jieba",
+            "segmenter": "spaces" if self._segmented else segmenter and "jieba",
             "user_dict_sha256": segmenter and segmenter.user_dict_sha256,
         }
-        return Encoder(tokenizer, segmenter, self._compat)
+        return Encoder(tokenizer, segmenter, self._compat, self._segmented)
 
     def process(self, batch: Batch[Paragraphs]) -> Iterator[Batch[Tokens]]:
         self._encoder = self._encoder or self._load()

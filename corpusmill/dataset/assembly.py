@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from corpusmill.batch import TRAIN
+from corpusmill.curating.dropping import sum_dropped
 from corpusmill.dataset import names
 from corpusmill.dataset.manifest import (
     COUNT_NAMES,
@@ -73,6 +74,7 @@ def assemble(
         counts=dict(counts),
         rejects=dict(sorted(reasons.items())),
         tallies=TallySum(each.tallies for each in receipts).result(CHARACTERS_IN_MANIFEST),
+        dropped=sum_dropped(each.dropped for each in receipts),
         files=files,
         shards=[*shards.values()],
     )
@@ -87,6 +89,8 @@ def _total_counts(receipts: Sequence[Receipt]) -> Counter[str]:
     counts = Counter(dict.fromkeys(COUNT_NAMES, 0))
     for receipt in receipts:
         counts.update(receipt.counts)
+        if dropped := sum(each["articles"] for each in receipt.dropped.values()):
+            counts.update(articles_used=-dropped, articles_dropped=dropped)
     return counts
 
 
@@ -130,6 +134,12 @@ def _check_shards(
             "every article was held out. Lower --validation_fraction."
             if counts["articles_held_out"]
             else "the train split has no text, so it would have no record. Check --train."
+        )
+    if not filled and counts["articles_dropped"]:
+        dropped = sum_dropped(each.dropped for each in receipts)
+        reasons = ", ".join(f"{each['articles']:,} {reason}" for reason, each in dropped.items())
+        raise UsageError(
+            f"no text is left after dropping articles ({reasons}). Loosen the filters."
         )
     if not filled:
         raise InputError(

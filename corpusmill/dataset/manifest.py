@@ -7,13 +7,14 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, TypeVar
 
-from corpusmill.batch import VALIDATION
+from corpusmill.batch import VALIDATION, Dropped
 from corpusmill.dataset.names import MANIFEST, STAGING, is_dataset_file
 from corpusmill.errors import DatasetError, UsageError
 from corpusmill.storage import Location, open_file, read_bytes, reason
 
 FORMAT_VERSION = 1
-OPTIONAL = ("labels", "sources")  # keys that only some tasks have
+OPTIONAL = ("labels", "sources", "dropped")  # keys that are left out when empty
+FLOAT_FEATURES = ("masked_lm_weights",)
 
 # Always present, in this order, so that a zero is seen to be a zero.
 COUNT_NAMES = (
@@ -91,6 +92,7 @@ class Manifest:
     shards: list[Shard]
     labels: dict[str, str] = field(default_factory=dict)  # each class's id, to its label
     sources: list[str] = field(default_factory=list)  # the names of the input files
+    dropped: Dropped = field(default_factory=dict)
 
     @property
     def all_files(self) -> list[StoredFile]:
@@ -104,6 +106,10 @@ class Manifest:
     def text_feature(self) -> str:
         """The feature that holds the tokens."""
         return next(iter(self.features))
+
+    @property
+    def int_features(self) -> dict[str, int | None]:
+        return {name: width for name, width in self.features.items() if name not in FLOAT_FEATURES}
 
     @property
     def noun(self) -> str:

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from corpusmill.batch import Dropped
 from corpusmill.dataset.manifest import Shard
 
 
@@ -16,6 +17,7 @@ class Receipt:
     vocabulary_files: list[str]  # which the first unit writes
     counts: dict[str, int]
     tallies: dict[str, dict[str, int]]
+    dropped: Dropped
     lines_before_cut: dict[str, int]
     features: dict[str, int | None]
     settings: dict[str, Any]

@@ -6,7 +6,8 @@ from collections import Counter
 from dataclasses import replace
 from typing import BinaryIO
 
-from corpusmill.batch import Batch, Reject
+from corpusmill.batch import Batch, Dropped, Reject
+from corpusmill.curating.dropping import sum_dropped
 from corpusmill.dataset.receipt import Receipt
 from corpusmill.dataset.shard_writer import ShardWriter
 from corpusmill.dataset.staging import Staging
@@ -30,12 +31,14 @@ class UnitWriter:
         self._rejects: BinaryIO | None = None
         self._counts: Counter[str] = Counter()
         self._tallies = TallySum()
+        self._dropped: Dropped = {}
         self._lines_before_cut: Counter[str] = Counter()
 
     def write(self, batch: Batch[Table]) -> None:
         """Write a batch, and after the unit's last one, the receipt."""
         self._counts.update(batch.ledger.counts)
         self._tallies.add(batch.ledger.tallies)
+        self._dropped = sum_dropped([self._dropped, batch.ledger.dropped])
         self._lines_before_cut.update(batch.ledger.lines_before_cut)
         examples = encode_examples(batch.data.features) if len(batch.data) else []
         with self._staging.writing():
@@ -61,6 +64,7 @@ class UnitWriter:
             vocabulary_files=[*vocabulary],
             counts=dict(self._counts),
             tallies=self._tallies.result(CHARACTERS_IN_RECEIPT),
+            dropped=self._dropped,
             lines_before_cut=dict(self._lines_before_cut),
             features=batch.data.widths,
             settings=dict(batch.settings),

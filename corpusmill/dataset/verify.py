@@ -61,11 +61,12 @@ def _shard_problem(folder: Location, manifest: Manifest, shard: Shard) -> str | 
 
 
 def _record_problem(examples: list[bytes], manifest: Manifest, seen: int) -> str | None:
-    features, valid = decode_lists(examples, manifest.features)
+    features, valid = decode_lists(examples, manifest.int_features)
     if not valid.all():
         return f"record {seen + valid.argmin() + 1:,} lacks the features {manifest.features}"
     vocab_size = manifest.tokenizer["vocab_size"]
-    limits = {manifest.text_feature: vocab_size, "mask_ids": vocab_size + 1, "word_starts": 2}
+    limits = dict.fromkeys([manifest.text_feature, "masked_lm_ids"], vocab_size)
+    limits |= {"mask_ids": vocab_size + 1, "word_starts": 2}
     for name, rows in features.items():
         if name in limits and (outside := (rows.values < 0) | (rows.values >= limits[name])).any():
             number = seen + np.searchsorted(rows.offsets, outside.argmax(), side="right")

@@ -52,7 +52,8 @@ class Request:
 
 class Batches(ABC):
     per_epoch: int
-    width: int | None  # of every batch's arrays, if they all have the same
+    width = 1  # of a record
+    may_stack = True  # not if batches differ in shape, or each is large
 
     def __init__(self, request: Request, **settings: Any) -> None:
         """`settings` are a task's own arguments that a saved position depends on."""

@@ -14,9 +14,14 @@ from corpusmill.loaders.streamed import StreamedBatches
 from corpusmill.loaders.windows import WindowBatches
 
 
-def _pretraining_batches(request: Request) -> Batches:
-    decode = Decoder(request.folder, request.manifest).inputs
-    return StreamedBatches(request, partial(decode, seq2seq_mask=request.options.seq2seq_mask))
+def _pretraining_batches(request: Request, *, article_mask: bool = True) -> Batches:
+    manifest, seq2seq_mask = request.manifest, request.options.seq2seq_mask
+    decode = Decoder(request.folder, manifest).inputs
+    batches = StreamedBatches(
+        request, partial(decode, seq2seq_mask=seq2seq_mask, article_mask=article_mask)
+    )
+    batches.may_stack = not (article_mask and manifest.options.get("packing") == "dense")
+    return batches
 
 
 _BY_TASK: dict[str, Callable[..., Batches]] = {

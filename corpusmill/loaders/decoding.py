@@ -1,6 +1,5 @@
 """From serialized records to model inputs, with the masks that are drawn at load time."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -12,8 +11,10 @@ from corpusmill.dataset.manifest import Manifest
 from corpusmill.dataset.stored_tokenizer import stored_tokenizer
 from corpusmill.loaders.inputs import Inputs, make_inputs
 from corpusmill.loaders.order import damaged
+from corpusmill.records.bert_format import from_bert
 from corpusmill.records.examples import decode_examples
 from corpusmill.records.masking import Masker
+from corpusmill.records.permutation import scrambled
 from corpusmill.records.word_starts import roles_of
 from corpusmill.settings import MaskPolicy
 from corpusmill.storage import Location
@@ -25,11 +26,7 @@ def random_states(numbers: IntArray, split: str, seed: int, epoch: int) -> Rando
 
     A held-out record keeps its masks, so that its loss can be compared between epochs.
     """
-    key = f"{seed} {split} {epoch if split == TRAIN else 0}".encode()
-    bits = numbers.astype(np.uint64) + int.from_bytes(hashlib.blake2b(key, digest_size=8).digest())
-    for multiplier in 0xBF58476D1CE4E5B9, 0x94D049BB133111EB:
-        bits = (bits ^ bits >> 30) * multiplier
-    return np.asarray(bits ^ bits >> 31, np.uint64)
+    return scrambled(numbers, f"{seed} {split} {epoch if split == TRAIN else 0}")
 
 
 def stored_features(
@@ -49,8 +46,10 @@ class DynamicMasker:
     """From `token_ids` and `word_starts` to `mask_ids`."""
 
     def __init__(self, folder: Location, manifest: Manifest) -> None:
-        options, tokenizer = manifest.options, stored_tokenizer(folder, manifest)
-        policy = MaskPolicy(mask_rate=options["mask_rate"], compat=options.get("compat"))
+        tokenizer, policy = (
+            stored_tokenizer(folder, manifest),
+            MaskPolicy.from_settings(manifest.options),
+        )
         self._masker, self._special = Masker.of(tokenizer, policy), tokenizer.special_ids
 
     def __call__(self, features: Mapping[str, IntArray], states: RandomStates) -> IntArray:
@@ -63,13 +62,25 @@ class Decoder:
     """For roberta, gpt and unilm."""
 
     def __init__(self, folder: Location, manifest: Manifest) -> None:
-        self._folder, self._task, self._widths = folder, manifest.task, manifest.features
+        self._folder, self._task, self._widths = folder, manifest.task, manifest.int_features
+        self._has_pairs = "pairs" in manifest.options
         self._special = SpecialIds(**manifest.tokenizer["special_ids"])
         self._masker = DynamicMasker(folder, manifest) if manifest.has_dynamic_masks else None
 
-    def inputs(self, records: list[bytes], states: RandomStates, seq2seq_mask: bool) -> Inputs:
+    def inputs(
+        self, records: list[bytes], states: RandomStates, seq2seq_mask: bool, article_mask: bool
+    ) -> Inputs:
         features = stored_features(self._folder, records, self._widths)
+        labels = features["next_sentence_labels"] if self._has_pairs else None
+        if "masked_lm_ids" in features:
+            features = from_bert(features)
         if self._masker:
             features["mask_ids"] = self._masker(features, states)
         inputs = make_inputs(self._task, features, self._special, states)
-        return replace(inputs, seq2seq_mask=seq2seq_mask)
+        return replace(
+            inputs,
+            articles=features.get("segment_ids"),
+            pair_labels=labels,
+            seq2seq_mask=seq2seq_mask,
+            article_mask=article_mask,
+        )

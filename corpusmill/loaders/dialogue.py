@@ -56,7 +56,7 @@ def _named(initial: Tree, masked: Tree, labels: Tree) -> Tree:
 
 
 class DialogueBatches(IndexedBatches):
-    width = None
+    may_stack = False
 
     def __init__(
         self,

@@ -26,6 +26,9 @@ class Inputs:
     segments: IntArray
     predicted: BoolArray | None  # None for every position but padding
     seq2seq_mask: bool = False
+    articles: IntArray | None = None  # dense records' segment_ids
+    article_mask: bool = True
+    pair_labels: IntArray | None = None
 
     def __len__(self) -> int:
         return len(self.shown)
@@ -43,6 +46,12 @@ class Inputs:
             "token_type_ids": self.segments,
             "labels": np.where(predicted, self.original, IGNORED),
         }
+        if self.articles is not None:
+            arrays |= self._apart(self.articles, "position_ids", "attention_mask")
+            if self.task == "gpt":  # the article before says nothing of this one's first token
+                arrays["labels"][arrays["position_ids"] == 0] = IGNORED
+        if self.pair_labels is not None:
+            arrays["next_sentence_label"] = self.pair_labels[:, 0]
         if self.task == "gpt" and self.special.cls == self.special.sep:
             del arrays["token_type_ids"]  # GPT-2 would add token 0's embedding to every position
         return arrays
@@ -51,8 +60,18 @@ class Inputs:
         x: Arrays = {"Input-Token": self.shown, "Input-Segment": self.segments}
         if self.task == "roberta":
             x |= {"token_ids": self.original, "is_masked": np.asarray(self.predicted, np.float32)}
+        if self.articles is not None:
+            x |= self._apart(self.articles, "Input-Position", "Input-Mask")
+        if self.pair_labels is not None:
+            x["next_sentence_labels"] = self.pair_labels
         zeros, prefix = np.zeros((len(self.shown), 1), np.float32), TARGET_PREFIXES[self.task]
         return x, {f"{prefix}_loss": zeros, f"{prefix}_acc": zeros}
+
+    def _apart(self, articles: IntArray, positions: str, mask: str) -> Arrays:
+        arrays: Arrays = {positions: positions_within(articles)}
+        if self.article_mask:
+            return arrays | {mask: attention_within(articles, is_causal=self.task == "gpt")}
+        return arrays | {"segment_ids": articles}
 
 
 def make_inputs(
@@ -62,7 +81,7 @@ def make_inputs(
     if task == "unilm":
         token_ids, second = split_in_two(token_ids, special, states)
         return Inputs(task, special, token_ids, token_ids, second.astype(np.int64), second)
-    segments = np.zeros(token_ids.shape, np.int64)
+    segments = features.get("token_type_ids", np.zeros(token_ids.shape, np.int64))
     if task == "gpt":
         return Inputs(task, special, token_ids, token_ids, segments, None)
     is_masked = features["mask_ids"] != 0
@@ -101,4 +120,22 @@ def seq2seq_attention(segments: IntArray, attended: BoolArray) -> NDArray[np.flo
     """
     steps = segments.cumsum(axis=1)
     sees = (steps[:, None, :] <= steps[:, :, None]) & attended[:, None, :]
+    return np.where(sees[:, None], np.float32(0), np.float32(HIDDEN))
+
+
+def positions_within(articles: IntArray) -> IntArray:
+    """
+    >>> positions_within(np.array([[1, 1, 1, 2, 2, 0, 0]]))
+    array([[0, 1, 2, 0, 1, 0, 0]])
+    """
+    columns = np.arange(articles.shape[1])
+    starts = np.where(np.diff(articles, prepend=0) != 0, columns, 0)
+    return np.where(articles, columns - np.maximum.accumulate(starts, axis=1), 0)
+
+
+def attention_within(articles: IntArray, *, is_causal: bool) -> NDArray[np.float32]:
+    """A position sees its own article. Padding sees padding, so that no row is all hidden."""
+    sees = articles[:, None, :] == articles[:, :, None]
+    if is_causal:
+        sees &= np.tri(articles.shape[1], dtype=bool)
     return np.where(sees[:, None], np.float32(0), np.float32(HIDDEN))

@@ -18,8 +18,6 @@ Row = tuple[int, bytes]  # a record's random state, and the record
 
 
 class StreamedBatches(Batches):
-    width: int
-
     def __init__(
         self, request: Request, decode: Callable[[list[bytes], RandomStates], Decoded]
     ) -> None:
@@ -53,7 +51,8 @@ class StreamedBatches(Batches):
         rows = self._rows(epoch, first)
         if not self.options.repeat:
             rows = islice(rows, max(len(self) - first, 0))
-        while run := [*islice(rows, _RUN_POSITIONS // self.width + 1)]:
+        size = _RUN_POSITIONS // self.width + 1 if self.may_stack else 1
+        while run := [*islice(rows, size)]:
             yield self._decode(run)
 
     def _start(self, index: int) -> int:

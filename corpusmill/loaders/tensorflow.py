@@ -43,8 +43,8 @@ def load_tf(batches: Batches) -> Any:
 class _Stacks:
     def __init__(self, batches: Batches) -> None:
         self._batches, self._epochs = batches, count()
-        positions = batches.options.records_per_batch * (batches.width or _STACK_POSITIONS)
-        self._height = max(_STACK_POSITIONS // positions, 1)
+        positions = batches.options.records_per_batch * batches.width
+        self._height = max(_STACK_POSITIONS // positions, 1) if batches.may_stack else 1
         # The batches before the last two, which may be short and so go singly.
         self._full = np.iinfo(np.int64).max >> 1 if batches.options.repeat else len(batches) - 2
         # TensorFlow never says that an iterator is abandoned, so only the latest stay open.

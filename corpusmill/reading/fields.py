@@ -35,7 +35,7 @@ class TextFields:
     """
 
     def __init__(self, paths: list[str]) -> None:
-        self._paths = paths
+        self._paths, self.separator = paths, "\n"
         self._only = paths[0] if len(paths) == 1 else None
         # Kept when there are several paths, where a misspelt one would not cause a reject.
         self.present: set[str] = set()
@@ -57,7 +57,7 @@ class TextFields:
         for path in self._paths:
             if path not in self.present and path not in self.absent:
                 self.absent[path] = no_field(path, article)
-        return "\n".join(filter(None, parts))
+        return self.separator.join(filter(None, parts))
 
 
 def value_at(node: object, path: str) -> object:

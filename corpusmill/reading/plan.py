@@ -31,6 +31,7 @@ class Unit:
     index: int
     slices: tuple[Slice, ...]
     split: str = TRAIN
+    copies: bytes = b""  # what de-duplication found in it
 
 
 @dataclass(frozen=True)

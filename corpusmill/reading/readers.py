@@ -87,11 +87,14 @@ class Reader(ABC):
 @dataclass(frozen=True)
 class ArticleReader(Reader):
     keep_empty: bool = False  # so that an empty article takes one of the places in its group
+    separator: str = "\n"  # between the strings of a list
 
     def read(self, source: Source) -> Iterator[str | Reject]:
+        source.fields.separator = self.separator
         return read_articles(source)
 
     def read_in_bulk(self, source: Source) -> Iterator[Any]:
+        source.fields.separator = self.separator
         read = _READERS[format_of(source.path, self.options.format)]
         return read_json_in_bulk(source) if read is read_json else read(source)
 

@@ -13,7 +13,7 @@ from corpusmill.reading.together import neighbours
 
 def read_unit(unit: Unit, reader: Reader, whole: Batch[None]) -> Iterator[Batch[Any]]:
     """Children of `whole`: at least one, so that a unit with no text still gets its receipt."""
-    batcher = reader.batcher(replace(whole, unit=unit.index, split=unit.split))
+    batcher = reader.batcher(replace(whole, unit=unit.index, split=unit.split, copies=unit.copies))
     for parts in neighbours(unit.slices):
         if (together := reader.read_together(parts)) is None:
             for part in parts:

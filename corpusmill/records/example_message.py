@@ -12,7 +12,8 @@ _SCHEMA: dict[str, list[tuple[str, int, bool, Any]]] = {
     "Example": [("features", 1, False, "Features")],
     "Features": [("entries", 1, True, "Entry")],
     "Entry": [("name", 1, False, _Field.TYPE_STRING), ("feature", 2, False, "Feature")],
-    "Feature": [("int64_list", 3, False, "Int64List")],
+    "Feature": [("float_list", 2, False, "FloatList"), ("int64_list", 3, False, "Int64List")],
+    "FloatList": [("values", 1, True, _Field.TYPE_FLOAT)],
     "Int64List": [("values", 1, True, _Field.TYPE_INT64)],
 }
 
@@ -30,7 +31,7 @@ def _example_class() -> Any:
 
 
 def parse_example(record: bytes) -> dict[str, list[int]]:
-    """Its int64 features, of which what is no Example has none.
+    """Its numeric features, of which what is no Example has none.
 
     >>> parse_example(bytes.fromhex("0a 0e 0a 0c 0a 01 78 12 07 1a 05 0a 03 01 ac 02"))
     {'x': [1, 300]}
@@ -39,4 +40,5 @@ def parse_example(record: bytes) -> dict[str, list[int]]:
         entries = _example_class().FromString(record).features.entries
     except DecodeError:
         return {}
-    return {entry.name: [*entry.feature.int64_list.values] for entry in entries}
+    lists = {each.name: (each.feature.int64_list, each.feature.float_list) for each in entries}
+    return {name: [*ints.values, *floats.values] for name, (ints, floats) in lists.items()}

@@ -4,13 +4,16 @@ Each feature is five nested length-prefixed fields, shown here with their tags:
 
     0A features { 0A entry { 0A name, 12 feature { 1A int64_list { 0A packed varints } } } ... }
 
+A float32 feature is written as `12 float_list`, and is not read back.
 Features are sorted by name, so the bytes equal protobuf's deterministic serialization.
 """
 
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from corpusmill.arrays import BoolArray, ByteArray, IdArray, IntArray, Ragged, offsets_of
 from corpusmill.kernel import kernel
@@ -25,17 +28,21 @@ def _names(features: Iterable[str]) -> tuple[ByteArray, IntArray]:
     return np.frombuffer(bytearray().join(names), np.uint8), offsets_of([*map(len, names)])
 
 
-def encode_examples(features: Mapping[str, IdArray | Ragged]) -> list[bytes]:
+def encode_examples(features: Mapping[str, NDArray[Any] | Ragged]) -> list[bytes]:
     """One serialized Example for each row.
 
     >>> [example.hex(" ") for example in encode_examples({"x": np.array([[1, 300]], np.int32)})]
     ['0a 0e 0a 0c 0a 01 78 12 07 1a 05 0a 03 01 ac 02']
     """
     lists = [Ragged.of(features[name]) for name in sorted(features)]
-    values = np.concatenate([each.values for each in lists], dtype=np.int32)
+    is_float = np.array([each.values.dtype == np.float32 for each in lists])
+    bits = [
+        each.values.view(np.int32) if is_float[n] else each.values for n, each in enumerate(lists)
+    ]
+    values = np.concatenate(bits, dtype=np.int32)
     firsts = offsets_of([len(each.values) for each in lists])[:-1, None]
     buffer, offsets = _encode(
-        values, firsts + np.stack([each.offsets for each in lists]), *_names(features)
+        values, firsts + np.stack([each.offsets for each in lists]), is_float, *_names(features)
     )
     data = buffer.tobytes()
     return [data[start:end] for start, end in pairwise(offsets.tolist())]
@@ -104,6 +111,15 @@ def _put_varints(out: ByteArray, at: int, values: IdArray) -> int:
 
 
 @kernel
+def _put_fixed(out: ByteArray, at: int, values: IdArray) -> int:
+    for value in values:
+        for shift in (0, 8, 16, 24):
+            out[at] = value >> shift & 0xFF
+            at += 1
+    return at
+
+
+@kernel
 def _packed_size(values: IdArray) -> int:
     size = 0
     for index in range(len(values)):
@@ -124,7 +140,7 @@ def _entry_size(name_size: int, packed_size: int) -> int:
 
 @kernel
 def _encode(
-    values: IdArray, bounds: IntArray, names: ByteArray, name_offsets: IntArray
+    values: IdArray, bounds: IntArray, is_float: BoolArray, names: ByteArray, name_offsets: IntArray
 ) -> tuple[ByteArray, IntArray]:
     """`bounds` has, for each feature, the offsets of its rows in `values`."""
     features, rows = len(bounds), bounds.shape[1] - 1
@@ -136,7 +152,8 @@ def _encode(
     for row in range(rows):
         total = 0
         for feature in range(features):
-            size = _packed_size(values[bounds[feature, row] : bounds[feature, row + 1]])
+            own = values[bounds[feature, row] : bounds[feature, row + 1]]
+            size = 4 * len(own) if is_float[feature] else _packed_size(own)
             packed[feature] = size
             name_size = name_offsets[feature + 1] - name_offsets[feature]
             total += _field_size(_entry_size(name_size, size))
@@ -149,9 +166,10 @@ def _encode(
                 out[at] = byte
                 at += 1
             at = _put_header(out, at, 0x12, _field_size(_field_size(size)))
-            at = _put_header(out, at, 0x1A, _field_size(size))
+            at = _put_header(out, at, 0x12 if is_float[feature] else 0x1A, _field_size(size))
             at = _put_header(out, at, 0x0A, size)
-            at = _put_varints(out, at, values[bounds[feature, row] : bounds[feature, row + 1]])
+            own = values[bounds[feature, row] : bounds[feature, row + 1]]
+            at = _put_fixed(out, at, own) if is_float[feature] else _put_varints(out, at, own)
         offsets[row + 1] = at
     return out[:at], offsets
 

@@ -4,6 +4,7 @@ The random numbers are SplitMix64's, computed here, so that no library's version
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,18 @@ from corpusmill.settings import MaskPolicy
 from corpusmill.tokens.tokenizer import Tokenizer
 
 _ONE = 1 << 32  # probabilities are fractions of this
-_MASK_BELOW, _KEEP_BELOW = int(0.8 * _ONE), int(0.9 * _ONE)
+_SPANS_BELOW = tuple(int(share * _ONE) for share in (0.4, 0.7, 0.9))  # of one to three words
+_NO_LIMIT = 1 << 30
+
+
+class _Rules(NamedTuple):
+    start_below: int  # a draw for a word, to mask it or begin a span
+    mask_below: int  # a draw for a token, to show [MASK]
+    keep_below: int
+    spans: bool
+    at_least_one: bool
+    limit: int  # of a record's masked tokens
+    mask_id: int
 
 
 @dataclass(frozen=True)
@@ -32,20 +44,32 @@ class Masker:
 
     def mask_ids(self, token_ids: IdArray, roles: ByteArray, states: RandomStates) -> IdArray:
         """0, or the id to show the model plus 1. Rows share one state, or each has its own."""
-        threshold = int(self.policy.mask_rate * _ONE)
-        at_least_one = not (self.may_mask_nothing or self.policy.compat)
-        return _draw_masks(
-            states, token_ids, roles, threshold, at_least_one, self.mask_id, self.pool
+        policy, spans = self.policy, self.policy.mask_unit == "ngram"
+        rate, (masked, kept, _) = policy.mask_rate, policy.percentages
+        # A span has two words on average, and the word after it is never masked.
+        chances = rate / (2 - 2 * rate) if spans else rate, masked / 100, (masked + kept) / 100
+        start_below, mask_below, keep_below = (int(chance * _ONE) for chance in chances)
+        at_least_one = not (self.may_mask_nothing or policy.compat)
+        limit = policy.max_predictions or _NO_LIMIT
+        rules = _Rules(
+            start_below, mask_below, keep_below, spans, at_least_one, limit, self.mask_id
         )
+        return _draw_masks(states, token_ids, roles, rules, self.pool)
+
+
+def in_mask_units(records: Records, policy: MaskPolicy) -> Records:
+    if policy.mask_unit != "token":
+        return records
+    return replace(records, roles=np.minimum(records.roles, WORD_START))
 
 
 def mask_whole_words(records: Records, policy: MaskPolicy, random_state: int) -> Records:
     """The records in a random order, with `mask_ids`."""
     state = np.array([random_state], np.uint64)
-    order = _permutation(state, len(records))
-    token_ids, roles = records.features["token_ids"][order], records.roles[order]
-    mask_ids = Masker.of(records.tokenizer, policy).mask_ids(token_ids, roles, state)
-    return replace(records, features={"token_ids": token_ids, "mask_ids": mask_ids}, roles=roles)
+    records = in_mask_units(records, policy).in_order(_permutation(state, len(records)))
+    masker = Masker.of(records.tokenizer, policy)
+    mask_ids = masker.mask_ids(records.features["token_ids"], records.roles, state)
+    return records.with_feature("mask_ids", mask_ids)
 
 
 @kernel
@@ -73,40 +97,77 @@ def _permutation(state: RandomStates, size: int) -> IntArray:
 
 
 @kernel
+def _word_end(roles: ByteArray, start: int) -> int:
+    end = start + 1
+    while end < len(roles) and roles[end] == IN_WORD:
+        end += 1
+    return end
+
+
+@kernel
+def _choose(
+    state: RandomStates, roles: ByteArray, words: IntArray, rules: _Rules, chosen: IntArray
+) -> int:
+    """Fill `chosen` with the (start, end) columns of words or spans, and give their number."""
+    count = word = 0
+    while word < len(words):
+        if _draw(state) < rules.start_below:
+            start, end = words[word], _word_end(roles, words[word])
+            if rules.spans:
+                size, word = _draw(state), word + 1
+                for below in _SPANS_BELOW:
+                    if size >= below and word < len(words) and words[word] == end:
+                        end, word = _word_end(roles, end), word + 1
+            chosen[count, 0], chosen[count, 1] = start, end
+            count += 1
+        word += 1
+    return count
+
+
+@kernel
+def _within_limit(state: RandomStates, chosen: IntArray, limit: int) -> int:
+    """Keep whole ones, in a random order, while they fit. They move to the front."""
+    total = 0
+    for index in range(len(chosen)):
+        total += chosen[index, 1] - chosen[index, 0]
+    if total <= limit:
+        return len(chosen)
+    count = 0
+    for start, end in chosen[_permutation(state, len(chosen))]:
+        if end - start <= limit:
+            chosen[count, 0], chosen[count, 1] = start, end
+            count, limit = count + 1, limit - (end - start)
+    return count
+
+
+@kernel
 def _draw_masks(
-    states: RandomStates,
-    token_ids: IdArray,
-    roles: ByteArray,
-    threshold: int,
-    at_least_one: bool,
-    mask_id: int,
-    pool: IdArray,
+    states: RandomStates, token_ids: IdArray, roles: ByteArray, rules: _Rules, pool: IdArray
 ) -> IdArray:
     rows, length = token_ids.shape
     mask_ids = np.zeros((rows, length), np.int32)
-    words = np.empty(length, np.int64)
+    words, chosen = np.empty(length, np.int64), np.empty((length, 2), np.int64)
     for row in range(rows):
-        state = states[row % len(states) :]
-        word_count = 0
+        state, its_roles, word_count = states[row % len(states) :], roles[row], 0
         for column in range(length):
-            words[word_count] = column
-            word_count += roles[row, column] == WORD_START
-        chosen = 0  # the chosen words move to the front
-        for word in range(word_count):
-            if _draw(state) < threshold:
-                words[chosen] = words[word]
-                chosen += 1
-        if at_least_one and word_count and not chosen:
-            words[0], chosen = words[_below(state, word_count)], 1
-        for word in range(chosen):
-            column = words[word]
-            while column == words[word] or (column < length and roles[row, column] == IN_WORD):
+            words[np.uint64(word_count)] = column
+            word_count += its_roles[column] == WORD_START
+        count = _choose(state, its_roles, words[:word_count], rules, chosen)
+        count = _within_limit(state, chosen[:count], rules.limit)
+        if rules.at_least_one and word_count and not count:
+            first = _below(state, word_count)
+            for step in range(word_count):
+                start = words[(first + step) % word_count]
+                if _word_end(its_roles, start) - start <= rules.limit:
+                    chosen[0, 0], chosen[0, 1], count = start, _word_end(its_roles, start), 1
+                    break
+        for index in range(count):
+            for column in range(chosen[index, 0], chosen[index, 1]):
                 fate = _draw(state)
-                if fate < _MASK_BELOW:
-                    mask_ids[row, column] = mask_id + 1
-                elif fate < _KEEP_BELOW:
+                if fate < rules.mask_below:
+                    mask_ids[row, column] = rules.mask_id + 1
+                elif fate < rules.keep_below:
                     mask_ids[row, column] = token_ids[row, column] + 1
                 else:
                     mask_ids[row, column] = pool[_below(state, len(pool))] + 1
-                column += 1
     return mask_ids

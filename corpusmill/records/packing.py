@@ -1,10 +1,12 @@
 """Packing sentences into records of a fixed length: `[CLS] text [SEP] [PAD]...`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from corpusmill.arrays import BoolArray, ByteArray, IdArray, IntArray
 from corpusmill.kernel import kernel
@@ -27,9 +29,18 @@ class Records:
     tokenizer: Tokenizer
     features: dict[str, IdArray]
     roles: ByteArray  # NOT_TEXT, WORD_START or IN_WORD at each position
+    lengths: IntArray | None = None  # where the last text may be followed by two [SEP]
 
     def __len__(self) -> int:
         return len(self.roles)
+
+    def with_feature(self, name: str, values: NDArray[Any]) -> "Records":
+        return replace(self, features={**self.features, name: np.asarray(values, np.int32)})
+
+    def in_order(self, order: IntArray) -> "Records":
+        features = {name: matrix[order] for name, matrix in self.features.items()}
+        lengths = None if self.lengths is None else self.lengths[order]
+        return Records(self.tokenizer, features, self.roles[order], lengths)
 
     @property
     def table(self) -> Table:
@@ -42,6 +53,8 @@ class Records:
     @cached_property
     def used(self) -> IntArray:
         """Each record's length without padding, which may have the id of [SEP]."""
+        if self.lengths is not None:
+            return self.lengths
         is_text = self.roles[:, ::-1] != NOT_TEXT
         after_text = is_text.argmax(axis=1)  # 0 only where there is no text
         return np.where(after_text, self.roles.shape[1] - after_text + 1, 2)
@@ -73,14 +86,18 @@ def pack(tokens: Tokens, length: int, capacity: int, *, compat: bool) -> Iterato
         capacity,
         compat,
     )
-    special = tokens.tokenizer.special_ids
-    step = max(_POSITIONS_PER_BATCH // length, 1)
+    return (records for _, records in laid_out(tokens, placements, count, length))
+
+
+def laid_out(
+    tokens: Tokens, placements: IntArray, count: int, length: int
+) -> Iterator[tuple[range, Records]]:
+    """All the records, some rows at a time. There is at least one part, which may be empty."""
+    special, step = tokens.tokenizer.special_ids, max(_POSITIONS_PER_BATCH // length, 1)
     for first in range(0, max(count, 1), step):
         rows = range(first, min(first + step, count))
-        token_ids, roles = lay_out(
-            tokens.ids, tokens.word_starts, placements, rows, length, special
-        )
-        yield Records(tokens.tokenizer, {"token_ids": token_ids}, roles)
+        ids, roles = lay_out(tokens.ids, tokens.word_starts, placements, rows, length, special)
+        yield rows, Records(tokens.tokenizer, {"token_ids": ids}, roles)
 
 
 def lay_out(

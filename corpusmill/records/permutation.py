@@ -1,12 +1,21 @@
-"""A seeded permutation of a range, of which any part can be computed without the rest."""
+"""Seeded random bits and permutations, of which any part can be computed without the rest."""
 
 import hashlib
 
 import numpy as np
 
-from corpusmill.arrays import IntArray
+from corpusmill.arrays import IntArray, RandomStates
 
 _ROUNDS = 8
+
+
+def scrambled(numbers: IntArray, key: str) -> RandomStates:
+    """64 random bits for each number, which depend on it and the key alone."""
+    salt = int.from_bytes(hashlib.blake2b(key.encode(), digest_size=8).digest())
+    bits = numbers.astype(np.uint64) + salt
+    for multiplier in 0xBF58476D1CE4E5B9, 0x94D049BB133111EB:
+        bits = (bits ^ bits >> 30) * multiplier
+    return np.asarray(bits ^ bits >> 31, np.uint64)
 
 
 def permuted(indexes: IntArray, size: int, key: str) -> IntArray:

@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
-from corpusmill.arrays import IdArray, Ragged
+from numpy.typing import NDArray
+
+from corpusmill.arrays import Ragged
 
 
 @dataclass(frozen=True)
 class Table:
     """A matrix or ragged rows for each feature, with a row for each record. Tokens come first."""
 
-    features: Mapping[str, IdArray | Ragged]
+    features: Mapping[str, NDArray[Any] | Ragged]
     files: Mapping[str, str]  # the vocabulary to store beside them: each file's name and text
 
     def __len__(self) -> int:

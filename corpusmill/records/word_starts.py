@@ -1,7 +1,5 @@
 """The `word_starts` feature, from which a loader learns the words again, and the words' lengths."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from corpusmill.arrays import ByteArray, IntArray
@@ -11,8 +9,7 @@ from corpusmill.tokens.special import SpecialIds
 
 
 def with_word_starts(records: Records) -> Records:
-    starts = (records.roles == WORD_START).astype(np.int32)
-    return replace(records, features={**records.features, "word_starts": starts})
+    return records.with_feature("word_starts", records.roles == WORD_START)
 
 
 def roles_of(token_ids: IntArray, word_starts: IntArray, special: SpecialIds) -> ByteArray:

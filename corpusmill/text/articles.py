@@ -7,9 +7,22 @@ from itertools import pairwise
 
 import numpy as np
 
-from corpusmill.arrays import CodeArray, IntArray, codes_of, join_offsets, offsets_of, text_of
+from corpusmill.arrays import (
+    BoolArray,
+    CodeArray,
+    IntArray,
+    codes_of,
+    join_offsets,
+    offsets_of,
+    text_of,
+)
 
+_IS_SPACE = np.array([chr(code).isspace() for code in range(0x3002)])  # none is beyond U+3000
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def is_space(codes: CodeArray) -> BoolArray:
+    return _IS_SPACE.take(codes, mode="clip")
 
 
 def without_surrogates(text: str) -> str:
@@ -46,6 +59,13 @@ class Articles:
     def between(self, first: int, stop: int) -> "Articles":
         bounds = self.offsets[first : stop + 1]
         return Articles(self.codes[bounds[0] : bounds[-1]], bounds - bounds[0])
+
+    @property
+    def lengths(self) -> IntArray:
+        return np.diff(self.offsets)
+
+    def where(self, keep: BoolArray) -> "Articles":
+        return Articles(self.codes[keep.repeat(self.lengths)], offsets_of(self.lengths[keep]))
 
     @staticmethod
     def join(parts: Sequence["Articles"]) -> "Articles":

@@ -20,6 +20,7 @@ from corpusmill.tokens.rules import (
 from corpusmill.tokens.tokenizer import Tokenizer
 from corpusmill.tokens.unknown import UnknownCharacters
 from corpusmill.words.segmenter import Segmenter
+from corpusmill.words.spaced import unspaced
 
 
 @dataclass(frozen=True)
@@ -55,8 +56,13 @@ class Encoder:
     """Holds the tables of one thread."""
 
     def __init__(
-        self, tokenizer: Tokenizer, segmenter: Segmenter | None = None, compat: Compat | None = None
+        self,
+        tokenizer: Tokenizer,
+        segmenter: Segmenter | None = None,
+        compat: Compat | None = None,
+        segmented: bool = False,
     ) -> None:
+        self._segmented = segmented
         self._tokenizer = tokenizer
         self._segmenter = segmenter
         self._compat = compat
@@ -72,8 +78,10 @@ class Encoder:
 
     def encode(self, paragraphs: Paragraphs) -> Tokens:
         sentences = paragraphs.sentences
+        starts = self._segmenter.word_starts(sentences.articles) if self._segmenter else None
+        if self._segmented:
+            sentences, starts = unspaced(sentences)
         articles = sentences.articles
-        starts = self._segmenter.word_starts(articles) if self._segmenter else None
         codes, pieces = articles.codes, articles.offsets
         if self._compat:
             pieces = sentences.offsets if starts is None else np.flatnonzero(np.append(starts, 1))

@@ -1,18 +1,11 @@
 """Cutting text into characters, jieba's words or white-space words, and finding the distinct."""
 
-from functools import cache
-
 import numpy as np
 import pyarrow
 
-from corpusmill.arrays import BoolArray, IdArray, IntArray, offsets_of
+from corpusmill.arrays import IdArray, IntArray, offsets_of
 from corpusmill.settings import TokenKind
-from corpusmill.text.articles import Articles
-
-
-@cache
-def _is_space() -> BoolArray:
-    return np.array([chr(code).isspace() for code in range(0x3002)])  # none is beyond U+3000
+from corpusmill.text.articles import Articles, is_space
 
 
 def split_tokens(lines: Articles, kind: TokenKind) -> tuple[Articles, IntArray]:
@@ -22,7 +15,7 @@ def split_tokens(lines: Articles, kind: TokenKind) -> tuple[Articles, IntArray]:
     >>> [split_tokens(line, kind)[0].texts() for kind in ("char", "jieba", "whitespace")]
     [['a', ' ', 'b', 'c', ' '], ['a', ' ', 'bc', ' '], ['a', 'bc']]
     """
-    spaces = _is_space().take(lines.codes, mode="clip")
+    spaces = is_space(lines.codes)
     codes = np.where(spaces, np.uint32(ord(" ")), lines.codes)
     offsets = lines.offsets
     if kind == "char":

@@ -41,13 +41,21 @@ class Task(ABC):
     def briefing(self) -> Briefing:
         """Load and check what the flags name, before any work starts."""
 
+    def cleaning(self, staging: Staging) -> Any:
+        """Any transform that the rows go through, before the surveys and before `records`."""
+        return None
+
+    def local_check(self) -> Any:
+        """Any transform that must pass all the input before a survey may shuffle in memory."""
+        return None
+
     def surveys(self, staging: Staging) -> list[Any]:
         """The `Survey` transforms that must see all the input before a record can be made."""
         return []
 
     @abstractmethod
     def records(self, rows: Any, staging: Staging) -> Any:
-        """From the PCollection of what the plan's reader read, to that of the records."""
+        """From the PCollection of the rows, to that of the records."""
 
     @property
     def passes(self) -> int:

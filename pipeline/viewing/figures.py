@@ -32,7 +32,7 @@ def accounts(manifest: Manifest) -> list[Figure]:
         "held out": counts["articles_held_out"],
         "empty": counts["articles_empty"],
         "rejected": counts["articles_rejected"],
-    }
+    } | ({"dropped": counts["articles_dropped"]} if manifest.dropped else {})
     tokens = {
         "in records": stored,
         f"cut off by {truncating_flag(manifest)}": counts["tokens_truncated"],

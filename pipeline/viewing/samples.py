@@ -11,6 +11,7 @@ from corpusmill.kernel import interpreted
 from corpusmill.loaders.decoding import DynamicMasker, random_states
 from corpusmill.loaders.order import damaged, read_stretch
 from corpusmill.loaders.shares import between, stretches_of
+from corpusmill.records.bert_format import from_bert
 from corpusmill.records.example_message import parse_example
 from corpusmill.storage import Location
 from corpusmill.tokens.special import SpecialIds
@@ -48,7 +49,11 @@ class Sampler:
             for number, record in read_stretch(self._folder, stretch):
                 features = self._features(number, record)
                 ids, used = features[self._manifest.text_feature], self._used(features)
-                spans = self._spans(ids[:used], features.get("mask_ids", [0] * used)[:used])
+                mask_ids = features.get("mask_ids", [0] * used)
+                if "masked_lm_ids" in features:
+                    own = from_bert({name: np.array([row]) for name, row in features.items()})
+                    ids, mask_ids = own["token_ids"][0].tolist(), own["mask_ids"][0].tolist()
+                spans = self._spans(ids[:used], mask_ids[:used])
                 padding, caption = len(ids) - used, self._caption(features)
                 yield Sample(number, stretch.shard.name, spans, padding, features, caption)
 

@@ -3,11 +3,11 @@
 import unicodedata
 from dataclasses import dataclass
 
+from corpusmill.curating.rewriting import look_alikes
 from corpusmill.dataset.manifest import Manifest
 from corpusmill.tallies import UNKNOWN_CHARACTERS
 
 _SHOWN = 15
-_PLAIN_FORMS = {"“": '"', "”": '"', "‘": "'", "’": "'", "—": "-", "–": "-", "―": "-"}
 
 
 @dataclass(frozen=True)
@@ -34,16 +34,18 @@ def _name(character: str) -> str:
 
 def remedy(character: str, *, lower_case: bool) -> str:
     """
-    >>> remedy("…", lower_case=True), remedy("Q", lower_case=False)
-    ('add it, or replace it in the text with ...', 'build with --lower_case')
+    >>> remedy("…", lower_case=True)
+    'add it, or replace it in the text with ..., as --normalize does'
+    >>> remedy("Q", lower_case=False)
+    'build with --lower_case'
     """
-    plain = _PLAIN_FORMS.get(character) or unicodedata.normalize("NFKC", character)
+    plain = next((form for form in look_alikes(character) if form != character), character)
     if character != character.lower() and not lower_case:
         return "build with --lower_case"
     if character == "\ufffd" or unicodedata.category(character) in ("Co", "Cn"):
         return "check --encoding and the source: it is not ordinary text"
     if plain != character:
-        return f"add it, or replace it in the text with {plain}"
+        return f"add it, or replace it in the text with {plain}, as --normalize does"
     if character.isalnum() and not unicodedata.name(character, "").startswith("CJK"):
         return f"add it and ##{character}"
     return "add it"

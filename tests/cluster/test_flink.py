@@ -26,6 +26,7 @@ from tests.cluster.stores import Prefix
 from tests.corpora import (
     ROOT,
     SAMPLE,
+    SAMPLE_TEXTS,
     SHARED,
     as_json_lines,
     json_lines,
@@ -183,6 +184,18 @@ def test_the_other_tasks_give_the_local_runners_bytes(
     arguments = [*task.split(), *task_inputs[task.split()[0]]]
     finish(submit(*arguments, "--output", tmp_path / "out"))
     assert digests(tmp_path / "out") == local_digests(*arguments)
+
+
+def test_cleaning_deduplicating_and_dense_packing_give_the_local_runners_bytes(
+    submit, source, local_digests, tmp_path
+):
+    copies = write(tmp_path / "copies", json_lines([*SAMPLE_TEXTS, *SAMPLE_TEXTS]))
+    flags = ["--normalize", "--script", "simplified", "--min_chars", 20, "--dedup", "near"]
+    flags += ["--packing", "dense", "--mask_unit", "ngram", "--dupe_factor", 1]
+    arguments = ["roberta", *source, "--input", copies, *flags]
+    finish(submit(*arguments, "--output", tmp_path / "out"))
+    assert digests(tmp_path / "out") == local_digests(*arguments)
+    assert manifest_of(tmp_path / "out")["dropped"]["near_duplicate"]["articles"]
 
 
 def test_vocab_gives_the_local_runners_file(submit, command, task_inputs, tmp_path):

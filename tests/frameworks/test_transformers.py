@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from transformers import BertConfig, BertForMaskedLM
+from transformers import BertConfig, BertForMaskedLM, GPT2Config, GPT2LMHeadModel
 
 from examples.train_bert import masked_losses
 from pipeline.flink.java import HOST, free_port
@@ -87,3 +87,18 @@ def test_the_bert_example_learns_from_context(build, tmp_path):
     lines = subprocess.check_output([sys.executable, *arguments], text=True).splitlines()
     entropy, *_, last = (float(line.split()[-1]) for line in lines)
     assert last < entropy - 1
+
+
+@pytest.mark.parametrize("task", ["roberta", "gpt"])
+def test_an_article_in_a_dense_record_gets_the_logits_that_it_would_alone(data, task):
+    dense = data(task, "--packing", "dense")
+    size = dense.manifest["tokenizer"]["vocab_size"]
+    config = GPT2Config(
+        vocab_size=size, n_embd=16, n_layer=1, n_head=2, bos_token_id=0, eos_token_id=0
+    )
+    model = (GPT2LMHeadModel(config) if task == "gpt" else tiny_bert(dense)).eval()
+    batch = next(each for each in dense.to_torch(1) if (each["position_ids"] == 1).sum() > 1)
+    start = int((batch["position_ids"][0] == 1).nonzero()[-1]) - 1
+    article = slice(start, start + int(batch["position_ids"][0, start:].max()) + 1)
+    alone = {name: batch[name][:, article] for name in ("input_ids", "token_type_ids")}
+    torch.testing.assert_close(model(**batch).logits[:, article], model(**alone).logits)

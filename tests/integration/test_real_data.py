@@ -5,11 +5,14 @@ import random
 import runpy
 import subprocess
 import sys
+from collections import Counter, defaultdict
 from inspect import signature
-from itertools import islice
+from itertools import chain, islice
 
+import apache_beam as beam
 import numpy as np
 import pytest
+from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 from corpusmill.compat import bert4keras
 from corpusmill.text.articles import Articles
@@ -19,6 +22,8 @@ from tests.corpora import CLAUSES, FRAGMENTS, SEP, SHARED, json_lines, write
 from tests.judges import jieba_starts, library_ids, library_tokenizer, read_with_tensorflow
 from tests.loading import tf_column
 from tests.outputs import digests, manifest_of
+from tests.similarity import edited, jaccard, ngrams
+from transforms import Deduplicate, ReadArticles
 
 pytestmark = pytest.mark.real_data
 
@@ -172,3 +177,72 @@ def test_the_novels_unknown_tokens_are_mostly_curly_quotes(build, command, libra
     assert {*islice(culprits, 2)} == {"“", "”"}
     assert command("report", folder).status == 0
     assert "replace it in the text with &#34;" in (folder / "report.html").read_text("utf-8")
+
+
+def test_dense_packing_pads_under_one_per_cent_and_keeps_every_token(build, texts, library):
+    folder = build("gpt", "--packing", "dense", input=CORPUS, vocab=VOCAB).dataset()
+    ids = read_with_tensorflow(folder.glob("*.tfrecord"))
+    pad, *framing = map(library.token_to_id, ["[PAD]", "[CLS]", "[SEP]"])
+    assert (ids == pad).mean() < 0.01
+    assert np.array_equal(
+        np.sort(ids[~np.isin(ids, [pad, *framing])]), np.sort(library_ids(texts, library))
+    )
+
+
+def test_normalizing_takes_the_novels_unknown_tokens_under_half_a_per_cent(build):
+    flags = ["--encoding", "gbk", "--normalize"]
+    folder = build("gpt", *flags, input=SHARED / "data/novel", vocab=VOCAB).dataset()
+    counts = manifest_of(folder)["counts"]
+    print(f"\n[UNK]: {counts['unknown_tokens']} of {counts['tokens']}")
+    assert counts["unknown_tokens"] < 0.005 * counts["tokens"]
+
+
+def surviving(texts, mode, tmp_path):
+    source = write(tmp_path / "planted.jsonl", json_lines(texts))
+    with beam.Pipeline(FnApiRunner()) as p:
+        kept = p | Deduplicate(ReadArticles(source), mode) | beam.FlatMap(lambda b: b.data.texts())
+        (
+            kept
+            | beam.Map(json.dumps)
+            | beam.io.WriteToText(str(tmp_path / "kept"), shard_name_template="")
+        )
+    return Counter(map(json.loads, (tmp_path / "kept").read_bytes().splitlines()))
+
+
+def test_exact_deduplication_removes_every_planted_copy_and_nothing_else(texts, tmp_path):
+    planted = random.Random(0).choices(texts, k=3000)
+    firsts = {text.strip(): text for text in reversed(texts) if text.strip()}
+    assert surviving(texts + planted, "exact", tmp_path) == Counter(firsts.values())
+
+
+def test_near_deduplication_agrees_with_brute_force(texts, tmp_path):
+    rng, texts = random.Random(0), [text for text in texts if text.strip()]
+    originals = rng.sample(texts, 6000)
+    copies = [edited(text, rng.randint(1, len(text) // 80 + 1), rng) for text in originals]
+    kept = surviving(texts + copies, "near", tmp_path)
+    similarity = np.array([*map(jaccard, map(ngrams, originals), map(ngrams, copies))])
+    is_gone = np.array([copy not in kept for copy in copies])
+    close, barely = similarity >= 0.9, (similarity >= 0.9) & (similarity < 0.92)
+
+    # Every article that went, and a sample of the rest, against each one that shares an n-gram.
+    sets, holders = [*map(ngrams, texts)], defaultdict(list)
+    for number, grams in enumerate(sets):
+        for gram in grams:
+            holders[gram].append(number)
+    sizes = np.array([*map(len, sets)])
+
+    def is_alone(number):
+        shared = np.bincount(
+            [*chain.from_iterable(map(holders.get, sets[number]))], minlength=len(sets)
+        )
+        shared[number] = 0
+        return (shared / (sizes + sizes[number] - shared)).max() <= 0.5
+
+    gone = [number for number, text in enumerate(texts) if text not in kept]
+    wrongly = sum(map(is_alone, gone))
+    alone = len(texts) * np.mean([*map(is_alone, rng.sample(range(len(texts)), 2000))])
+    print(f"\nremoved {is_gone[close].sum()} of {close.sum()} at 0.9 or more,", end=" ")
+    print(f"{is_gone[barely].sum()} of {barely.sum()} below 0.92; {wrongly} of {alone:.0f} alone")
+    assert barely.sum() > 300
+    assert min(is_gone[close].mean(), is_gone[barely].mean()) >= 0.95
+    assert wrongly < 0.001 * alone

@@ -1,3 +1,5 @@
+from itertools import groupby, pairwise
+
 import numpy as np
 import pytest
 
@@ -62,3 +64,48 @@ def test_the_random_state_alone_decides_masks_and_order(records):
     assert all(np.array_equal(one[name], again[name]) for name in one)
     assert not np.array_equal(one["token_ids"], other["token_ids"])
     assert sorted(one["token_ids"].tolist()) == sorted(records.features["token_ids"].tolist())
+
+
+def masked_words(result):
+    """For each word in order, whether it is masked, with None between articles."""
+    masked, bounds = result.features["mask_ids"] != 0, result.roles != IN_WORD
+    inside = result.roles[:, 1:] == IN_WORD
+    assert np.array_equal(masked[:, 1:][inside], masked[:, :-1][inside])
+    return np.where(result.roles == NOT_TEXT, None, masked)[bounds].tolist()
+
+
+def test_ngram_spans_are_one_to_four_words_and_keep_the_rate(records):
+    words = masked_words(mask_whole_words(records, MaskPolicy(mask_unit="ngram"), 1))
+    runs = [(value, len([*run])) for value, run in groupby(words)]
+    spans = np.array(
+        [size for (value, size), (after, _) in pairwise(runs) if value and after is False]
+    )
+    assert np.bincount(spans) / len(spans) == pytest.approx([0, 0.4, 0.3, 0.2, 0.1], abs=0.015)
+    assert words.count(True) / (len(words) - words.count(None)) == pytest.approx(0.15, abs=0.004)
+
+
+def test_with_tokens_as_units_a_words_tokens_are_masked_apart(records):
+    result = mask_whole_words(records, MaskPolicy(mask_unit="token"), 1)
+    masked, is_text = result.features["mask_ids"] != 0, result.roles != NOT_TEXT
+    assert_share(masked[is_text], 0.15)
+    assert_share(masked[:, 1:][masked[:, :-1] & is_text[:, 1:]], 0.15)
+
+
+def test_mask_split_sets_what_is_shown(records):
+    features = mask_whole_words(records, MaskPolicy(mask_split="50, 50, 0"), 1).features
+    shown, original = (
+        features[name][features["mask_ids"] != 0] for name in ("mask_ids", "token_ids")
+    )
+    assert ((shown - 1 == MASK) | (shown - 1 == original)).all()
+    assert_share(shown - 1 == MASK, 0.5)
+
+
+@pytest.mark.parametrize("unit", ["word", "ngram"])
+@pytest.mark.parametrize("limit", [1, 20])
+def test_max_predictions_keeps_whole_words_from_anywhere_in_the_record(records, unit, limit):
+    result = mask_whole_words(records, MaskPolicy(mask_unit=unit, max_predictions=limit), 1)
+    assert any(masked_words(result))
+    masked = result.features["mask_ids"] != 0
+    assert (masked.sum(axis=1).min(), masked.sum(axis=1).max()) == (1, limit)
+    rows, columns = np.nonzero(masked)
+    assert (columns / result.used[rows]).mean() == pytest.approx(0.5, abs=0.02)

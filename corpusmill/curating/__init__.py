@@ -1,0 +1,1 @@
+"""Cleaning, filtering and de-duplicating articles."""

@@ -1,0 +1,53 @@
+"""Cleaning a batch: rewriting, then the filters, then folding into the vocabulary."""
+
+from importlib.metadata import version
+from operator import ne
+
+from corpusmill.batch import Batch
+from corpusmill.curating.dropping import dropping
+from corpusmill.curating.measures import chinese_characters, repeated_shares, visible_characters
+from corpusmill.curating.rewriting import Normalizer, folding_map, in_script
+from corpusmill.settings import CleanPolicy, changed_fields
+from corpusmill.text.articles import Articles
+from corpusmill.tokens.tokenizer import Tokenizer
+
+
+class Cleaner:
+    def __init__(self, policy: CleanPolicy, tokenizer: Tokenizer | None) -> None:
+        self._policy, self._settings = policy, changed_fields(policy, CleanPolicy)
+        self._normalize = Normalizer() if policy.normalize else None
+        self._fold = (
+            folding_map(tokenizer, policy.script) if policy.normalize and tokenizer else None
+        )
+        if policy.normalize or policy.script:
+            self._settings["opencc"] = version("opencc")
+
+    def __call__(self, batch: Batch[Articles]) -> Batch[Articles]:
+        policy, batch = self._policy, batch.noting(**self._settings)
+        if self._normalize:
+            normalized = self._normalize(batch.data)
+            is_emptied = (visible_characters(normalized) == 0) & (batch.data.lengths > 0)
+            batch = dropping(batch, is_emptied, "invisible")
+            batch = _rewritten(batch, normalized.where(~is_emptied), "articles_normalized")
+        if policy.script:
+            batch = _rewritten(batch, in_script(batch.data, policy.script), "articles_converted")
+        batch = self._filtered(batch)
+        return _rewritten(batch, self._fold(batch.data), "articles_folded") if self._fold else batch
+
+    def _filtered(self, batch: Batch[Articles]) -> Batch[Articles]:
+        policy = self._policy
+        if policy.min_chars:
+            is_short = visible_characters(batch.data) < policy.min_chars
+            batch = dropping(batch, is_short & (batch.data.lengths > 0), "too_short")
+        if policy.min_chinese_share:
+            needed = policy.min_chinese_share * visible_characters(batch.data)
+            batch = dropping(batch, chinese_characters(batch.data) < needed, "not_chinese")
+        if policy.max_repetition < 1:
+            batch = dropping(
+                batch, repeated_shares(batch.data) > policy.max_repetition, "repetitive"
+            )
+        return batch
+
+
+def _rewritten(batch: Batch[Articles], articles: Articles, count: str) -> Batch[Articles]:
+    return batch.holding(articles, {count: sum(map(ne, batch.data.texts(), articles.texts()))})

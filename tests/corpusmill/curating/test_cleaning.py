@@ -1,0 +1,79 @@
+import unicodedata
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from corpusmill.batch import Batch
+from corpusmill.curating.cleaner import Cleaner
+from corpusmill.curating.measures import repeated_shares
+from corpusmill.curating.rewriting import Normalizer
+from corpusmill.settings import CleanPolicy
+from corpusmill.text.articles import Articles
+from corpusmill.tokens.loading import tokenizer_from_tokens
+from tests.corpora import mixed_texts
+
+NORMALIZE = Normalizer()
+SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]"]
+
+
+def cleaned(texts, tokenizer=None, **policy):
+    return Cleaner(CleanPolicy(**policy), tokenizer)(Batch(Articles.from_texts(texts)))
+
+
+@given(mixed_texts)
+def test_normalizing_is_nfkc_away_from_punctuation_entities_and_invisible_characters(texts):
+    def is_plain(each):
+        return (
+            each not in "&！（），．：；？［］｛｝～…\u2065" and unicodedata.category(each) != "Cf"
+        )
+
+    texts = ["".join(filter(is_plain, text)) for text in texts]
+    expected = [unicodedata.normalize("NFKC", text) for text in texts]
+    assert NORMALIZE(Articles.from_texts(texts)).texts() == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("（ＡＢ１２％），好！……", "（AB12%），好！……"),
+        ("渡\u200b船\ufeff\u3000①", "渡船 1"),
+        ("&lt;b&gt;&#x8336;&#33590;&nbsp;&hellip;", "<b>茶茶 …"),
+        ("?a=1&copy=2&notit; AT&T &#xD800;", "?a=1&copy=2&notit; AT&T \ufffd"),
+    ],
+)
+def test_what_normalizing_changes_and_spares(text, expected):
+    assert cleaned([text], normalize=True).data.texts() == [expected]
+
+
+def test_only_characters_that_the_vocabulary_lacks_are_folded():
+    tokenizer = tokenizer_from_tokens([*SPECIAL, *'".-‘后e(好'], "test", False)
+    batch = cleaned(["“後”—‘é（…龘", "好"], tokenizer, normalize=True)
+    assert batch.data.texts() == ['"后"-‘e(...龘', "好"]
+    assert batch.ledger.counts == {"articles_folded": 1}
+    assert cleaned(["后来"], tokenizer, normalize=True, script="traditional").data.texts() == [
+        "後來"
+    ]
+
+
+@given(st.lists(st.text("ab好 ", max_size=60), max_size=5))
+def test_the_repeated_share_follows_the_plain_rule(texts):
+    def plainly(text):
+        text = text.replace(" ", "")
+        repeats = [n for n in range(len(text) - 9) if text.find(text[n : n + 10]) < n]
+        return len({n + step for n in repeats for step in range(10)}) / max(len(text), 1)
+
+    texts += [text * 2 for text in texts]
+    assert repeated_shares(Articles.from_texts(texts)).tolist() == [*map(plainly, texts)]
+
+
+def test_each_dropped_article_is_counted_under_its_first_reason_and_quoted():
+    texts = ["渡船六点开出", "短 文", "\u200b", "only English", "买一送一" * 100, "ab", "一半 ab"]
+    batch = cleaned(texts, normalize=True, min_chars=3, min_chinese_share=0.5, max_repetition=0.5)
+    assert batch.data.texts() == ["渡船六点开出", "一半 ab"]
+    assert batch.ledger.dropped == {
+        "invisible": {"articles": 1, "samples": ["\u200b"]},
+        "too_short": {"articles": 2, "samples": ["短 文", "ab"]},
+        "not_chinese": {"articles": 1, "samples": ["only English"]},
+        "repetitive": {"articles": 1, "samples": ["买一送一" * 50]},
+    }
