@@ -4,7 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from corpusmill.batch import TEST, VALIDATION
+from corpusmill.batch import TEST, TRAIN, VALIDATION
 from corpusmill.dataset.manifest import Manifest
 from corpusmill.dataset.names import REJECTED
 from corpusmill.errors import CorpusmillWarning, printable
@@ -34,6 +34,13 @@ def print_summary(manifest: Manifest, heading: str, seconds: float | None = None
     if counts["unknown_tokens"] > _ALARMING_UNKNOWN_SHARE * counts["tokens"]:
         warnings.warn(
             "over a tenth of the tokens are [UNK]. Check --vocab, --lower_case and --encoding.",
+            CorpusmillWarning,
+            stacklevel=1,
+        )
+    filled = sum(shard.split == TRAIN and not shard.pass_index for shard in manifest.shards)
+    if filled < (asked := manifest.options.get("num_shards") or 0):
+        warnings.warn(
+            f"a pass has {filled} shards, not {asked}: dropping articles left the others no text.",
             CorpusmillWarning,
             stacklevel=1,
         )

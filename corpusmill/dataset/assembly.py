@@ -147,7 +147,8 @@ def _check_shards(
             f"{_noun(receipts)} read, {counts['articles_empty']:,} empty). Check --input and "
             "--text_field."
         )
-    if num_shards and filled != num_shards:
+    # A unit may well hold nothing but copies, and no other --num_shards need do better.
+    if num_shards and filled != num_shards and not counts["articles_dropped"]:
         raise UsageError(
             f"--num_shards {num_shards} cannot be met: {filled} of the input's {len(receipts)} "
             "parts hold text to train on. Lower it, or leave it out."

@@ -46,10 +46,8 @@ class DynamicMasker:
     """From `token_ids` and `word_starts` to `mask_ids`."""
 
     def __init__(self, folder: Location, manifest: Manifest) -> None:
-        tokenizer, policy = (
-            stored_tokenizer(folder, manifest),
-            MaskPolicy.from_settings(manifest.options),
-        )
+        tokenizer = stored_tokenizer(folder, manifest)
+        policy = MaskPolicy.from_settings(manifest.options)
         self._masker, self._special = Masker.of(tokenizer, policy), tokenizer.special_ids
 
     def __call__(self, features: Mapping[str, IntArray], states: RandomStates) -> IntArray:

@@ -25,9 +25,8 @@ def pack_densely(tokens: Tokens, length: int) -> Iterator[Records]:
         low, high = placements[:, 0].searchsorted([rows.start, rows.stop])
         record, column = placements[low:high, :2].T
         starts = np.zeros(records.roles.shape, np.int32)
-        starts[record - rows.start, np.where(column > 1, column, 0)] = (
-            1  # [CLS] goes with the first
-        )
+        column = np.where(column > 1, column, 0)  # [CLS] goes with the first
+        starts[record - rows.start, column] = 1
         is_used = np.arange(length) < records.used[:, None]
         yield records.with_feature("segment_ids", starts.cumsum(axis=1) * is_used)
 
@@ -76,8 +75,9 @@ def best_fit(cuts: IntArray, articles: IntArray, capacity: int) -> tuple[IntArra
         key = waiting.pop(best)
         start = cuts[reached[key & _ARTICLE]]
         placements[count] = record, 1 + capacity - room, start, start + size
-        count, room = count + 1, room - size - 1
-        if left := (key >> 32) - size:
+        count, room = count + 1, max(room - size - 1, 0)
+        left = (key >> 32) - size
+        if left:
             reached[key & _ARTICLE] = np.searchsorted(cuts, start + size)
             waiting.insert(_fitting(waiting, left), left << 32 | key & _ARTICLE)
     return placements[:count], record + (count > 0)

@@ -22,9 +22,8 @@ def unspaced(sentences: Sentences) -> tuple[Sentences, BoolArray]:
     starts = np.append(spaces, True) | np.append(True, spaces)
     starts[offsets] = True
     before, after = wide[:-2].copy(), wide[2:].copy()
-    before[offsets[:-1][offsets[:-1] < len(codes)]] = after[offsets[1:][offsets[1:] > 0] - 1] = (
-        False
-    )
+    before[offsets[offsets < len(codes)]] = False  # another article's characters do not count
+    after[offsets[offsets > 0] - 1] = False
     kept = ~(spaces & (codes != ord("\n")) & (before | after))
     moved = offsets_of(kept)
     articles = Articles(codes[kept], moved[offsets])

@@ -81,9 +81,7 @@ class Roberta(Gpt):
     @property
     def policy(self) -> MaskPolicy:
         policy = MaskPolicy.from_settings(vars(self))
-        if (
-            self.record_format == "bert" and self.max_predictions is None
-        ):  # its features need a width
+        if self.record_format == "bert" and self.max_predictions is None:  # it needs a width
             return replace(policy, max_predictions=math.ceil(self.mask_rate * self.sequence_length))
         return policy
 

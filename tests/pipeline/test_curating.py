@@ -9,7 +9,7 @@ from tests.corpora import HOSTILE, SAMPLE_TEXTS, json_lines, write
 from tests.judges import library_ids, read_with_tensorflow, text_ids
 from tests.outputs import digests, manifest_of
 
-TEXTS = [text for text in SAMPLE_TEXTS if len(text) > 100]
+TEXTS = [*map(str.__add__, SAMPLE_TEXTS[::2], SAMPLE_TEXTS[1::2])]
 FLAGS = ["--num_shards", 3, "--min_chars", 90, "--script", "simplified"]
 
 
@@ -88,6 +88,14 @@ def test_a_resumed_run_drops_the_same_copies(build, source):
     fresh = build("gpt", *flags, "--max_rejected", 0.1, input=source, output="fresh")
     assert "Resuming: 2 of 3" in again.stderr
     assert digests(again.dataset()) == digests(fresh.dataset())
+
+
+def test_a_unit_of_nothing_but_copies_gives_a_warning_and_no_shard(build, tmp_path):
+    for name in "ab":
+        write(tmp_path / "in" / name, json_lines(TEXTS))
+    outcome = build("gpt", "--dedup", "exact", "--num_shards", 2, input=tmp_path / "in")
+    assert stored_ids(outcome.dataset(), "corpus-00000-of-00001.tfrecord") == library_ids(TEXTS)
+    assert "1 shards, not 2" in outcome.stderr
 
 
 def test_the_local_runner_refuses_more_articles_than_its_limit(build, monkeypatch):

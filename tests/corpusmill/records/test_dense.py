@@ -2,7 +2,7 @@ from itertools import groupby
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from corpusmill.arrays import offsets_of
@@ -30,6 +30,7 @@ def pieces_of(row):
 
 
 @given(shapes, st.integers(4, 40))
+@example([[3, 3], [4]], 6)  # a record fills to the last place while the first article waits
 def test_dense_records_keep_every_token_and_cut_only_between_sentences(tokenizer, articles, length):
     tokens = numbered(tokenizer, articles)
     (records,) = pack_densely(tokens, length)
