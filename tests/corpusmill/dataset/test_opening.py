@@ -19,6 +19,7 @@ SHARD = "corpus-00000-of-00001.tfrecord"
 FORMAT_1 = Path(__file__).with_name("format_1")
 FORMAT_1_DYNAMIC = FORMAT_1.with_name("format_1_dynamic")
 FORMAT_1_TASKS = FORMAT_1.with_name("format_1_tasks")
+FORMAT_1_RECORDS = FORMAT_1.with_name("format_1_records")
 FORMAT_1_INPUT = FORMAT_1.with_suffix(".jsonl")
 
 
@@ -75,6 +76,27 @@ def test_the_other_tasks_datasets_open_and_are_built_the_same(
         pick(next(iter(corpusmill.open(stored).to_numpy(shuffle=False, **arguments)))) == expected
     )
     outcome = build(task, *flags, input=source, vocab=stored)
+    assert digests(outcome.dataset(), "*.tfrecord") == digests(stored, "*.tfrecord")
+
+
+@pytest.mark.parametrize(
+    ("kind", "flags", "extra"),
+    [
+        ("dense", "--packing dense --mask_unit ngram --normalize --dedup near", "position_ids"),
+        ("bert", "--record_format bert --pairs sop", "next_sentence_label"),
+    ],
+)
+def test_the_other_kinds_of_record_open_whole_and_are_built_the_same(
+    build, command, kind, flags, extra
+):
+    stored = FORMAT_1_RECORDS / kind
+    assert command("verify", stored).status == 0
+    (batch,) = corpusmill.open(stored).to_numpy()
+    assert extra in batch
+    originals = np.where(batch["labels"] == -100, batch["input_ids"], batch["labels"])
+    assert len(text_ids(originals)) == manifest_of(stored)["counts"]["tokens"]
+    flags = [*flags.split(), "--dupe_factor=1", "--sequence_length=64"]
+    outcome = build("roberta", *flags, input=FORMAT_1_INPUT, vocab=stored / "vocab.txt")
     assert digests(outcome.dataset(), "*.tfrecord") == digests(stored, "*.tfrecord")
 
 
