@@ -56,9 +56,15 @@ def test_a_later_launch_stops_an_earlier_one_and_keeps_its_folder(build, workers
 
 
 @pytest.mark.parametrize("library", ["corpusmill", "jieba", "tokenizers", "unicode"])
-def test_a_worker_with_another_version_fails(build, monkeypatch, library):
+@pytest.mark.parametrize("way", ["take_units", "deal_units"])
+def test_a_worker_with_another_version_fails(build, monkeypatch, library, way):
     launchers = {**required_versions(), library: "0.0.1"}
-    monkeypatch.setattr("transforms.deal_units.required_versions", lambda: launchers)
+    monkeypatch.setattr(f"transforms.{way}.required_versions", lambda: launchers)
+    if way == "deal_units":  # as on a cluster
+        add = graph.add_main_graph
+        monkeypatch.setattr(
+            graph, "add_main_graph", lambda *a, **k: add(*a, **k | {"takers": None})
+        )
     outcome = build()
     assert outcome.status == 1
     assert f"a worker has {library} " in outcome.stderr
