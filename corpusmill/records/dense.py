@@ -9,7 +9,8 @@ from corpusmill.kernel import kernel
 from corpusmill.records.packing import Records, laid_out, place_sentences
 from corpusmill.tokens.encoder import Tokens
 
-_CANDIDATES = 64  # articles whose beginnings are tried for a gap
+_SEARCHED = 1024  # the longest articles, among which to look for those whose next sentence fits
+_CANDIDATES = 64  # how many of those are tried for a gap
 _TOLERATED_GAP = 64  # as a fraction of a record: no article that would fit one is cut to fill less
 _ARTICLE = (1 << 32) - 1  # a waiting article's key is the tokens that it has left, then its number
 
@@ -63,13 +64,17 @@ def best_fit(cuts: IntArray, articles: IntArray, capacity: int) -> tuple[IntArra
         best = _fitting(waiting, room) - 1
         size = waiting[best] >> 32 if best >= 0 else 0
         may_cut_any = best < 0 and room * _TOLERATED_GAP > capacity
-        lowest = max(0 if may_cut_any else _fitting(waiting, capacity), len(waiting) - _CANDIDATES)
-        for index in range(len(waiting) - 1, lowest - 1, -1):
-            start = cuts[reached[waiting[index] & _ARTICLE]]
-            fits = cuts[np.searchsorted(cuts, start + room, "right") - 1] - start
-            if fits > size:
-                best, size = index, fits
-        if size <= 0:
+        lowest, tried = 0 if may_cut_any else _fitting(waiting, capacity), 0
+        for index in range(len(waiting) - 1, max(lowest, len(waiting) - _SEARCHED) - 1, -1):
+            if size == room or tried == _CANDIDATES:
+                break
+            first = reached[waiting[index] & _ARTICLE]
+            if cuts[first + 1] - cuts[first] <= room:
+                fits = cuts[np.searchsorted(cuts, cuts[first] + room, "right") - 1] - cuts[first]
+                tried += 1
+                if fits > size:
+                    best, size = index, fits
+        if not size:
             record, room = record + 1, capacity
             continue
         key = waiting.pop(best)

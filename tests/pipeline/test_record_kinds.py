@@ -5,7 +5,16 @@ import pytest
 import tensorflow as tf
 
 import corpusmill
-from tests.corpora import CLS, PAD, SAMPLE_TEXTS, SEP, as_json_lines, write
+from tests.corpora import (
+    CLS,
+    PAD,
+    SAMPLE_TEXTS,
+    SEP,
+    as_json_lines,
+    json_lines,
+    made_up_articles,
+    write,
+)
 from tests.judges import library_ids, read_with_tensorflow, text_ids
 from tests.loading import column, originals, tf_column
 
@@ -31,9 +40,14 @@ def test_dense_batches_keep_articles_apart(data, flags):
 
 
 @pytest.mark.parametrize("packing", ["dense", "stream"])
-def test_each_split_keeps_its_tokens_and_every_position_is_accounted_for(data, packing):
+def test_each_split_keeps_its_tokens_and_every_position_is_accounted_for(
+    built, vocab, tmp_path, packing
+):
+    # Enough articles for best fit to have a choice.
+    source = write(tmp_path / "in.jsonl", json_lines(made_up_articles(400, seed=0)))
+    flags = ["--input", source, "--validation_fraction", 0.3, "--sequence_length", 48]
     greedy, packed = (
-        data("gpt", "--validation_fraction", 0.3, "--packing", p) for p in ("greedy", packing)
+        built("gpt", "--vocab", vocab, *flags, "--packing", p) for p in ("greedy", packing)
     )
     for split in "train", "validation":
         ours, theirs = (text_ids(read_with_tensorflow(d.files(split))) for d in (packed, greedy))
