@@ -1,4 +1,4 @@
-"""Microseconds that `Collator` and fastNLP's take for a batch. See docs/collator.md."""
+"""Microseconds that `Collator` and fastNLP's take for a batch. See docs/performance.md."""
 
 import argparse
 import os

@@ -126,9 +126,11 @@ class Benchmark:
                 for way, flags in ways.items()
                 for corpus in (self.small, larger)
             ]
+            apart = f"{workers} separate jobs"
+            cases += [timer.separately(f"{task}, {apart}", task, c) for c in (self.small, larger)]
             timings = timer.compare(*cases)
             one, *several = map(Timing.rate_beyond, timings[1::2], timings[::2])
-            for way, rate in zip([*ways][1:], several, strict=True):
+            for way, rate in zip([*ways, apart][1:], several, strict=True):
                 yield f"{task}, start-up left out: {way} are {rate / one:.2f} times 1 worker"
 
     def files(self) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Whole-process timings of commands, each printed as a row of one table."""
 
 import json
+import shlex
 import shutil
 import statistics
 import sys
@@ -57,6 +58,16 @@ class Timer:
         return Case(
             name, [COMMAND, "build", task, *paths, "--workers", self.workers, *flags], corpus
         )
+
+    def separately(self, name: str, task: str, corpus: Path) -> Case:
+        """A whole one-worker job on each core: what the machine gives when nothing is shared."""
+        jobs = [
+            self.build(name, task, corpus, "--workers", 1, "--output", self.output / str(number))
+            for number in range(self.workers)
+        ]
+        started = "".join(f"{shlex.join(map(str, job.command))} & " for job in jobs)
+        script = started + " && ".join(["wait -n"] * self.workers)
+        return Case(name, ["bash", "-c", script], corpus, self.workers * megabytes(corpus))
 
     def compare(self, *cases: Case, once: bool = False) -> list[Timing]:
         """The median of each. They take turns, so that a slow minute falls on all alike."""
