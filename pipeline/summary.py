@@ -40,7 +40,7 @@ def print_summary(manifest: Manifest, heading: str, seconds: float | None = None
     filled = sum(shard.split == TRAIN and not shard.pass_index for shard in manifest.shards)
     if filled < (asked := manifest.options.get("num_shards") or 0):
         warnings.warn(
-            f"a pass has {filled} shards, not {asked}: dropping articles left the others no text.",
+            f"a pass has {filled} of the {asked} shards asked for: dropping left the rest no text.",
             CorpusmillWarning,
             stacklevel=1,
         )

@@ -22,4 +22,5 @@ def verify(folder: Location) -> None:
             "--overwrite: the same command gives the same bytes."
         )
     records = sum(shard.records for shard in manifest.shards)
-    print(printable(f"{folder}: {len(manifest.shards):,} shards, {records:,} records, all intact"))
+    shards = f"{len(manifest.shards):,} shard{'s' * (len(manifest.shards) > 1)}"
+    print(printable(f"{folder}: {shards}, {records:,} records, all intact"))

@@ -36,7 +36,7 @@ def find_files(
     for file, target in found:
         by_target.setdefault(target, file)
     if not by_target:
-        raise InputError(f"{', '.join(names[:3])}: no file to read there. Check --input.")
+        raise InputError(f"{', '.join(names[:3])}: no file to read there. Check the path.")
     files = sorted(by_target.values(), key=lambda file: os.path.normpath(file.path))
     return files, len(finder.skipped) + len(skipped_objects)
 
@@ -61,7 +61,7 @@ class _Finder:
             root = _WILDCARD.split(pattern)[0].rpartition(os.sep)[0] or "."
             matches = sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207 (Path.glob differs)
         if not matches:
-            raise InputError(f"{name}: no such file, and no file matches it. Check --input.")
+            raise InputError(f"{name}: no such file, and no file matches it. Check the path.")
         self._root_in_output = bool(self._output and self._resolved(root).startswith(self._output))
         found: list[tuple[InputFile, str]] = []
         visited: set[str] = set()
@@ -111,4 +111,4 @@ def _children(folder: str) -> list[str]:
     try:
         return sorted(os.listdir(folder))  # noqa: PTH208
     except OSError as error:
-        raise InputError(f"{folder}: {error.strerror}. Check --input.") from None
+        raise InputError(f"{folder}: {error.strerror}. Check the path.") from None

@@ -23,10 +23,10 @@ def find_objects(path: "UPath", output: "Location | None") -> tuple[list[InputFi
             found = [*_contents(path, matches)]
     except OSError as error:
         raise InputError(
-            f"{path}: {reason(error)}. Check --input, the credentials and the endpoint."
+            f"{path}: {reason(error)}. Check the path, the credentials and the endpoint."
         ) from None
     if not matches:
-        raise InputError(f"{path}: no such object, and no object matches it. Check --input.")
+        raise InputError(f"{path}: no such object, and no object matches it. Check the path.")
     ours = f"{str(output).rstrip('/')}/"
     root_in_output = f"{path.protocol}://{root}/".startswith(ours)
     files, skipped = [], set()

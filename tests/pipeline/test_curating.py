@@ -95,7 +95,7 @@ def test_a_unit_of_nothing_but_copies_gives_a_warning_and_no_shard(build, tmp_pa
         write(tmp_path / "in" / name, json_lines(TEXTS))
     outcome = build("gpt", "--dedup", "exact", "--num_shards", 2, input=tmp_path / "in")
     assert stored_ids(outcome.dataset(), "corpus-00000-of-00001.tfrecord") == library_ids(TEXTS)
-    assert "1 shards, not 2" in outcome.stderr
+    assert "1 of the 2 shards" in outcome.stderr
 
 
 def test_the_local_runner_refuses_more_articles_than_its_limit(build, monkeypatch):
