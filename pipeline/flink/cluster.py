@@ -102,6 +102,8 @@ def _configuration(slots: int, port: int, folder: Path) -> dict[str, object]:
         "jobmanager.rpc.port": free_port(),
         "taskmanager.numberOfTaskSlots": slots,
         "taskmanager.cpu.cores": slots,
+        # For each output of a stage. At the default of 512, a slot would have room for only four.
+        "taskmanager.network.sort-shuffle.min-buffers": 128,
         "heartbeat.interval": "2s",  # two that fail mark a TaskManager as lost
         "cluster.registration.max-timeout": "1s",
         "io.tmp.dirs": str(folder),
