@@ -15,6 +15,7 @@ from typing import NoReturn
 
 from corpusmill.errors import CorpusmillError, CorpusmillWarning, printable
 from corpusmill.storage import location, scheme_of
+from pipeline.allocator import keep_freed_memory
 from pipeline.arguments import job_from, options_from, parse_arguments
 from pipeline.options import InspectOptions, ReportOptions
 
@@ -84,6 +85,7 @@ def configure_libraries() -> None:
     """Call it before Beam is imported."""
     # Imports make a million objects and no garbage, and collecting took a fifth of their time.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    keep_freed_memory()
     # One process a core: the libraries' own thread pools would only compete.
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
