@@ -5,9 +5,9 @@ import unicodedata
 
 import numpy as np
 
-from corpusmill.arrays import CodeArray, IdArray
-from corpusmill.kernel import kernel
+from corpusmill.arrays import CodeArray
 from corpusmill.tokens.rules import Rules
+from corpusmill.tokens.unseen import UNSEEN, unseen_codes
 from corpusmill.tokens.word_pieces import (
     COMPOUND,
     FORM_BITS,
@@ -18,7 +18,6 @@ from corpusmill.tokens.word_pieces import (
     Characters,
 )
 
-_UNSEEN = -6
 _LONGEST_FORM = 3  # a Korean syllable's letters
 
 
@@ -27,12 +26,12 @@ class CharacterTable:
         self._rules, self._unknown_id = rules, unknown_id
         self._decomposes = rules.words("é") != ["é"]
         size = sys.maxunicode + 1
-        self._table = Characters(np.full(size, _UNSEEN, np.int32), np.zeros(size, np.int64))
+        self._table = Characters(np.full(size, UNSEEN, np.int32), np.zeros(size, np.int64))
 
     def knowing(self, codes: CodeArray) -> Characters:
         """The table, with an entry for each of these."""
         kinds, forms = self._table
-        if len(unseen := np.unique(_unseen(kinds, codes))):
+        if len(unseen := unseen_codes(kinds, codes)):
             entries = map(self._classify, map(chr, unseen.tolist()))
             kinds[unseen], forms[unseen] = zip(*entries, strict=True)
         return self._table
@@ -55,12 +54,3 @@ class CharacterTable:
         """Decomposing sorts neighbouring marks. The library may know more of them than Python."""
         is_mark = unicodedata.combining(letter) or unicodedata.category(letter) == "Cn"
         return letter != "\0" and not (self._decomposes and is_mark)
-
-
-@kernel
-def _unseen(kinds: IdArray, codes: CodeArray) -> CodeArray:
-    found, count = np.empty_like(codes), 0
-    for code in codes:
-        if kinds[code] == _UNSEEN:
-            found[count], count = code, count + 1
-    return found[:count]

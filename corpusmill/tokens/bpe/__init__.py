@@ -1,0 +1,1 @@
+"""The fast path for byte-level BPE. `path.py` has its steps in order."""
