@@ -34,6 +34,7 @@ setup(
         "jieba==0.42.1",  # its dictionary and HMM tables decide the words
         "jinja2>=3.1",
         "joblib>=1.3",
+        "ml-dtypes>=0.5",
         "numba>=0.61",
         "numpy>=2.0",
         "opencc==1.4.2",  # its dictionaries decide the characters
@@ -55,7 +56,7 @@ setup(
         "tensorflow": ["tensorflow>=2.20"],
         "torch": ["torch>=2.4"],
         "frameworks": ["accelerate>=1.0", "torch>=2.4", "torchdata>=0.11", "transformers>=5"],
-        "test": ["hypothesis>=6.100", "pytest>=8.0"],
+        "test": ["hypothesis>=6.100", "pytest>=8.0", "pytest-xdist>=3.6"],
         "lint": ["import-linter~=2.18", "mypy~=2.5", "ruff~=0.17.8", "types-psutil", "types-tqdm"],
     },
 )

@@ -1,5 +1,7 @@
 """The errors that reach users. Each message is one line: where, what, and what to do."""
 
+import warnings
+
 
 def printable(text: str) -> str:
     r"""Escape control characters, so that a file name or a field cannot drive a terminal.
@@ -39,3 +41,7 @@ class DatasetError(CorpusmillError):
 
 class CorpusmillWarning(UserWarning):
     """The run can go on, but its result may not be what the user meant."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, CorpusmillWarning, stacklevel=2)

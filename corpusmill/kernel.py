@@ -2,15 +2,16 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
 _WAITING: dict[str, list[Callable[..., object]]] = {}  # by module: kernels that Numba has not seen
 _LOCK = threading.Lock()
+_on_compiling: list[Callable[[], object]] = []
 _is_interpreted = ContextVar("is_interpreted", default=False)
 
 
@@ -50,12 +51,38 @@ def warm_up() -> None:
     """The first kernel of a process takes most of a second to load, whichever it is."""
 
 
+def note_compiling() -> None:
+    """Tell whoever asked to know that a kernel is being compiled, here or by a worker."""
+    with suppress(IndexError):  # nobody asked, or they have been told
+        _on_compiling.pop()()
+
+
+def when_compiling(callback: Callable[[], object]) -> None:
+    """Have it called, once, if a kernel is not in the cache. It replaces any earlier one."""
+    _on_compiling[:] = [callback]
+
+
+@cache
+def _numba() -> Any:
+    import numba
+    from numba.core import event
+
+    class Listener(event.Listener):
+        def on_start(self, _: object) -> None:
+            note_compiling()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    event.register("numba:compile", Listener())  # type: ignore[no-untyped-call]
+    return numba
+
+
 def _hand_to_numba(module: str) -> None:
     """All of a module's at once, since Numba looks up the kernels that one calls by name."""
     with _LOCK:
         for function in _WAITING.pop(module, ()):
-            import numba
-
+            numba = _numba()
             try:
                 compiled = numba.njit(nogil=True, cache=True)(function)
             except RuntimeError:  # neither the package's folder nor the user's cache can be written

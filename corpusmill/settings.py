@@ -20,12 +20,15 @@ SentenceRules = Literal["default", "bert4keras", "cut_sent"]
 Script = Literal["simplified", "traditional"]
 Dedup = Literal["exact", "near"]
 Packing = Literal["greedy", "dense", "stream"]
+Framing = Literal["article", "record"]
 MaskUnit = Literal["word", "token", "ngram"]
 Pairs = Literal["none", "nsp", "sop"]
 RecordFormat = Literal["bert4keras", "bert"]
 TokenKind = Literal["char", "jieba", "whitespace"]
 
 REQUIRED: Any = MISSING  # as a flag's default
+
+NO_TOKEN = "none"  # as --bos_token
 
 MB = 1_000_000
 DEFAULT_PASSES = 10
@@ -106,6 +109,35 @@ def changed_fields(settings: Any, kind: Any) -> dict[str, Any]:
     """Those of `kind`'s fields that do not have their default."""
     values = {each: getattr(settings, each.name) for each in fields(kind)}
     return {each.name: value for each, value in values.items() if value != each.default}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpecialTokenOptions:
+    """Tokens to use in place of the tokenizer's own choice."""
+
+    eos_token: str | None = flag(None, "token that ends an article (default: the tokenizer's)")
+    bos_token: str | None = flag(None, "token that starts one, or none (default: the tokenizer's)")
+    pad_token: str | None = flag(
+        None, "token that pads (default: the tokenizer's, or the end token)"
+    )
+
+    def __post_init__(self) -> None:
+        for name, token in changed_fields(self, SpecialTokenOptions).items():
+            if not token.strip() or (token.lower() == NO_TOKEN and name != "bos_token"):
+                raise UsageError(f"--{name} must name a special token, got {token!r}")
+            if any("\ud800" <= each <= "\udfff" for each in token):
+                raise UsageError(f"--{name} is not UTF-8. Check the terminal's encoding.")
+
+    def refuse_any(self, why: str) -> None:
+        for name in changed_fields(self, SpecialTokenOptions):
+            raise UsageError(f"{why}. Pass a tokenizer to --vocab, or leave --{name} out.")
+
+
+def check_framing(framing: Framing | None, *, unilm: bool, compat: Compat | None) -> None:
+    check_choice("framing", framing, Framing)
+    if framing == "article" and (unilm or compat):
+        why = "--compat" if compat else "unilm"
+        raise UsageError(f"{why} needs each record between [CLS] and [SEP]. Leave --framing out.")
 
 
 def check_packing(packing: Packing, *, unilm: bool, compat: Compat | None) -> None:

@@ -14,10 +14,13 @@ from pathlib import Path
 from typing import NoReturn
 
 from corpusmill.errors import CorpusmillError, CorpusmillWarning, printable
+from corpusmill.kernel import when_compiling
 from corpusmill.storage import location, scheme_of
 from pipeline.allocator import keep_freed_memory
 from pipeline.arguments import job_from, options_from, parse_arguments
 from pipeline.options import InspectOptions, ReportOptions
+
+COMPILING = "Compiling kernels for this machine. That takes up to a minute, and later runs skip it."
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
@@ -37,6 +40,7 @@ def run(argv: Sequence[str]) -> int:
     try:
         arguments, rest = parse_arguments(argv)
         configure_process(verbose=verbose)
+        when_compiling(_say_compiling)
         _dispatch(arguments, rest)
     except KeyboardInterrupt:
         _say("interrupted. The same command goes on from the work that is finished.")
@@ -107,6 +111,12 @@ def configure_process(*, verbose: bool) -> None:
         warnings.simplefilter("ignore")
     warnings.simplefilter("always", CorpusmillWarning)
     warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
+
+
+def _say_compiling() -> None:
+    from pipeline.progress import announce
+
+    announce(COMPILING)
 
 
 def _say(message: str) -> None:

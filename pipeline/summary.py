@@ -18,6 +18,7 @@ _LEFT_OUT = {
     "header_lines_skipped": "title lines and repeated headers",
     "broken_characters": "halves of surrogate pairs",
     "characters_dropped": "characters after an article's last full stop (--compat)",
+    "bytes_dropped": "bytes that the tokenizer has no token for",
     "rounds_truncated": "rounds past --max_rounds",
 }
 
@@ -29,7 +30,12 @@ def print_summary(manifest: Manifest, heading: str, seconds: float | None = None
     size = sum(shard.bytes for shard in manifest.shards)
     shards = f"{len(manifest.shards):,} shard{'s' * (len(manifest.shards) > 1)}"
     print(printable(f"{heading}: {shards}, {size / MB:,.1f} MB"))
-    rows = [*reading_rows(manifest), *_record_rows(manifest, counts), *_class_rows(manifest)]
+    rows = [
+        *reading_rows(manifest),
+        *tokenizer_rows(manifest),
+        *_record_rows(manifest, counts),
+        *_class_rows(manifest),
+    ]
     print_rows(rows if seconds is None else [*rows, time_row(manifest, seconds)])
     if counts["unknown_tokens"] > _ALARMING_UNKNOWN_SHARE * counts["tokens"]:
         warnings.warn(
@@ -93,6 +99,23 @@ def left_out(manifest: Manifest) -> Iterator[str]:
         yield f"{count:,} tokens {where} ({truncating_flag(manifest)})"
 
 
+def tokenizer_rows(manifest: Manifest) -> Iterator[Row]:
+    """The special tokens that the records hold, with why each was chosen, and any slow path."""
+    tokens = manifest.tokenizer.get("special_tokens", {})
+    if "eos" in tokens and manifest.task != "windows":
+        told = {
+            role: f"{each['token']} ({each['id']}, from {each['source']})"
+            for role, each in tokens.items()
+        }
+        has_start = manifest.options.get("start_ids") != []
+        start = told.get("bos", "the end token") if has_start else "none"
+        around = "article" if manifest.is_framed_by_article else "record"
+        yield "framing", f"by {around}: start {start}, end {told['eos']}"
+        yield "pad", told.get("pad", "the end token")
+    if why := manifest.tokenizer.get("slow_because"):
+        yield "tokenizer", f"the tokenizers library, not the fast path, since {why}"
+
+
 def truncating_flag(manifest: Manifest) -> str:
     return next(
         (f"--{name}" for name in ("compat", "max_tokens") if name in manifest.options),
@@ -145,6 +168,10 @@ def _record_rows(manifest: Manifest, counts: Counter[str]) -> Iterator[Row]:
     if manifest.options.get("record_format") == "bert":
         predictions = manifest.options["max_predictions"]
         yield "trainer", f"--max_seq_length={length} --max_predictions_per_seq={predictions}"
+    pad = manifest.tokenizer.get("special_tokens", {}).get("pad", {})
+    is_dense = manifest.options.get("packing") == "dense"
+    if manifest.task == "roberta" and is_dense and pad.get("token") == "<pad>":
+        yield "loading", f"for a RoBERTa or XLM-R model, pass position_offset={pad['id'] + 1}"
     if counts["maskable_tokens"]:
         yield "masked", f"{share('masked_tokens', counts['maskable_tokens'])} of the tokens"
     if manifest.has_dynamic_masks:

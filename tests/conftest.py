@@ -64,7 +64,9 @@ def command(capsys):
 
     def run(*arguments):
         status = cli.run([str(argument) for argument in arguments])
-        return Outcome(status, *capsys.readouterr())
+        stdout, stderr = capsys.readouterr()
+        # Which test first needs a kernel depends on their order.
+        return Outcome(status, stdout, stderr.replace(f"{cli.COMPILING}\n", ""))
 
     return run
 

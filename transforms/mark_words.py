@@ -8,6 +8,7 @@ from corpusmill.records.packing import Records
 from corpusmill.records.word_starts import with_word_starts, word_lengths
 from corpusmill.settings import MaskPolicy
 from corpusmill.tallies import WORD_TOKENS
+from transforms.pack import require_record_framing
 from transforms.step import Collection, Transform
 
 
@@ -23,6 +24,7 @@ class MarkWords(Transform):
 
 
 def _mark(batch: Batch[Records], policy: MaskPolicy) -> Batch[Records]:
+    require_record_framing(batch)
     records = in_mask_units(batch.data, policy)
     records.tokenizer.require_mask_id()
     batch = batch.noting(task="roberta", masking="dynamic", **policy.settings)

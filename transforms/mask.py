@@ -11,6 +11,7 @@ from corpusmill.records.packing import Records
 from corpusmill.records.word_starts import word_lengths
 from corpusmill.settings import DEFAULT_PASSES, MAX_PASSES, MaskPolicy, check_range
 from corpusmill.tallies import WORD_TOKENS
+from transforms.pack import require_record_framing
 from transforms.step import Collection, Transform
 
 
@@ -34,6 +35,7 @@ class MaskWholeWords(Transform):
 def _mask(
     batch: Batch[Records], policy: MaskPolicy, passes: int, seed: int
 ) -> Iterator[Batch[Records]]:
+    require_record_framing(batch)
     passes = batch.settings.get("dupe_factor", passes)
     batch = batch.noting(task="roberta", **policy.settings, dupe_factor=passes, seed=seed)
     maskable = batch.data.text_tokens

@@ -84,7 +84,7 @@ def look_alikes(character: str) -> list[str]:
 
 def folding_map(tokenizer: Tokenizer, script: Script | None) -> CharacterMap:
     """Replaces each character that would be [UNK] by the first plainer form that would not."""
-    library, unknown_id = tokenizer.library(), tokenizer.special_ids.unk
+    library, unknown_id = tokenizer.library(), tokenizer.id_of("unk")
 
     def is_known(text: str) -> bool:
         return unknown_id not in library.encode(text, add_special_tokens=False).ids

@@ -9,12 +9,12 @@ from corpusmill.curating.dropping import sum_dropped
 from corpusmill.dataset import names
 from corpusmill.dataset.manifest import (
     COUNT_NAMES,
-    FORMAT_VERSION,
     OPTIONAL,
     Manifest,
     Shard,
     StoredFile,
     by_pass,
+    format_version_for,
     noun_of,
 )
 from corpusmill.dataset.ownership import claim
@@ -63,7 +63,7 @@ def assemble(
     staged.update({shard.name: old for old, shard in shards.items()})
     settings = dict(receipts[0].settings)
     manifest = Manifest(
-        format_version=FORMAT_VERSION,
+        format_version=format_version_for(settings),
         task=settings.pop("task"),
         features=receipts[0].features,
         input={**settings.pop("input", {}), "units": len(receipts)},

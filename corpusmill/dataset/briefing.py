@@ -8,8 +8,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-import tokenizers
-
 from corpusmill.dataset.staging import KEPT, Staging
 from corpusmill.reading.input_file import InputFile
 from corpusmill.reading.plan import Unit
@@ -44,9 +42,9 @@ class Briefing:
     segmenter: Segmenter | None = None
 
     @property
-    def digests(self) -> tuple[str | None, str | None]:
+    def digests(self) -> tuple[Any, str | None]:
         return (
-            self.vocabulary.sha256 if self.vocabulary else None,
+            self.vocabulary.settings if self.vocabulary else None,
             self.segmenter.user_dict_sha256 if self.segmenter else None,
         )
 
@@ -64,7 +62,7 @@ def staged_units(staging: Staging) -> Staged[Sequence[Unit]]:
 
 
 def staged_tokenizer(staging: Staging) -> Staged[Tokenizer]:
-    return Staged(staging.folder / f"tokenizer{KEPT}", _tokenizer_to_text, _tokenizer_from_text)
+    return Staged(staging.folder / f"tokenizer{KEPT}", Tokenizer.to_text, Tokenizer.from_text)
 
 
 def staged_vocabulary(staging: Staging) -> Staged[Vocabulary]:
@@ -102,20 +100,11 @@ class _UnitsFromText(Sequence[Unit]):
         return Unit(index, tuple(Slice(InputFile(*row[:3]), *row[3:]) for row in rows), split)
 
 
-def _tokenizer_to_text(tokenizer: Tokenizer) -> str:
-    return json.dumps([tokenizer.name, tokenizer.lower_case, tokenizer.tokenizer_json])
-
-
-def _tokenizer_from_text(text: str) -> Tokenizer:
-    name, lower_case, document = json.loads(text)
-    return Tokenizer.from_library(tokenizers.Tokenizer.from_str(document), name, lower_case)
-
-
 def _vocabulary_to_text(vocabulary: Vocabulary) -> str:
     if isinstance(vocabulary, Counted):
         return vocab_to_text(vocabulary.vocab)
-    return _tokenizer_to_text(vocabulary)
+    return vocabulary.to_text()
 
 
 def _vocabulary_from_text(text: str) -> Vocabulary:
-    return Counted(vocab_from_text(text)) if text.startswith("{") else _tokenizer_from_text(text)
+    return Counted(vocab_from_text(text)) if text.startswith("{") else Tokenizer.from_text(text)

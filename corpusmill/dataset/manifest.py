@@ -8,12 +8,12 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any, TypeVar
 
 from corpusmill.batch import VALIDATION, Dropped
-from corpusmill.dataset.names import MANIFEST, STAGING, is_dataset_file
+from corpusmill.dataset.names import MANIFEST, STAGING, TOKENIZER_CONFIG, is_dataset_file
 from corpusmill.errors import DatasetError, UsageError
 from corpusmill.storage import Location, open_file, read_bytes, reason
 
-FORMAT_VERSION = 1
-OPTIONAL = ("labels", "sources", "dropped")  # keys that are left out when empty
+FORMAT_VERSION = 2  # the newest that this release reads
+OPTIONAL = ("labels", "sources", "dropped", "more_files")  # keys that are left out when empty
 FLOAT_FEATURES = ("masked_lm_weights",)
 
 # Always present, in this order, so that a zero is seen to be a zero.
@@ -68,6 +68,11 @@ def noun_of(input: dict[str, Any]) -> str:
     return str(input.get("rows", "articles"))
 
 
+def format_version_for(options: dict[str, Any]) -> int:
+    """The oldest version whose readers would read a dataset with these options rightly."""
+    return 2 if options.get("framing") == "article" else 1
+
+
 def by_pass(shards: Iterable[Shard]) -> dict[tuple[str, int | None], list[Shard]]:
     """The shards of each split and pass, in the order in which they came."""
     groups = defaultdict(list)
@@ -103,6 +108,10 @@ class Manifest:
         return "word_starts" in self.features
 
     @property
+    def is_framed_by_article(self) -> bool:
+        return self.options.get("framing") == "article"
+
+    @property
     def text_feature(self) -> str:
         """The feature that holds the tokens."""
         return next(iter(self.features))
@@ -127,7 +136,12 @@ class Manifest:
         return shards
 
     def to_dict(self) -> dict[str, Any]:
-        return {key: value for key, value in asdict(self).items() if value or key not in OPTIONAL}
+        document = asdict(self)
+        # The first readers of version 1 refuse a name in "files" that they do not know.
+        files = document["files"]
+        document["files"] = [each for each in files if each["name"] != TOKENIZER_CONFIG]
+        document["more_files"] = [each for each in files if each["name"] == TOKENIZER_CONFIG]
+        return {key: value for key, value in document.items() if value or key not in OPTIONAL}
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=1, ensure_ascii=False) + "\n"
@@ -142,7 +156,8 @@ def read_manifest(folder: Location) -> Manifest:
                 f"{folder}: its format_version is {document['format_version']}, and this "
                 f"corpusmill reads up to {FORMAT_VERSION}. Upgrade corpusmill."
             )
-        document["files"] = [_entry(StoredFile, each) for each in document["files"]]
+        files = [*document["files"], *document.get("more_files", ())]
+        document["files"] = [_entry(StoredFile, each) for each in files]
         document["shards"] = [_entry(Shard, each) for each in document["shards"]]
         manifest = _entry(Manifest, document)
         for file in manifest.all_files:

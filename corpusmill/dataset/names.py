@@ -7,13 +7,15 @@ from corpusmill.batch import TRAIN
 MANIFEST = "manifest.json"
 VOCAB = "vocab.txt"
 TOKENIZER = "tokenizer.json"
-COUNTED_VOCAB = "counted-vocab.json"  # in place of those two
+TOKENIZER_CONFIG = "tokenizer_config.json"
+COUNTED_VOCAB = "counted-vocab.json"  # in place of those three
 REJECTED = "rejected.jsonl"
 REJECTED_BY_FAILED_RUN = "rejected-failed-run.jsonl"
 REPORT = "report.html"  # not part of the dataset
 STAGING = ".corpusmill-staging"
 
-_FIXED = (MANIFEST, VOCAB, TOKENIZER, COUNTED_VOCAB, REJECTED, REJECTED_BY_FAILED_RUN, STAGING)
+_VOCABULARIES = (VOCAB, TOKENIZER, TOKENIZER_CONFIG, COUNTED_VOCAB)
+_FIXED = (MANIFEST, *_VOCABULARIES, REJECTED, REJECTED_BY_FAILED_RUN, STAGING)
 _SHARD = re.compile(r"(corpus|validation|test)(\.\d+)?-\d{5,}-of-\d{5,}\.tfrecord(\.gz)?")
 
 

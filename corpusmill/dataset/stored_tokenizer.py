@@ -5,17 +5,40 @@ import hashlib
 import tokenizers
 
 from corpusmill.dataset.manifest import Manifest
-from corpusmill.dataset.names import COUNTED_VOCAB, TOKENIZER
+from corpusmill.dataset.names import COUNTED_VOCAB, MANIFEST, TOKENIZER
 from corpusmill.errors import DatasetError
 from corpusmill.storage import Location, read_bytes, reason
+from corpusmill.tokens.roles import Role
+from corpusmill.tokens.special import SpecialIds
 from corpusmill.tokens.tokenizer import Tokenizer
 from corpusmill.vocab import Vocab, vocab_from_text
 
 
+def stored_library(folder: Location, manifest: Manifest) -> tokenizers.Tokenizer:
+    return tokenizers.Tokenizer.from_str(_checked_text(folder / TOKENIZER, manifest))
+
+
 def stored_tokenizer(folder: Location, manifest: Manifest) -> Tokenizer:
-    path = folder / TOKENIZER
-    library = tokenizers.Tokenizer.from_str(_checked_text(path, manifest))
-    return Tokenizer.from_library(library, str(path), manifest.options["lower_case"])
+    """With the roles that its build chose, which today's rules might not."""
+    library, special = (
+        stored_library(folder, manifest),
+        SpecialIds(**manifest.tokenizer["special_ids"]),
+    )
+    ids = {
+        "pad": special.pad,
+        "unk": special.unk,
+        "bos": special.cls,
+        "eos": special.sep,
+        "mask": special.mask,
+    }
+    roles = {
+        role: Role(str(library.id_to_token(token_id)), token_id, MANIFEST)
+        for role, token_id in ids.items()
+        if token_id is not None
+    }
+    return Tokenizer.from_library(
+        library, str(folder / TOKENIZER), manifest.options["lower_case"], roles
+    )
 
 
 def stored_vocab(folder: Location, manifest: Manifest) -> Vocab:

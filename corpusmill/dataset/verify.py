@@ -71,4 +71,8 @@ def _record_problem(examples: list[bytes], manifest: Manifest, seen: int) -> str
         if name in limits and (outside := (rows.values < 0) | (rows.values >= limits[name])).any():
             number = seen + np.searchsorted(rows.offsets, outside.argmax(), side="right")
             return f"record {number:,} has {name} outside the vocabulary"
+    if manifest.is_framed_by_article:
+        lengths = features["length"].values
+        if (outside := (lengths < 1) | (lengths > manifest.options["sequence_length"])).any():
+            return f"record {seen + outside.argmax() + 1:,} has an impossible length"
     return None

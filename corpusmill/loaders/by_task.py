@@ -2,30 +2,17 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any
 
 from corpusmill.errors import UsageError
 from corpusmill.loaders.batches import Batches, Request
-from corpusmill.loaders.decoding import Decoder
 from corpusmill.loaders.dialogue import DialogueBatches
+from corpusmill.loaders.pretraining import pretraining_batches
 from corpusmill.loaders.stored import labelled_batches, stored_batches
-from corpusmill.loaders.streamed import StreamedBatches
 from corpusmill.loaders.windows import WindowBatches
 
-
-def _pretraining_batches(request: Request, *, article_mask: bool = True) -> Batches:
-    manifest, seq2seq_mask = request.manifest, request.options.seq2seq_mask
-    decode = Decoder(request.folder, manifest).inputs
-    batches = StreamedBatches(
-        request, partial(decode, seq2seq_mask=seq2seq_mask, article_mask=article_mask)
-    )
-    batches.may_stack = not (article_mask and manifest.options.get("packing") == "dense")
-    return batches
-
-
 _BY_TASK: dict[str, Callable[..., Batches]] = {
-    **dict.fromkeys(["roberta", "gpt", "unilm"], _pretraining_batches),
+    **dict.fromkeys(["roberta", "gpt", "unilm"], pretraining_batches),
     "dialogue": DialogueBatches,
     "classify": labelled_batches,
     "windows": WindowBatches,

@@ -1,7 +1,6 @@
-"""From serialized records to model inputs, with the masks that are drawn at load time."""
+"""From serialized records to their features, and the masks that are drawn at load time."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
@@ -9,16 +8,13 @@ from corpusmill.arrays import BoolArray, IntArray, RandomStates
 from corpusmill.batch import TRAIN
 from corpusmill.dataset.manifest import Manifest
 from corpusmill.dataset.stored_tokenizer import stored_tokenizer
-from corpusmill.loaders.inputs import Inputs, make_inputs
 from corpusmill.loaders.order import damaged
-from corpusmill.records.bert_format import from_bert
 from corpusmill.records.examples import decode_examples
 from corpusmill.records.masking import Masker
 from corpusmill.records.permutation import scrambled
 from corpusmill.records.word_starts import roles_of
 from corpusmill.settings import MaskPolicy
 from corpusmill.storage import Location
-from corpusmill.tokens.special import SpecialIds
 
 
 def random_states(numbers: IntArray, split: str, seed: int, epoch: int) -> RandomStates:
@@ -54,31 +50,3 @@ class DynamicMasker:
         token_ids = features["token_ids"]
         roles = roles_of(token_ids, features["word_starts"], self._special)
         return self._masker.mask_ids(token_ids.astype(np.int32), roles, states).astype(np.int64)
-
-
-class Decoder:
-    """For roberta, gpt and unilm."""
-
-    def __init__(self, folder: Location, manifest: Manifest) -> None:
-        self._folder, self._task, self._widths = folder, manifest.task, manifest.int_features
-        self._has_pairs = "pairs" in manifest.options
-        self._special = SpecialIds(**manifest.tokenizer["special_ids"])
-        self._masker = DynamicMasker(folder, manifest) if manifest.has_dynamic_masks else None
-
-    def inputs(
-        self, records: list[bytes], states: RandomStates, seq2seq_mask: bool, article_mask: bool
-    ) -> Inputs:
-        features = stored_features(self._folder, records, self._widths)
-        labels = features["next_sentence_labels"] if self._has_pairs else None
-        if "masked_lm_ids" in features:
-            features = from_bert(features)
-        if self._masker:
-            features["mask_ids"] = self._masker(features, states)
-        inputs = make_inputs(self._task, features, self._special, states)
-        return replace(
-            inputs,
-            articles=features.get("segment_ids"),
-            pair_labels=labels,
-            seq2seq_mask=seq2seq_mask,
-            article_mask=article_mask,
-        )

@@ -7,11 +7,11 @@ import numpy as np
 
 from corpusmill.arrays import BoolArray, IntArray
 from corpusmill.dataset.stored_tokenizer import stored_tokenizer
+from corpusmill.loaders.attention import HIDDEN
 from corpusmill.loaders.batches import Request, Shape, Tree
 from corpusmill.loaders.buckets import Draws, Sweep, Weights, source_weights
 from corpusmill.loaders.decoding import random_states
 from corpusmill.loaders.indexed import IndexedBatches
-from corpusmill.loaders.inputs import HIDDEN
 from corpusmill.loaders.options import check_whole
 from corpusmill.loaders.spool import Spool
 from corpusmill.records.masking import Masker

@@ -8,13 +8,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpusmill.arrays import BoolArray, IntArray, RandomStates
+from corpusmill.loaders.attention import attention_within, positions_within, seq2seq_attention
 from corpusmill.tokens.special import SpecialIds
 
 IGNORED = -100  # the label that PyTorch's losses pass over
-HIDDEN = -1e9  # in an additive attention mask
+POSITIONS = "positions"  # as article_mask
 TARGET_PREFIXES = {"roberta": "mlm", "gpt": "lm", "unilm": "unilm"}
 
 Arrays = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Presentation:
+    """The loader's arguments that fit a batch to a model. See docs/loading.md."""
+
+    seq2seq_mask: bool = False
+    article_mask: bool | str = True
+    mask_dtype: np.dtype[Any] = np.dtype(np.float32)  # noqa: RUF009 (immutable)
+    position_offset: int = 0
+    token_type_ids: bool = True
+
+    @property
+    def has_article_mask(self) -> bool:
+        return bool(self.article_mask) and self.article_mask != POSITIONS
 
 
 @dataclass(frozen=True)
@@ -25,22 +41,22 @@ class Inputs:
     original: IntArray
     segments: IntArray
     predicted: BoolArray | None  # None for every position but padding
-    seq2seq_mask: bool = False
-    articles: IntArray | None = None  # dense records' segment_ids
-    article_mask: bool = True
+    stored_lengths: IntArray | None = None  # a column, where the ids cannot tell
+    articles: IntArray | None = None  # each position's, from 1, if they are to be kept apart
     pair_labels: IntArray | None = None
+    presentation: Presentation = Presentation()
 
     def __len__(self) -> int:
         return len(self.shown)
 
     def for_numpy(self) -> Arrays:
-        attended = np.arange(self.shown.shape[1]) < self.special.lengths(self.original)
+        wanted, attended = self.presentation, self._attended()
         predicted = attended if self.predicted is None else attended & self.predicted
         arrays: Arrays = {
             "input_ids": self.shown,
             "attention_mask": (
-                seq2seq_attention(self.segments, attended)
-                if self.seq2seq_mask
+                seq2seq_attention(self.segments, attended, wanted.mask_dtype)
+                if wanted.seq2seq_mask
                 else attended.astype(np.int64)
             ),
             "token_type_ids": self.segments,
@@ -49,17 +65,23 @@ class Inputs:
         if self.articles is not None:
             arrays |= self._apart(self.articles, "position_ids", "attention_mask")
             if self.task == "gpt":  # the article before says nothing of this one's first token
-                arrays["labels"][arrays["position_ids"] == 0] = IGNORED
+                arrays["labels"][arrays["position_ids"] == wanted.position_offset] = IGNORED
+        if wanted.article_mask == POSITIONS:
+            # Given a mask or a cache, transformers would silently let the articles see each other.
+            del arrays["attention_mask"]
+            arrays["use_cache"] = np.array(False)
         if self.pair_labels is not None:
             arrays["next_sentence_label"] = self.pair_labels[:, 0]
-        if self.task == "gpt" and self.special.cls == self.special.sep:
-            del arrays["token_type_ids"]  # GPT-2 would add token 0's embedding to every position
+        if not wanted.token_type_ids:
+            del arrays["token_type_ids"]
         return arrays
 
     def for_tf(self) -> tuple[Arrays, Arrays]:
         x: Arrays = {"Input-Token": self.shown, "Input-Segment": self.segments}
         if self.task == "roberta":
             x |= {"token_ids": self.original, "is_masked": np.asarray(self.predicted, np.float32)}
+        if self.stored_lengths is not None:
+            x["is_token"] = self._attended().astype(np.float32)
         if self.articles is not None:
             x |= self._apart(self.articles, "Input-Position", "Input-Mask")
         if self.pair_labels is not None:
@@ -67,11 +89,19 @@ class Inputs:
         zeros, prefix = np.zeros((len(self.shown), 1), np.float32), TARGET_PREFIXES[self.task]
         return x, {f"{prefix}_loss": zeros, f"{prefix}_acc": zeros}
 
+    def _attended(self) -> BoolArray:
+        stored = self.stored_lengths
+        lengths = self.special.lengths(self.original) if stored is None else stored
+        return np.arange(self.shown.shape[1]) < lengths
+
     def _apart(self, articles: IntArray, positions: str, mask: str) -> Arrays:
-        arrays: Arrays = {positions: positions_within(articles)}
-        if self.article_mask:
-            return arrays | {mask: attention_within(articles, is_causal=self.task == "gpt")}
-        return arrays | {"segment_ids": articles}
+        wanted, is_causal = self.presentation, self.task == "gpt"
+        arrays: Arrays = {positions: positions_within(articles) + wanted.position_offset}
+        if wanted.has_article_mask:
+            arrays[mask] = attention_within(articles, wanted.mask_dtype, is_causal=is_causal)
+        elif not wanted.article_mask:
+            arrays["segment_ids"] = articles
+        return arrays
 
 
 def make_inputs(
@@ -107,35 +137,3 @@ def split_in_two(
     second = columns > middle
     shifted = np.where(second, np.roll(token_ids, 1, axis=1), token_ids)
     return np.where((columns == middle) | (columns == final), special.sep, shifted), second
-
-
-def seq2seq_attention(segments: IntArray, attended: BoolArray) -> NDArray[np.float32]:
-    """All positions see the first segment, and those of the second also see what precedes them.
-
-    >>> (seq2seq_attention(np.array([[0, 0, 1, 1]]), np.ones((1, 4), bool))[0, 0] == 0).astype(int)
-    array([[1, 1, 0, 0],
-           [1, 1, 0, 0],
-           [1, 1, 1, 0],
-           [1, 1, 1, 1]])
-    """
-    steps = segments.cumsum(axis=1)
-    sees = (steps[:, None, :] <= steps[:, :, None]) & attended[:, None, :]
-    return np.where(sees[:, None], np.float32(0), np.float32(HIDDEN))
-
-
-def positions_within(articles: IntArray) -> IntArray:
-    """
-    >>> positions_within(np.array([[1, 1, 1, 2, 2, 0, 0]]))
-    array([[0, 1, 2, 0, 1, 0, 0]])
-    """
-    columns = np.arange(articles.shape[1])
-    starts = np.where(np.diff(articles, prepend=0) != 0, columns, 0)
-    return np.where(articles, columns - np.maximum.accumulate(starts, axis=1), 0)
-
-
-def attention_within(articles: IntArray, *, is_causal: bool) -> NDArray[np.float32]:
-    """A position sees its own article. Padding sees padding, so that no row is all hidden."""
-    sees = articles[:, None, :] == articles[:, :, None]
-    if is_causal:
-        sees &= np.tri(articles.shape[1], dtype=bool)
-    return np.where(sees[:, None], np.float32(0), np.float32(HIDDEN))

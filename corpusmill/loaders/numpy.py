@@ -71,6 +71,8 @@ class NumpyLoader:
 
     def _singly(self, run: Decoded) -> Iterator[Tree]:
         arrays = self._shown(run)
+        if isinstance(arrays, dict):  # a collator would stack it. Trainer turns the cache off.
+            arrays.pop("use_cache", None)
         return (map_arrays(itemgetter(row), arrays) for row in range(len(run)))
 
     def _state(self, position: Position) -> dict[str, Any]:

@@ -3,7 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import ml_dtypes
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch.utils.data import IterableDataset, get_worker_info
 
 from corpusmill.errors import UsageError
@@ -69,4 +72,10 @@ class TorchLoader(NumpyLoader, IterableDataset[Tree]):
         self._turns.pin(self._turns.taken, position)
 
     def _shown(self, batch: Decoded) -> Tree:
-        return map_arrays(torch.from_numpy, batch.for_numpy())
+        return map_arrays(_as_tensor, batch.for_numpy())
+
+
+def _as_tensor(array: NDArray[Any]) -> torch.Tensor:
+    if array.dtype == ml_dtypes.bfloat16:  # which PyTorch does not take from NumPy
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)

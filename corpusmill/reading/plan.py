@@ -61,12 +61,17 @@ def plan_input(
     *,
     num_shards: int | None = None,
     output: "Location | None" = None,
+    least_unit_bytes: int = 1,
 ) -> Plan:
-    return plan_files(*find_files(names, output), reader, num_shards)
+    return plan_files(*find_files(names, output), reader, num_shards, least_unit_bytes)
 
 
 def plan_files(
-    files: Sequence[InputFile], skipped: int, reader: Reader, num_shards: int | None
+    files: Sequence[InputFile],
+    skipped: int,
+    reader: Reader,
+    num_shards: int | None,
+    least_unit_bytes: int = 1,
 ) -> Plan:
     for file in files:
         reader.format_of(file.path)  # refuses archives before any work starts
@@ -78,7 +83,9 @@ def plan_files(
             f"{max(len(allowed) - 1, 1)} parts, since files under 4 MB, compressed files and "
             "formats whose articles span lines are read whole. Lower it, or split the files."
         )
-    cuts = choose_cuts(allowed, num_shards or default_unit_count(int(bounds[-1])), bool(num_shards))
+    size = int(bounds[-1])
+    count = num_shards or min(default_unit_count(size), max(size // least_unit_bytes, 1))
+    cuts = choose_cuts(allowed, count, bool(num_shards))
     units = _units(files, bounds, cuts)
     return Plan(reader, files, skipped, units)
 

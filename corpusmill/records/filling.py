@@ -21,7 +21,7 @@ class Filler:
         self._ids = np.append(self._ids, np.insert(tokens.ids, ends, sep))
         self._roles = np.append(self._roles, np.insert(roles, ends, NOT_TEXT))
 
-    def take(self, *, last: bool) -> Records:
+    def take(self, *, last: bool) -> list[Records]:
         """The full records, and if this is the `last` call, one with the rest."""
         special, capacity = self._tokenizer.special_ids, self._length - 2
         size = max(len(self._ids) - 1, 0)  # the record's own [SEP] may yet end the last article
@@ -34,4 +34,4 @@ class Filler:
         ids[:, 0], ids[np.arange(len(sizes)), sizes + 1] = special.cls, special.sep
         roles[:, 1] = np.minimum(roles[:, 1], WORD_START)
         self._ids, self._roles = self._ids[size:], self._roles[size:]
-        return Records(self._tokenizer, {"token_ids": ids}, roles, sizes + 2)
+        return [Records(self._tokenizer, {"token_ids": ids}, roles, sizes + 2)]

@@ -18,7 +18,7 @@ from corpusmill.tokens.tokenizer import Tokenizer
 
 NOT_TEXT, WORD_START, IN_WORD = range(3)
 
-_POSITIONS_PER_BATCH = 1 << 21  # short paragraphs in long records would otherwise fill memory
+POSITIONS_PER_BATCH = 1 << 21  # short paragraphs in long records would otherwise fill memory
 _RECORD, _COLUMN, _START, _END = range(4)  # a placement: tokens start:end go to record[column:]
 
 
@@ -29,7 +29,7 @@ class Records:
     tokenizer: Tokenizer
     features: dict[str, IdArray]
     roles: ByteArray  # NOT_TEXT, WORD_START or IN_WORD at each position
-    lengths: IntArray | None = None  # where the last text may be followed by two [SEP]
+    lengths: IntArray | None = None  # without padding, where the roles cannot tell
 
     def __len__(self) -> int:
         return len(self.roles)
@@ -93,7 +93,7 @@ def laid_out(
     tokens: Tokens, placements: IntArray, count: int, length: int
 ) -> Iterator[tuple[range, Records]]:
     """All the records, some rows at a time. There is at least one part, which may be empty."""
-    special, step = tokens.tokenizer.special_ids, max(_POSITIONS_PER_BATCH // length, 1)
+    special, step = tokens.tokenizer.special_ids, max(POSITIONS_PER_BATCH // length, 1)
     for first in range(0, max(count, 1), step):
         rows = range(first, min(first + step, count))
         ids, roles = lay_out(tokens.ids, tokens.word_starts, placements, rows, length, special)

@@ -9,14 +9,10 @@ from corpusmill.kernel import kernel
 from corpusmill.settings import Compat
 from corpusmill.tallies import ARTICLE_TOKENS, UNKNOWN_CHARACTERS, Tallies, Tally, by_powers_of_two
 from corpusmill.text.paragraphs import Paragraphs
+from corpusmill.tokens.bpe.path import BpePath
 from corpusmill.tokens.fast_path import FastPath
 from corpusmill.tokens.library_call import LibraryCall
-from corpusmill.tokens.rules import (
-    Bert4kerasRules,
-    LibraryRules,
-    is_plain_bert,
-    lower_sigmas,
-)
+from corpusmill.tokens.rules import Bert4kerasRules, LibraryRules, lower_sigmas
 from corpusmill.tokens.tokenizer import Tokenizer
 from corpusmill.tokens.unknown import UnknownCharacters
 from corpusmill.words.segmenter import Segmenter
@@ -35,6 +31,7 @@ class Tokens:
     paragraph_offsets: IntArray  # into the articles
     unknown_count: int = 0
     unknown_characters: Tally = field(default_factory=dict)
+    bytes_dropped: int = 0  # by a BPE that has no token for them
 
     def tallies(self) -> Tallies:
         lengths = np.diff(self.sentence_offsets[self.article_offsets])
@@ -44,12 +41,23 @@ class Tokens:
         }
 
     def counts(self) -> dict[str, int]:
-        return {"tokens": len(self.ids), "unknown_tokens": self.unknown_count}
+        dropped = {"bytes_dropped": self.bytes_dropped} if self.bytes_dropped else {}
+        return {"tokens": len(self.ids), "unknown_tokens": self.unknown_count} | dropped
 
 
 def _unknown_tokens(ids: IdArray, tokenizer: Tokenizer) -> IntArray:
-    unknown_id = tokenizer.special_ids.unk
+    unknown_id = tokenizer.id_of("unk")
     return np.flatnonzero(ids == (-1 if unknown_id is None else unknown_id))
+
+
+def _path_for(tokenizer: Tokenizer, compat: Compat | None) -> FastPath | BpePath | LibraryCall:
+    if compat:
+        return FastPath(Bert4kerasRules(tokenizer))
+    if tokenizer.slow_because:
+        return LibraryCall(tokenizer.library())
+    if tokenizer.is_word_piece:
+        return FastPath(LibraryRules(tokenizer.library()))
+    return BpePath(tokenizer.document())
 
 
 class Encoder:
@@ -66,15 +74,8 @@ class Encoder:
         self._tokenizer = tokenizer
         self._segmenter = segmenter
         self._compat = compat
-        library = tokenizer.library()
-        self._unknown = UnknownCharacters(library, tokenizer.special_ids.unk)
-        self._tokenize: FastPath | LibraryCall
-        if compat:
-            self._tokenize = FastPath(Bert4kerasRules(tokenizer))
-        elif is_plain_bert(library):
-            self._tokenize = FastPath(LibraryRules(library))
-        else:
-            self._tokenize = LibraryCall(library)
+        self._tokenize = _path_for(tokenizer, compat)
+        self._unknown = UnknownCharacters(tokenizer)
 
     def encode(self, paragraphs: Paragraphs) -> Tokens:
         sentences = paragraphs.sentences
@@ -104,6 +105,7 @@ class Encoder:
             paragraph_offsets=paragraphs.offsets,
             unknown_count=len(unknown),
             unknown_characters=self._unknown.count(codes, positions, unknown),
+            bytes_dropped=getattr(self._tokenize, "bytes_dropped", 0),
         )
 
 

@@ -2,40 +2,57 @@
 
 import os
 import re
-import warnings
 from collections.abc import Sequence
-from pathlib import Path
 
 import tokenizers
 from tokenizers import decoders, models, normalizers, pre_tokenizers, processors
 
-from corpusmill.errors import CorpusmillWarning, InputError
+from corpusmill.errors import InputError, warn
 from corpusmill.reading.small_files import read_lines, read_text
-from corpusmill.storage import Location, location, scheme_of
-from corpusmill.tokens.special import CLS, END_OF_TEXT, SEP, UNK, is_word_piece, special_id
-from corpusmill.tokens.tokenizer import Tokenizer, has_capitals
+from corpusmill.settings import SpecialTokenOptions
+from corpusmill.tokens.roles import Configs, choose_roles, special_tokens
+from corpusmill.tokens.sources import locate
+from corpusmill.tokens.special import CLS, PAD, SEP, UNK, is_word_piece
+from corpusmill.tokens.tokenizer import Tokenizer, has_capitals, is_reserved
 
-_FILE_NAMES = ("tokenizer.json", "vocab.txt")
-_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*(?<!\.txt)(?<!\.json)", re.ASCII)
 _NEVER_IN_UTF8 = {chr(byte) for byte in (0xC0, 0xC1, *range(0xF5, 0x100))}
 _CHINESE = re.compile("[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0002fa1f]")
+_BERTS_ROLES = {"pad": PAD, "unk": UNK, "bos": CLS, "eos": SEP}
+_NO_FLAGS = SpecialTokenOptions()
 
 
-def load_tokenizer(vocab: str | os.PathLike[str], *, lower_case: bool | None = None) -> Tokenizer:
+def load_tokenizer(
+    vocab: str | os.PathLike[str],
+    *,
+    lower_case: bool | None = None,
+    eos_token: str | None = None,
+    bos_token: str | None = None,
+    pad_token: str | None = None,
+) -> Tokenizer:
     """Load a tokenizer. Unless told, it lower-cases when its vocabulary has no capitals."""
-    name = os.fspath(vocab)
-    path = _locate(name)
-    if path.suffix.lower() != ".json":
-        return tokenizer_from_tokens(read_lines(path, "--vocab"), name, lower_case)
-    text = read_text(path, "--vocab")
+    flags = SpecialTokenOptions(eos_token=eos_token, bos_token=bos_token, pad_token=pad_token)
+    tokenizer = read_tokenizer(os.fspath(vocab), lower_case, flags)
+    tokenizer.require_end_token()
+    return tokenizer
+
+
+def read_tokenizer(name: str, lower_case: bool | None, flags: SpecialTokenOptions) -> Tokenizer:
+    """The same, but it may lack an end token."""
+    source = locate(name)
+    if source.path.suffix.lower() != ".json":
+        return tokenizer_from_tokens(read_lines(source.path, "--vocab"), name, lower_case, flags)
+    text = read_text(source.path, "--vocab")
     try:
         library = tokenizers.Tokenizer.from_str(text)
     except Exception as error:  # the library raises nothing narrower
         raise InputError(f"{name}: not a tokenizer.json ({error}). Check --vocab.") from None
-    return _finish(library, name, lower_case)
+    is_bert = is_word_piece(library) and None not in map(library.token_to_id, _BERTS_ROLES.values())
+    return _finish(library, name, lower_case, flags, {} if is_bert else source.configs())
 
 
-def tokenizer_from_tokens(lines: Sequence[str], name: str, lower_case: bool | None) -> Tokenizer:
+def tokenizer_from_tokens(
+    lines: Sequence[str], name: str, lower_case: bool | None, flags: SpecialTokenOptions = _NO_FLAGS
+) -> Tokenizer:
     """BERT's tokenizer, with each token's id being its line number."""
     tokens = [line.strip(" \t") for line in lines]
     while tokens and not tokens[-1]:
@@ -51,47 +68,68 @@ def tokenizer_from_tokens(lines: Sequence[str], name: str, lower_case: bool | No
     library.decoder = decoders.WordPiece()
     if CLS in ids and SEP in ids:
         library.post_processor = processors.BertProcessing((SEP, ids[SEP]), (CLS, ids[CLS]))
-    return _finish(library, name, lower_case)
+    return _finish(library, name, lower_case, flags, {})
 
 
-def _finish(library: tokenizers.Tokenizer, name: str, lower_case: bool | None) -> Tokenizer:
+def _finish(
+    library: tokenizers.Tokenizer,
+    name: str,
+    lower_case: bool | None,
+    flags: SpecialTokenOptions,
+    configs: Configs,
+) -> Tokenizer:
     library.no_truncation()
     library.no_padding()
     vocabulary = library.get_vocab(with_added_tokens=False)
+    if is_word_piece(library) and library.model.unk_token not in vocabulary:
+        raise _not_berts(
+            name,
+            [token for token in _BERTS_ROLES.values() if token not in vocabulary]
+            or [library.model.unk_token],
+        )
     if lower_case is None:
         lower_case = not has_capitals(vocabulary)
     _set_case(library, name, lower_case)
     if getattr(library.normalizer, "handle_chinese_chars", False):
         words = [t for t in vocabulary if len(t.removeprefix("##")) > 1 and _CHINESE.search(t)]
         if words:
-            _warn(
+            warn(
                 f"{name}: {len(words):,} tokens are Chinese words, such as {min(words)!r}, which "
                 "this tokenizer never produces: it cuts Chinese into characters"
             )
     if isinstance(library.model, models.BPE):
         library.model.dropout = None  # its draws take no seed
-        _check_coverage(library, name)
-    if not is_word_piece(library) and special_id(library, SEP) is None:
-        library.add_special_tokens([END_OF_TEXT])
-        _warn(
-            f"{name}: no end-of-text token that corpusmill knows, so {END_OF_TEXT} is added as id "
-            f"{library.token_to_id(END_OF_TEXT)}. The model needs an embedding for it."
-        )
-    return Tokenizer.from_library(library, name, lower_case)
-
-
-def _check_coverage(library: tokenizers.Tokenizer, name: str) -> None:
-    needed = set(pre_tokenizers.ByteLevel.alphabet()) - _NEVER_IN_UTF8
-    model = library.model
-    if not (model.unk_token or model.byte_fallback or needed <= library.get_vocab().keys()):
-        _warn(
+    roles = choose_roles(library, name, flags, configs)
+    if is_word_piece(library):
+        lacking = {role: token for role, token in _BERTS_ROLES.items() if role not in roles}
+        if flags.bos_token:
+            lacking.pop("bos", None)
+        if lacking:
+            raise _not_berts(name, [*lacking.values()])
+    special = special_tokens(library)
+    if all(token in special or is_reserved(token) for token in vocabulary):
+        raise InputError(f"{name}: the vocabulary has special tokens only. Check --vocab.")
+    tokenizer = Tokenizer.from_library(library, name, lower_case, roles)
+    if tokenizer.slow_because and _drops_bytes(library.model, vocabulary):  # the kernels count them
+        warn(
             f"{name}: this BPE has no unknown token and lacks some bytes, so it drops the "
             "characters that it does not know, uncounted. Train it with the whole byte alphabet."
         )
+    return tokenizer
 
 
-def _warn(message: str) -> None:
-    warnings.warn(message, CorpusmillWarning, stacklevel=4)
+def _not_berts(name: str, missing: Sequence[str]) -> InputError:
+    return InputError(
+        f"{name}: no {', '.join(missing)} in the vocabulary. Pass a BERT-style one to --vocab, "
+        "with one token a line, or a BPE tokenizer.json."
+    )
+
+
+def _drops_bytes(model: models.Model, vocabulary: dict[str, int]) -> bool:
+    needed = set(pre_tokenizers.ByteLevel.alphabet()) - _NEVER_IN_UTF8
+    return isinstance(model, models.BPE) and not (
+        model.unk_token or model.byte_fallback or needed <= vocabulary.keys()
+    )
 
 
 def _set_case(library: tokenizers.Tokenizer, name: str, lower_case: bool) -> None:
@@ -104,29 +142,3 @@ def _set_case(library: tokenizers.Tokenizer, name: str, lower_case: bool) -> Non
         library.normalizer = normalizers.Sequence([*steps, normalizers.Lowercase()])
     elif lowers and not lower_case:
         raise InputError(f"{name}: its normalizer always lower-cases. Pass --lower_case.")
-
-
-def _locate(name: str) -> Location:
-    path = location(name, "--vocab") if scheme_of(name) else Path(name)
-    if scheme_of(name) and path.suffix.lower() in (".txt", ".json"):
-        return path  # unasked, so that a store's refusal is explained when it is read
-    if path.is_dir():
-        for file_name in _FILE_NAMES:
-            if (path / file_name).exists():
-                return path / file_name
-        raise InputError(f"{name}: no tokenizer.json or vocab.txt in this folder. Check --vocab.")
-    return path if path.exists() or not _HUB_NAME.fullmatch(name) else _download(name)
-
-
-def _download(name: str) -> Path:
-    import huggingface_hub
-
-    for file_name in _FILE_NAMES:
-        try:
-            return Path(huggingface_hub.hf_hub_download(name, file_name))
-        except Exception as error:  # the hub's, the HTTP client's or the disk's
-            cause = str(error).partition("\n")[0]
-    raise InputError(
-        f"{name}: no such file, and Hugging Face gave no tokenizer of that name ({cause}). "
-        "Check --vocab."
-    )

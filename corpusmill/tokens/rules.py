@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 import tokenizers
-from tokenizers import models, normalizers, pre_tokenizers
+from tokenizers import models
 
 from corpusmill.arrays import CodeArray, IntArray, text_of
 from corpusmill.tokens.special import UNK
@@ -22,16 +22,6 @@ class Rules(Protocol):
         """Normalize, and split at white space, punctuation and Chinese characters."""
 
     def encode(self, texts: list[str]) -> list[list[int]]: ...
-
-
-def is_plain_bert(library: tokenizers.Tokenizer) -> bool:
-    """Whether what happens to a character never depends on text outside its word."""
-    return (
-        isinstance(library.normalizer, normalizers.BertNormalizer)
-        and isinstance(library.pre_tokenizer, pre_tokenizers.BertPreTokenizer)
-        and isinstance(library.model, models.WordPiece)
-        and all(token.special for token in library.get_added_tokens_decoder().values())
-    )
 
 
 class LibraryRules:

@@ -1,4 +1,4 @@
-"""The tokens that frame, pad and mask a record, under the names that each model family uses."""
+"""The ids that frame, pad and mask a record, under BERT's names for them."""
 
 from typing import NamedTuple
 
@@ -7,18 +7,8 @@ import tokenizers
 from tokenizers import models
 
 from corpusmill.arrays import IntArray
-from corpusmill.errors import InputError
 
 PAD, UNK, CLS, SEP, MASK = SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
-END_OF_TEXT = "<|endoftext|>"
-
-_OTHER_NAMES = {
-    PAD: ("<pad>", "<|pad|>", "<|padding|>"),
-    UNK: ("<unk>",),
-    CLS: ("<s>", "<bos>", "<|begin_of_text|>", "<|startoftext|>"),
-    SEP: ("</s>", "<eos>", "<|end_of_text|>", END_OF_TEXT),
-    MASK: ("<mask>",),
-}
 
 
 class SpecialIds(NamedTuple):
@@ -46,23 +36,3 @@ class SpecialIds(NamedTuple):
 
 def is_word_piece(library: tokenizers.Tokenizer) -> bool:
     return isinstance(library.model, models.WordPiece)
-
-
-def special_id(library: tokenizers.Tokenizer, role: str) -> int | None:
-    """`role` is the token's name in BERT, which is the only one that WordPiece may use."""
-    names = [role] if is_word_piece(library) else [role, *_OTHER_NAMES[role]]
-    if role == UNK and (own_name := getattr(library.model, "unk_token", None)):
-        names.insert(0, own_name)
-    return next((found for found in map(library.token_to_id, names) if found is not None), None)
-
-
-def find_special_ids(library: tokenizers.Tokenizer, name: str) -> SpecialIds:
-    ids = {role: special_id(library, role) for role in SPECIAL_TOKENS}
-    pad, unk, cls, sep, mask = ids.values()
-    if sep is None or (is_word_piece(library) and None in (pad, unk, cls)):
-        missing = ", ".join(role for role in (PAD, UNK, CLS, SEP) if ids[role] is None)
-        raise InputError(
-            f"{name}: no {missing} in the vocabulary. Pass a BERT-style one to --vocab, with one "
-            "token a line, or a BPE tokenizer.json."
-        )
-    return SpecialIds(sep if pad is None else pad, unk, sep if cls is None else cls, sep, mask)

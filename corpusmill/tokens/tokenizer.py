@@ -1,20 +1,27 @@
 """A tokenizer as a value: small enough to send to workers, complete enough to save."""
 
 import hashlib
+import json
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import orjson
 import tokenizers
 
 from corpusmill.arrays import BoolArray, IdArray
-from corpusmill.dataset.names import TOKENIZER, VOCAB
+from corpusmill.dataset.names import TOKENIZER, TOKENIZER_CONFIG, VOCAB
 from corpusmill.errors import InputError
-from corpusmill.tokens.special import MASK, SpecialIds, find_special_ids, is_word_piece
+from corpusmill.tokens.bpe.support import Document, obstacle
+from corpusmill.tokens.controls import hide_controls
+from corpusmill.tokens.roles import Role, template_ids
+from corpusmill.tokens.special import MASK, SpecialIds
 
 _RESERVED = re.compile(r"\[\w+\]|</?\w+>")  # [unused7], <S>
+_SPECIAL_TOKENS_LISTED = 20
 
 
 def is_reserved(token: str) -> bool:
@@ -35,66 +42,132 @@ class Tokenizer:
 
     name: str
     lower_case: bool
-    special_ids: SpecialIds
+    roles: Mapping[str, Role]  # those of eos, bos, pad, unk and mask that it has
+    start_ids: list[int]  # what it puts before a text
     is_word_piece: bool
+    word_prefix: str  # of a piece that continues a word, as ## does, if it has one
     vocab_size: int
-    tokenizer_json: str = field(repr=False)
+    slow_because: str | None  # why the library must do the work, and not our kernels
     vocab_txt: str = field(repr=False)
-    ordinary_ids: IdArray = field(repr=False)  # what a masked token may be replaced with
-    continues_word: BoolArray = field(repr=False)  # by id: whether it is a ## piece
+    tokenizer_json: str = field(repr=False)
 
     @classmethod
-    def from_library(cls, library: tokenizers.Tokenizer, name: str, lower: bool) -> "Tokenizer":
-        ids = library.get_vocab()
-        special_ids = find_special_ids(library, name)
-        special = [library.id_to_token(each) for each in special_ids if each is not None]
-        library.add_special_tokens([*dict.fromkeys(special)])
-        added = library.get_added_tokens_decoder()
-        tokens = [""] * (max(ids.values()) + 1)
-        for token, token_id in ids.items():
-            tokens[token_id] = token
-        ordinary = [
-            token_id
-            for token_id, token in enumerate(tokens)
-            if token
-            and not is_reserved(token)
-            and not (token_id in added and added[token_id].special)
-        ]
-        if not ordinary:
-            raise InputError(f"{name}: the vocabulary has special tokens only. Check --vocab.")
-        prefix = getattr(library.model, "continuing_subword_prefix", None) or ()
+    def from_library(
+        cls, library: tokenizers.Tokenizer, name: str, lower_case: bool, roles: Mapping[str, Role]
+    ) -> "Tokenizer":
+        text = library.to_str()
+        document = orjson.loads(text)
+        model, tokens = document["model"], _tokens_by_id(document)
+        is_word_piece = model["type"] == "WordPiece"
         return cls(
             name=name,
-            lower_case=lower,
-            special_ids=special_ids,
-            is_word_piece=is_word_piece(library),
+            lower_case=lower_case,
+            roles=roles,
+            start_ids=template_ids(library)[0],
+            is_word_piece=is_word_piece,
+            word_prefix=model.get("continuing_subword_prefix") or "",
             vocab_size=len(tokens),
-            tokenizer_json=library.to_str(),
+            slow_because=_word_piece_obstacle(document) if is_word_piece else obstacle(document),
             vocab_txt="".join(token.replace("\n", "\\n") + "\n" for token in tokens),
-            ordinary_ids=np.array(ordinary, np.int32),
-            continues_word=np.array([token.startswith(prefix) for token in tokens]),
+            tokenizer_json=text,
         )
 
-    @property
+    def to_text(self) -> str:
+        """For workers, which then need not build the library's tokenizer: that takes a second."""
+        *values, document = (getattr(self, each.name) for each in fields(self))
+        return f"{json.dumps(values)}\n{document}"
+
+    @classmethod
+    def from_text(cls, text: str) -> "Tokenizer":
+        header, _, document = text.partition("\n")
+        name, lower_case, roles, *rest = [*json.loads(header), document]
+        return cls(name, lower_case, {key: Role(*each) for key, each in roles.items()}, *rest)
+
+    @cached_property
     def sha256(self) -> str:
         return hashlib.sha256(self.tokenizer_json.encode()).hexdigest()
 
-    @property
+    def id_of(self, role: str) -> int | None:
+        return self.roles[role].id if role in self.roles else None
+
+    @cached_property
+    def special_ids(self) -> SpecialIds:
+        """The end token stands in for a start or pad token that it lacks."""
+        self.require_end_token()
+        end = self.roles["eos"]
+        pad, start = (self.roles.get(role, end).id for role in ("pad", "bos"))
+        return SpecialIds(pad, self.id_of("unk"), start, end.id, self.id_of("mask"))
+
+    @cached_property
+    def ordinary_ids(self) -> IdArray:
+        """What a masked token may be replaced with."""
+        document = orjson.loads(self.tokenizer_json)
+        special = {token["id"] for token in document["added_tokens"] if token["special"]}
+        tokens = enumerate(_tokens_by_id(document))
+        ids = [n for n, token in tokens if token and not is_reserved(token) and n not in special]
+        return np.array(ids, np.int32)
+
+    @cached_property
+    def continues_word(self) -> BoolArray:
+        """By id: whether it is a ## piece."""
+        if not self.word_prefix:
+            return np.zeros(self.vocab_size, bool)
+        tokens = _tokens_by_id(orjson.loads(self.tokenizer_json))
+        return np.array([token.startswith(self.word_prefix) for token in tokens])
+
+    @cached_property
     def files(self) -> dict[str, str]:
-        return {VOCAB: self.vocab_txt, TOKENIZER: self.tokenizer_json}
+        config = json.dumps(self._config(), indent=1, ensure_ascii=False) + "\n"
+        return {VOCAB: self.vocab_txt, TOKENIZER: self.tokenizer_json, TOKENIZER_CONFIG: config}
+
+    def _config(self) -> dict[str, Any]:
+        """What `AutoTokenizer` needs to load it as it is, with our roles."""
+        chosen = {name: role.token for name, role in self.roles.items()}
+        tokens = {"bos": None, "pad": chosen.get("eos"), **chosen}
+        if self.is_word_piece or "mask" in tokens:  # an encoder's tools use these names
+            tokens |= {"cls": tokens["bos"], "sep": tokens.get("eos")}
+        types = ["token_type_ids"] * self.is_word_piece
+        return {
+            "tokenizer_class": "PreTrainedTokenizerFast",
+            "model_input_names": ["input_ids", *types, "attention_mask"],
+            **{f"{name}_token": token for name, token in sorted(tokens.items())},
+        }
 
     @property
     def settings(self) -> dict[str, Any]:
         """What the manifest says of it."""
-        special_ids = self.special_ids._asdict()
-        facts = {"sha256": self.sha256, "vocab_size": self.vocab_size, "special_ids": special_ids}
+        facts: dict[str, Any] = {"sha256": self.sha256, "vocab_size": self.vocab_size}
+        if "eos" in self.roles:
+            facts["special_ids"] = self.special_ids._asdict()
+        facts["special_tokens"] = {name: role._asdict() for name, role in self.roles.items()}
+        if self.slow_because:
+            facts["slow_because"] = self.slow_because
         return {"tokenizer": facts, "lower_case": self.lower_case}
+
+    def document(self) -> Document:
+        """Its tokenizer.json, changed so that no text gives a special token's id."""
+        document: Document = orjson.loads(self.tokenizer_json)
+        hide_controls(document)
+        return document
 
     def library(self) -> tokenizers.Tokenizer:
         """The library's tokenizer, set to treat a literal `[MASK]` in an article as text."""
-        library = tokenizers.Tokenizer.from_str(self.tokenizer_json)
+        library = tokenizers.Tokenizer.from_buffer(orjson.dumps(self.document()))
         library.encode_special_tokens = True
         return library
+
+    def require_end_token(self) -> None:
+        if "eos" in self.roles:
+            return
+        added = orjson.loads(self.tokenizer_json)["added_tokens"]
+        special = [f"{token['content']} ({token['id']})" for token in added if token["special"]]
+        listed = ", ".join(special[:_SPECIAL_TOKENS_LISTED]) or "none"
+        if (more := len(special) - _SPECIAL_TOKENS_LISTED) > 0:
+            listed += f" and {more:,} more"
+        raise InputError(
+            f"{self.name}: nothing says which token ends a text. Name one with --eos_token, or put "
+            f"the model's {TOKENIZER_CONFIG} beside it. Its special tokens: {listed}."
+        )
 
     def require_word_piece(self) -> None:
         if not self.is_word_piece:
@@ -104,9 +177,28 @@ class Tokenizer:
             )
 
     def require_mask_id(self) -> int:
-        if self.special_ids.mask is None:
+        if "mask" not in self.roles:
             raise InputError(
                 f"{self.name}: no {MASK} in the vocabulary, and masking needs it. Add it, or "
                 "pass another --vocab."
             )
-        return self.special_ids.mask
+        return self.roles["mask"].id
+
+
+def _tokens_by_id(document: Document) -> list[str]:
+    """An id that no token has is an empty string."""
+    vocab = document["model"]["vocab"]
+    ids = vocab if isinstance(vocab, dict) else {piece: n for n, (piece, _) in enumerate(vocab)}
+    ids = ids | {token["content"]: token["id"] for token in document["added_tokens"]}
+    tokens = [""] * (max(ids.values(), default=-1) + 1)
+    for token, token_id in ids.items():
+        tokens[token_id] = token
+    return tokens
+
+
+def _word_piece_obstacle(document: Document) -> str | None:
+    """The kernel needs what happens to a character never to depend on text outside its word."""
+    stages = document["normalizer"], document["pre_tokenizer"]
+    if [stage and stage["type"] for stage in stages] != ["BertNormalizer", "BertPreTokenizer"]:
+        return "its normalizer or its split rule is not BERT's"
+    return None if all(t["special"] for t in document["added_tokens"]) else "it has added words"

@@ -1,19 +1,26 @@
 """Finding the character that made each token [UNK]."""
 
 from collections import Counter
+from functools import cached_property
 
 import numpy as np
 import tokenizers
 
 from corpusmill.arrays import CodeArray, IntArray, ranges
+from corpusmill.tokens.tokenizer import Tokenizer
 
 _SEARCHED = 100  # characters of a word; a longer one is [UNK] for its length
 
 
 class UnknownCharacters:
-    def __init__(self, library: tokenizers.Tokenizer, unknown_id: int | None) -> None:
-        self._library, self._unknown_id = library, unknown_id
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer, self._unknown_id = tokenizer, tokenizer.id_of("unk")
         self._lacks: dict[int, bool] = {}
+
+    @cached_property
+    def _library(self) -> tokenizers.Tokenizer:
+        """A large one takes a second to load, and a byte-level BPE never needs it."""
+        return self._tokenizer.library()
 
     def count(self, codes: CodeArray, positions: IntArray, unknown: IntArray) -> Counter[str]:
         """Blame each of the `unknown` tokens on its first character that the vocabulary lacks."""

@@ -8,8 +8,9 @@ from typing import Any
 
 from corpusmill.dataset.names import COUNTED_VOCAB
 from corpusmill.errors import UsageError
+from corpusmill.settings import SpecialTokenOptions
 from corpusmill.storage import client_errors, location, open_file
-from corpusmill.tokens.loading import load_tokenizer
+from corpusmill.tokens.loading import read_tokenizer
 from corpusmill.tokens.tokenizer import Tokenizer
 from corpusmill.vocab import FORMAT, Vocab, vocab_to_text
 
@@ -41,9 +42,10 @@ class Counted:
 Vocabulary = Tokenizer | Counted
 
 
-def load_vocabulary(name: str, *, lower_case: bool | None) -> Vocabulary:
+def load_vocabulary(name: str, lower_case: bool | None, flags: SpecialTokenOptions) -> Vocabulary:
     if not _is_counted(name):
-        return load_tokenizer(name, lower_case=lower_case)
+        return read_tokenizer(name, lower_case, flags)
+    flags.refuse_any(f"{name} has no special tokens")
     if lower_case:
         raise UsageError(f"{name} was counted from text in its own case. Leave --lower_case out.")
     return Counted(Vocab.load(name))
@@ -51,7 +53,7 @@ def load_vocabulary(name: str, *, lower_case: bool | None) -> Vocabulary:
 
 def _is_counted(name: str) -> bool:
     path = location(name, "--vocab")
-    with suppress(OSError), client_errors():  # load_tokenizer explains those
+    with suppress(OSError), client_errors():  # read_tokenizer explains those
         if (path / COUNTED_VOCAB).exists():
             return True
         with open_file(path) as file:

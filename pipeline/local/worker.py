@@ -14,8 +14,9 @@ import traceback
 from queue import SimpleQueue
 from typing import NoReturn
 
-from corpusmill.kernel import warm_up
+from corpusmill.kernel import warm_up, when_compiling
 from pipeline.cli import configure_process
+from pipeline.local.worker_pool import IS_COMPILING
 
 _REPORT_BYTES = 4000  # the launcher reads it after we exit, so it must fit the socket's buffer
 
@@ -79,6 +80,7 @@ def main() -> NoReturn:
 
         import transforms  # noqa: F401 (loaded while the launcher builds the graph)
 
+        when_compiling(lambda: launcher.sendall(IS_COMPILING))
         warm_up()
         launcher = _fork(launchers)
         orders: SimpleQueue[list[str]] = SimpleQueue()

@@ -14,9 +14,12 @@ from contextlib import suppress
 from typing import Self
 
 from corpusmill.errors import CorpusmillError
+from corpusmill.kernel import note_compiling
 from corpusmill.reading.plan import Plan
 from corpusmill.settings import MB
 from pipeline.failures import error_from_traceback
+
+IS_COMPILING = b"\0"  # a worker may send this once, before any traceback
 
 _SMALL_INPUT_BYTES = 8 * MB  # done in about the time that a process takes to start
 _FAMILY_SIZE = 64  # each takes two of the launcher's descriptors while it starts
@@ -57,7 +60,13 @@ class _Family:
             each.close()
 
     def check(self) -> None:
-        if (status := self._process.poll()) is None:
+        status = self._process.poll()
+        for line in self.lines:
+            with suppress(OSError):
+                if line.recv(1, socket.MSG_DONTWAIT | socket.MSG_PEEK) == IS_COMPILING:
+                    line.recv(1)
+                    note_compiling()
+        if status is None:
             return
         for line in self.lines:
             with suppress(OSError):

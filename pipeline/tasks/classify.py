@@ -13,6 +13,7 @@ from corpusmill.settings import (
     REQUIRED,
     InputOptions,
     OutputOptions,
+    SpecialTokenOptions,
     check_range,
     check_sequence_length,
     flag,
@@ -30,7 +31,7 @@ _MOST = 10**9  # so that a label less the offset still fits 32 bits
 
 
 @dataclass(frozen=True, kw_only=True)
-class Classify(Task):
+class Classify(SpecialTokenOptions, Task):
     """labelled texts or id sequences, in train, validation and test splits"""
 
     train: list[str] = flag(REQUIRED, f"{PATHS}; or two pickles, of x and of y", is_path=True)
@@ -49,6 +50,9 @@ class Classify(Task):
     pad_id: int | None = flag(None, "(default: the vocabulary's, or the largest id plus one)")
 
     def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.vocab:
+            self.refuse_any("ids are stored as they are")
         if self.vocab and self.special_tokens is not False:
             check_sequence_length(self.sequence_length)
         check_range("sequence_length", self.sequence_length, 1, 1 << 20)
@@ -90,11 +94,15 @@ class Classify(Task):
 
     def briefing(self) -> Briefing:
         from corpusmill.dataset.briefing import Briefing
+        from corpusmill.tokens.tokenizer import Tokenizer
         from corpusmill.tokens.vocabulary import load_vocabulary
 
         if not self.vocab:
             return Briefing()
-        return Briefing(load_vocabulary(self.vocab, lower_case=self.lower_case))
+        vocabulary = load_vocabulary(self.vocab, self.lower_case, self)
+        if isinstance(vocabulary, Tokenizer):
+            vocabulary.require_end_token()
+        return Briefing(vocabulary)
 
     def surveys(self, staging: Staging) -> list[Any]:
         from corpusmill.dataset.briefing import staged_facts

@@ -27,7 +27,8 @@ class CuratingTask(CleanPolicy, TokenizingTask):
     )
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        CleanPolicy.__post_init__(self)
+        TokenizingTask.__post_init__(self)
         check_dedup(self.dedup, self.dedup_threshold)
 
     def cleaning(self, staging: Staging) -> Any:

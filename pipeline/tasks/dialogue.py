@@ -23,6 +23,7 @@ class Dialogue(TokenizingTask):
     sequence_length: int = flag(512, "most positions in a round; a longer one keeps its end")
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_range("max_rounds", self.max_rounds, 1)
         check_sequence_length(self.sequence_length)
 

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from corpusmill.settings import (
     Compat,
+    Framing,
     InputOptions,
     Packing,
+    check_framing,
     check_packing,
     check_range,
     check_sequence_length,
@@ -22,11 +24,11 @@ if TYPE_CHECKING:
     from corpusmill.reading.readers import Reader
     from corpusmill.tokens.tokenizer import Tokenizer
 
+_UNIT_BYTES_PER_POSITION = 900  # about 200 records a unit
+
 
 @dataclass(frozen=True, kw_only=True)
-class Gpt(CuratingTask):
-    """left-to-right language model"""
-
+class Pretraining(CuratingTask):
     is_unilm: ClassVar[bool] = False
     sequence_length: int = flag(512, "positions in a record")
     articles_per_paragraph: int = flag(10, "consecutive articles that are packed together")
@@ -46,8 +48,15 @@ class Gpt(CuratingTask):
         return True if self.compat and self.lower_case is None else self.lower_case
 
     def check_tokenizer(self, tokenizer: Tokenizer) -> None:
+        from corpusmill.tokens.roles import warn_of_chat_end
+
         if self.compat:
             tokenizer.require_word_piece()
+        warn_of_chat_end(tokenizer.name, tokenizer.roles["eos"], tokenizer.vocab_txt)
+
+    @property
+    def chosen_framing(self) -> Framing:
+        return "record"
 
     def reader(self, reading: InputOptions) -> Reader:
         from corpusmill.reading.readers import ArticleReader
@@ -76,11 +85,39 @@ class Gpt(CuratingTask):
         from transforms import Pack
 
         return Pack(
-            self.sequence_length, unilm=self.is_unilm, compat=self.compat, packing=self.packing
+            self.sequence_length,
+            unilm=self.is_unilm,
+            compat=self.compat,
+            packing=self.packing,
+            framing=self.chosen_framing,
         )
 
 
-class Unilm(Gpt):
+@dataclass(frozen=True, kw_only=True)
+class Gpt(Pretraining):
+    """left-to-right language model"""
+
+    framing: Framing | None = flag(
+        None, "what special tokens mark (default: record with WordPiece, and otherwise article)"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_framing(self.framing, unilm=False, compat=self.compat)
+
+    @property
+    def chosen_framing(self) -> Framing:
+        is_word_piece = not self.tokenizer or self.tokenizer.is_word_piece
+        return self.framing or ("record" if is_word_piece else "article")
+
+    @property
+    def least_unit_bytes(self) -> int:
+        """A unit's last record is part empty, so a unit must hold some hundreds to pad under 1%."""
+        is_tight = self.packing != "greedy" and self.chosen_framing == "article"
+        return _UNIT_BYTES_PER_POSITION * self.sequence_length if is_tight else 1
+
+
+class Unilm(Pretraining):
     """sequence-to-sequence language model"""
 
     is_unilm = True

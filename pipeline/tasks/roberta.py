@@ -20,7 +20,7 @@ from corpusmill.settings import (
     check_range,
     flag,
 )
-from pipeline.tasks.pretraining import Gpt
+from pipeline.tasks.pretraining import Pretraining
 
 if TYPE_CHECKING:
     from corpusmill.dataset.briefing import Briefing
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Roberta(Gpt):
+class Roberta(Pretraining):
     """masked language model, with whole-word masks"""
 
     mask_rate: float = flag(MaskPolicy.mask_rate, "probability that a word is masked")

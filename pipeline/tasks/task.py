@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from corpusmill.settings import REQUIRED, InputOptions, OutputOptions, flag
+from corpusmill.settings import REQUIRED, InputOptions, OutputOptions, SpecialTokenOptions, flag
 
 if TYPE_CHECKING:
     from corpusmill.dataset.briefing import Briefing
@@ -63,9 +63,10 @@ class Task(ABC):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The flags, but for those that name files."""
+        """The flags, but for those that name files or tokens: the tokenizer tells of those."""
+        tokens = [each.name for each in fields(SpecialTokenOptions)]
         kept = [each.name for each in fields(self) if not each.metadata["is_path"]]
-        return {name: getattr(self, name) for name in kept}
+        return {name: getattr(self, name) for name in kept if name not in tokens}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,8 +80,18 @@ class OneInputTask(Task):
     @abstractmethod
     def reader(self, reading: InputOptions) -> Reader: ...
 
+    @property
+    def least_unit_bytes(self) -> int:
+        return 1
+
     def plan(self, reading: InputOptions, writing: OutputOptions, output: Location) -> Plan:
         from corpusmill.reading.plan import plan_input
 
         reader = self.reader(reading)
-        return plan_input(self.input, reader, num_shards=writing.num_shards, output=output)
+        return plan_input(
+            self.input,
+            reader,
+            num_shards=writing.num_shards,
+            output=output,
+            least_unit_bytes=self.least_unit_bytes,
+        )

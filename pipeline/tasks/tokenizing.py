@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from operator import iadd
 from typing import TYPE_CHECKING, Any
 
 from corpusmill.errors import CorpusmillWarning
-from corpusmill.settings import flag
+from corpusmill.settings import SpecialTokenOptions, flag
 from pipeline.tasks.task import LOWER_CASE, OneInputTask
 
 if TYPE_CHECKING:
@@ -19,13 +19,18 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TokenizingTask(OneInputTask):
+class TokenizingTask(SpecialTokenOptions, OneInputTask):
     vocab: str | None = flag(
         None,
         "vocab.txt, tokenizer.json or Hugging Face name (default: count one from the input)",
         is_path=True,
     )
     lower_case: bool | None = flag(None, LOWER_CASE)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.vocab is None:
+            self.refuse_any("a vocabulary that is counted has BERT's special tokens")
 
     @property
     def forced_case(self) -> bool | None:
@@ -35,15 +40,22 @@ class TokenizingTask(OneInputTask):
     def check_tokenizer(self, tokenizer: Tokenizer) -> None:
         """Refuse one that this task cannot use."""
 
-    def briefing(self) -> Briefing:
-        from corpusmill.dataset.briefing import Briefing
-        from corpusmill.tokens.loading import load_tokenizer
+    @cached_property
+    def tokenizer(self) -> Tokenizer | None:
+        """None if it is still to be counted."""
+        from corpusmill.tokens.loading import read_tokenizer
 
         if self.vocab is None:
-            return Briefing()
-        tokenizer = load_tokenizer(self.vocab, lower_case=self.forced_case)
+            return None
+        tokenizer = read_tokenizer(self.vocab, self.forced_case, self)
+        tokenizer.require_end_token()
         self.check_tokenizer(tokenizer)
-        return Briefing(tokenizer)
+        return tokenizer
+
+    def briefing(self) -> Briefing:
+        from corpusmill.dataset.briefing import Briefing
+
+        return Briefing(self.tokenizer)
 
     def surveys(self, staging: Staging) -> list[Any]:
         from corpusmill.dataset.briefing import staged_tokenizer

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from corpusmill.errors import UsageError
-from corpusmill.settings import InputOptions, OutputOptions, check_range, flag
+from corpusmill.settings import InputOptions, OutputOptions, SpecialTokenOptions, check_range, flag
 from pipeline.tasks.task import LOWER_CASE
 from pipeline.tasks.vocab import CountVocab
 
@@ -54,7 +54,7 @@ class Windows(CountVocab):
 
         if not self.vocab:
             return Briefing()
-        vocabulary = load_vocabulary(self.vocab, lower_case=self.lower_case)
+        vocabulary = load_vocabulary(self.vocab, self.lower_case, SpecialTokenOptions())
         if self.token not in (None, vocabulary.settings.get("token")):
             raise UsageError(f"{self.vocab} has no {self.token} tokens. Leave --token out.")
         return Briefing(vocabulary)

@@ -14,7 +14,7 @@ from corpusmill.dataset.ownership import REPORT_HEAD, is_our_report
 from corpusmill.errors import CorpusmillError, DatasetError, UsageError, printable
 from corpusmill.storage import Location, location, open_file, reason, write_atomically
 from pipeline.options import ReportOptions
-from pipeline.summary import left_out, rewritten
+from pipeline.summary import left_out, rewritten, tokenizer_rows
 from pipeline.viewing import figures
 from pipeline.viewing.samples import Sample, Sampler
 from pipeline.viewing.unknown import unknown_rows
@@ -54,6 +54,7 @@ def render(folder: Location, manifest: Manifest) -> str:
         accounts=figures.accounts(manifest),
         left_out=[*left_out(manifest)],
         rewritten=rewritten(manifest),
+        tokenizer_rows=[*tokenizer_rows(manifest)],
         plots=figures.plots(manifest),
         unknown=unknown_rows(manifest),
         rejects=_first_rejects(folder) if manifest.rejects else [],

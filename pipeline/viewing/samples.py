@@ -61,6 +61,8 @@ class Sampler:
         name = self._manifest.text_feature
         if "mask" in features:
             return sum(features["mask"])
+        if self._manifest.is_framed_by_article:
+            return features["length"][0]
         if self._special and self._manifest.features[name]:
             return int(self._special.lengths(np.array([features[name]])).item())
         return len(features[name])

@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 from corpusmill.dataset.manifest import Manifest
 from corpusmill.dataset.names import COUNTED_VOCAB, TOKENIZER
-from corpusmill.dataset.stored_tokenizer import stored_tokenizer, stored_vocab
+from corpusmill.dataset.stored_tokenizer import stored_library, stored_vocab
 from corpusmill.storage import Location
+from corpusmill.tokens.special import is_word_piece
 
 Speller = Callable[[list[int], str], str]  # from ids, and the text before them
 
@@ -18,9 +19,8 @@ def speller(folder: Location, manifest: Manifest) -> Speller:
         return lambda ids, _: vocab.decode(ids)
     if TOKENIZER not in stored:
         return lambda ids, _: " ".join(map(str, ids))
-    tokenizer = stored_tokenizer(folder, manifest)
-    library = tokenizer.library()
-    if tokenizer.is_word_piece:
+    library = stored_library(folder, manifest)
+    if is_word_piece(library):
         return lambda ids, before: _join_pieces([*map(library.id_to_token, ids)], before)
     return lambda ids, _: library.decode(ids, skip_special_tokens=False)
 

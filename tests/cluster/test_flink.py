@@ -34,6 +34,7 @@ from tests.corpora import (
     made_up_dialogues,
     write,
 )
+from tests.decoders import END, saved, small_bpe
 from tests.outputs import digests, manifest_of
 from tests.waiting import HANG_SECONDS, is_gone, wait_for
 
@@ -293,13 +294,16 @@ def test_loopback_workers_are_threads_of_the_launcher(submit, source, local_dige
     assert digests(tmp_path) == local_digests(*arguments)
 
 
-def test_a_job_server_jar_can_run_flink_inside_itself(start, vocab, local_digests, tmp_path):
+def test_a_job_server_jar_can_run_flink_inside_itself_here_with_a_bpe(
+    start, local_digests, tmp_path
+):
     jars = sorted(_maven_jars("1.20").iterdir())
     with zipfile.ZipFile(tmp_path / "server.jar", "w") as jar:
         paths = " ".join(path.as_uri() for path in jars)
         lines = [paths[start : start + 60] for start in range(0, len(paths), 60)]
         jar.writestr("META-INF/MANIFEST.MF", "Class-Path: " + "\n ".join(lines) + "\n")
-    arguments = ["gpt", "--input", SAMPLE, "--vocab", vocab]
+    vocab = saved(tmp_path, small_bpe(END))
+    arguments = ["gpt", "--input", SAMPLE, "--vocab", vocab, "--packing", "dense"]
     flags = ["--flink_master", "[local]", "--flink_job_server_jar", tmp_path / "server.jar"]
     finish(start(*arguments, "--output", tmp_path / "out", "--workers", 1, *flags))
     assert digests(tmp_path / "out") == local_digests(*arguments)

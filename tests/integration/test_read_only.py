@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 
+from pipeline.cli import COMPILING
 from tests.corpora import ROOT, write
 from tests.outputs import digests
 
@@ -36,6 +37,13 @@ def test_with_nowhere_to_cache_them_eight_threads_compile_each_kernel_once(job, 
 
     script = write(site / "count.py", COUNT_COMPILATIONS)
     flags = job(tmp_path / "out", "--workers", 8, "--direct_running_mode", "multi_threading")[1:]
-    subprocess.run([sys.executable, script, *flags], env=environment, check=True)
+    stderr = subprocess.run(
+        [sys.executable, script, *flags],
+        env=environment,
+        check=True,
+        stderr=subprocess.PIPE,
+        text=True,
+    ).stderr
+    assert stderr.count(COMPILING) == 1
     assert digests(tmp_path / "out") == unbroken
     assert not [*tmp_path.rglob("*.nbi")]

@@ -11,6 +11,7 @@ import corpusmill
 from corpusmill.records.examples import encode_examples
 from corpusmill.records.framing import frame
 from tests.corpora import VOCABULARY, write
+from tests.decoders import ids_of_each
 from tests.judges import library_ids, text_ids
 from tests.outputs import digests, manifest_of
 
@@ -20,6 +21,8 @@ FORMAT_1 = Path(__file__).with_name("format_1")
 FORMAT_1_DYNAMIC = FORMAT_1.with_name("format_1_dynamic")
 FORMAT_1_TASKS = FORMAT_1.with_name("format_1_tasks")
 FORMAT_1_RECORDS = FORMAT_1.with_name("format_1_records")
+FORMAT_1_BPE = FORMAT_1.with_name("format_1_bpe")
+FORMAT_2 = FORMAT_1.with_name("format_2")
 FORMAT_1_INPUT = FORMAT_1.with_suffix(".jsonl")
 
 
@@ -100,6 +103,35 @@ def test_the_other_kinds_of_record_open_whole_and_are_built_the_same(
     assert digests(outcome.dataset(), "*.tfrecord") == digests(stored, "*.tfrecord")
 
 
+@pytest.mark.parametrize(
+    ("stored", "flags", "version"),
+    [(FORMAT_1_BPE, "--framing record", 1), (FORMAT_2, "--packing dense", 2)],
+)
+def test_a_decoders_dataset_opens_whole_and_is_built_the_same(
+    build, command, stored, flags, version
+):
+    assert command("verify", stored).status == 0
+    (batch,) = corpusmill.open(stored).to_numpy(article_mask=False)
+    assert "token_type_ids" not in batch
+    texts = [json.loads(line)["text"] for line in FORMAT_1_INPUT.read_bytes().splitlines()]
+    articles = ids_of_each(Tokenizer.from_file(str(stored / "tokenizer.json")), texts)
+    ids = batch["input_ids"][batch["attention_mask"] == 1]
+    assert sorted(ids[ids != 0]) == sorted(each for article in articles for each in article)
+    assert (ids == 0).sum() == manifest_of(stored)["counts"]["special_tokens"]
+
+    outcome = build(
+        "gpt", *flags.split(), "--sequence_length=64", input=FORMAT_1_INPUT, vocab=stored
+    )
+    assert digests(outcome.dataset(), "*.tfrecord") == digests(stored, "*.tfrecord")
+    assert manifest_of(outcome.output)["format_version"] == version
+
+
+def test_version_1_lists_only_the_files_that_its_first_readers_know(folder):
+    manifest = manifest_of(folder)
+    assert manifest["format_version"] == 1
+    assert [each["name"] for each in manifest["files"]] == ["vocab.txt", "tokenizer.json"]
+
+
 def test_opening_imports_neither_beam_nor_a_framework():
     code = f"import sys, corpusmill; corpusmill.open({str(FORMAT_1)!r}); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
@@ -111,7 +143,7 @@ def test_opening_imports_neither_beam_nor_a_framework():
     [
         (lambda f: (f / "manifest.json").unlink(), "no manifest.json"),
         (lambda f: write(f / "manifest.json", "{"), "damaged"),
-        (lambda f: edit_manifest(f, lambda m: m.update(format_version=2)), "is 2.*Upgrade"),
+        (lambda f: edit_manifest(f, lambda m: m.update(format_version=3)), "is 3.*Upgrade"),
         (lambda f: edit_manifest(f, lambda m: m["shards"][0].update(name="../x")), "lists '../x'"),
         (lambda f: (f / SHARD).unlink(), f"{SHARD} is missing"),
         (lambda f: write(f / SHARD, b"short"), "incomplete"),
@@ -142,6 +174,7 @@ def shard_of(value, length):
         (SHARD, lambda data: shard_of(1, 63) + data, "record 1 lacks the features"),
         (SHARD, lambda data: shard_of(len(VOCABULARY), 64) + data, "outside the vocabulary"),
         ("vocab.txt", lambda data: data[::-1], "SHA-256"),
+        ("tokenizer_config.json", None, "missing"),
         ("corpus-00007-of-00009.tfrecord", lambda _: b"", "not in the manifest"),
     ],
 )

@@ -68,7 +68,7 @@ def test_a_stream_fills_every_record_but_the_last(tokenizer, batches, length):
     filler, rows, stream, padding = Filler(tokenizer, length), [], [], 0
     for index, articles in enumerate(batches):
         filler.add(numbered(tokenizer, articles))
-        records = filler.take(last=index == len(batches) - 1)
+        (records,) = filler.take(last=index == len(batches) - 1)
         rows += records.features["token_ids"].tolist()
         padding += records.counts()["padding"]
         for start, size in zip(offsets_of([*map(sum, articles)]), map(sum, articles), strict=False):

@@ -1,0 +1,48 @@
+"""Article framing: special tokens mark where articles start and end, and nothing marks a record."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from corpusmill.arrays import IntArray
+from corpusmill.tokens.encoder import Tokens
+from corpusmill.tokens.special import SpecialIds
+
+
+def frame_articles(tokens: Tokens) -> Tokens:
+    """Put the tokenizer's start tokens, if it adds any, and its end token around each article.
+
+    They become part of the article's first and last word, so that no packer cuts them off.
+    """
+    start_ids, end_id = tokens.tokenizer.start_ids, tokens.tokenizer.special_ids.sep
+    bounds = np.unique(tokens.sentence_offsets[tokens.article_offsets])
+    articles, added = len(bounds) - 1, len(start_ids) + 1
+    places = np.column_stack([*[bounds[:-1]] * len(start_ids), bounds[1:]]).ravel()
+    ids = np.insert(tokens.ids, places, np.tile([*start_ids, end_id], articles))
+
+    word_starts = np.insert(tokens.word_starts, places, False)
+    firsts = bounds[:-1] + added * np.arange(articles)
+    word_starts[firsts + len(start_ids)] = False
+    word_starts[firsts] = True
+
+    offsets = tokens.sentence_offsets
+    article = bounds.searchsorted(offsets, "right") - 1
+    offsets = offsets + added * article + len(start_ids) * (offsets != bounds[article])
+    return replace(tokens, ids=ids, word_starts=word_starts, sentence_offsets=offsets)
+
+
+def article_numbers(token_ids: IntArray, special: SpecialIds, *, starts_with_end: bool) -> IntArray:
+    """Number each record's articles from 1, by their end tokens, which text never gives.
+
+    With `starts_with_end`, as in OPT, the end token also starts an article.
+
+    >>> special = SpecialIds(pad=9, unk=None, cls=9, sep=9, mask=None)
+    >>> article_numbers(np.array([[5, 9, 6, 7, 9, 8]]), special, starts_with_end=False)
+    array([[1, 1, 2, 2, 2, 3]])
+    >>> article_numbers(np.array([[9, 5, 9, 9, 6, 9]]), special, starts_with_end=True)
+    array([[1, 1, 1, 2, 2, 2]])
+    """
+    is_end = token_ids == special.sep
+    is_first = np.ones(token_ids.shape, bool)
+    is_first[:, 1:] = is_end[:, :-1] & (is_end[:, 1:] | (not starts_with_end))
+    return is_first.cumsum(axis=1)

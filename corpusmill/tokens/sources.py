@@ -1,0 +1,96 @@
+"""Finding a tokenizer's files, in a folder, a store or on the Hugging Face hub."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from corpusmill.dataset.names import TOKENIZER, TOKENIZER_CONFIG, VOCAB
+from corpusmill.errors import InputError, warn
+from corpusmill.reading.small_files import read_text
+from corpusmill.storage import Location, client_errors, location, reason, scheme_of
+
+_TOKENS_MAP = "special_tokens_map.json"
+_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*(?<!\.txt)(?<!\.json)", re.ASCII)
+_NOT_FOUND = 404
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Location  # of the tokenizer.json or vocab.txt
+    hub_name: str | None = None
+
+    def configs(self) -> dict[str, dict[str, Any]]:
+        """The files beside it that name special tokens, in the order that `transformers` obeys."""
+        paths = {name: self._beside(name) for name in (TOKENIZER_CONFIG, _TOKENS_MAP)}
+        found = {name: _read_config(path) for name, path in paths.items() if path}
+        is_recent = "added_tokens_decoder" in found.get(TOKENIZER_CONFIG, ())
+        return found if is_recent else dict(reversed(found.items()))
+
+    def _beside(self, file_name: str) -> "Location | None":
+        if self.hub_name:
+            return _download_if_there(self.hub_name, file_name)
+        path = self.path.with_name(file_name)
+        try:
+            with client_errors():
+                return path if path.exists() else None
+        except OSError as error:
+            raise InputError(f"{path}: {reason(error)}. Check --vocab.") from None
+
+
+def locate(name: str) -> Source:
+    path = location(name, "--vocab") if scheme_of(name) else Path(name)
+    if scheme_of(name) and path.suffix.lower() in (".txt", ".json"):
+        return Source(path)  # unasked, so that a store's refusal is explained when it is read
+    if path.is_dir():
+        for file_name in TOKENIZER, VOCAB:
+            if (path / file_name).exists():
+                return Source(path / file_name)
+        raise InputError(f"{name}: no tokenizer.json or vocab.txt in this folder. Check --vocab.")
+    if path.exists() or not _HUB_NAME.fullmatch(name):
+        return Source(path)
+    return Source(_download(name), hub_name=name)
+
+
+def _read_config(path: Location) -> dict[str, Any]:
+    remedy = "Mend it, or download it again."
+    try:
+        config = json.loads(read_text(path, "--vocab"))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}:{error.lineno}: not JSON ({error.msg}). {remedy}") from None
+    except (RecursionError, ValueError):  # nested too deeply, or a number of thousands of digits
+        config = None
+    if not isinstance(config, dict):
+        raise InputError(f"{path}: not an object of settings. {remedy}")
+    return config
+
+
+def _download(name: str) -> Path:
+    import huggingface_hub
+
+    for file_name in TOKENIZER, VOCAB:
+        try:
+            return Path(huggingface_hub.hf_hub_download(name, file_name))
+        except Exception as error:  # the hub's, the HTTP client's or the disk's
+            cause = str(error).partition("\n")[0]
+    raise InputError(
+        f"{name}: no such file, and Hugging Face gave no tokenizer of that name ({cause}). "
+        "Check --vocab."
+    )
+
+
+def _download_if_there(name: str, file_name: str) -> Path | None:
+    import huggingface_hub
+
+    try:
+        return Path(huggingface_hub.hf_hub_download(name, file_name))
+    except Exception as error:  # as above
+        answer = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
+        known = huggingface_hub.try_to_load_from_cache(name, file_name)  # it notes absences too
+        if getattr(answer, "status_code", None) != _NOT_FOUND and known is None:
+            warn(
+                f"{name}: could not ask Hugging Face for its {file_name}, which may name other "
+                "special tokens. Check those in the summary."
+            )
+        return None
