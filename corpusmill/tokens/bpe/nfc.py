@@ -44,13 +44,16 @@ class Composer:
         >>> "".join(map(chr, codes)), pieces.offsets, origins
         ('aéb', array([0, 3]), array([0, 1, 3]))
         """
-        unseen = unseen_codes(self._kinds, codes)
-        self._kinds[unseen] = [*map(_kind, map(chr, unseen.tolist()))]
-        starts, ends = _suspect_stretches(codes, *pieces, self._kinds).T
+        while True:
+            starts, ends = _suspect_stretches(codes, *pieces, self._kinds).T
+            sizes = ends - starts
+            suspects = codes[ranges(starts, sizes)]  # among them, all that are new to the table
+            if not len(unseen := unseen_codes(self._kinds, suspects)):
+                break
+            self._kinds[unseen] = [*map(_kind, map(chr, unseen.tolist()))]
         if not len(starts):
             return codes, pieces, None
-        sizes = ends - starts
-        texts, which = distinct(Articles(codes[ranges(starts, sizes)], offsets_of(sizes)))
+        texts, which = distinct(Articles(suspects, offsets_of(sizes)))
         forms = [*map(self._tracer.normalizer.normalize_str, texts)]
         if forms == texts:
             return codes, pieces, None
@@ -105,7 +108,7 @@ def _suspect_stretches(
                 index += 1
             # A plain letter with one mark that never composes, as in Hindi and Thai, never changes.
             is_one_mark = index - start == 2 and kinds[codes[start]] == 0
-            if not is_one_mark or kinds[codes[index - 1]] == _MAY_CHANGE:
+            if not (is_one_mark and 0 < kinds[codes[index - 1]] < _MAY_CHANGE):
                 stretches[count] = start, index
                 count += 1
     return stretches[:count]

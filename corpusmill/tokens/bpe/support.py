@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
+from corpusmill.tokens.bpe.spelling import byte_tokens
+
 Document: TypeAlias = dict[str, Any]  # a tokenizer.json as the library writes it, or part of one
 
 DIGIT = r"\d"  # in a split rule: what the library's Digits step takes for one
@@ -84,14 +86,3 @@ def obstacle(document: Document) -> str | None:
         if not token["special"] and (token["lstrip"] or token["rstrip"] or token["single_word"]):
             return "one of its added words depends on the text around it"
     return None
-
-
-def byte_tokens() -> str:
-    """The character that stands for each byte: itself if it prints, or else one from U+0100 on.
-
-    >>> byte_tokens()[ord(" ")], byte_tokens()[ord("a")]
-    ('Ġ', 'a')
-    """
-    spare = iter(range(0x100, 0x200))
-    prints = (chr(byte).isprintable() and byte != ord(" ") for byte in range(256))
-    return "".join(chr(byte if itself else next(spare)) for byte, itself in enumerate(prints))

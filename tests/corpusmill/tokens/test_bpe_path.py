@@ -18,7 +18,8 @@ from corpusmill.text.articles import Articles
 from corpusmill.tokens.bpe.nfc import Composer
 from corpusmill.tokens.bpe.path import BpePath
 from corpusmill.tokens.bpe.pieces import TEXT, Pieces, Splitter
-from corpusmill.tokens.bpe.support import DIGIT, SPLIT_RULES, byte_tokens, obstacle
+from corpusmill.tokens.bpe.spelling import byte_tokens
+from corpusmill.tokens.bpe.support import DIGIT, SPLIT_RULES, obstacle
 from corpusmill.tokens.encoder import Encoder
 from corpusmill.tokens.library_call import LibraryCall
 from corpusmill.tokens.loading import load_tokenizer
