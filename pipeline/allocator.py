@@ -17,3 +17,9 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_KEPT_ARRAY_BYTES)
         libc.mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT_BYTES)
+
+
+def return_freed_memory() -> None:
+    """For after loading a large tokenizer, which frees far more than any batch will reuse."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -14,6 +14,7 @@ from corpusmill.libraries import library_versions
 from corpusmill.reading.plan import Plan
 from corpusmill.reading.sample import check_sample
 from corpusmill.storage import location
+from pipeline.allocator import return_freed_memory
 from pipeline.choose_runner import choose_runner
 from pipeline.options import Job
 from pipeline.progress import announce, progress_bar
@@ -36,6 +37,7 @@ def run_job(job: Job) -> Manifest | None:
     plan = job.task.plan(job.reading, job.writing, output)
     runner.check_plan(plan)
     briefing = job.task.briefing()
+    return_freed_memory()
     check_sample(plan, job.writing.max_rejected)
 
     staging = Staging(output, _fingerprint(job, plan, briefing))
