@@ -5,13 +5,17 @@ import random
 import string
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from pydoc_data.topics import topics
 
+import numpy as np
 import orjson
 import pyarrow
 
 from corpusmill.settings import MB
+from corpusmill.text.articles import Articles
+from corpusmill.words.segmenter import Segmenter
 
 
 def megabytes(folder: Path) -> float:
@@ -57,3 +61,32 @@ def english(size: float) -> list[bytes]:
     texts = (" ".join(text.split()) for text in topics.values())
     file = "".join(json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in texts).encode()
     return [file] * round(size / len(file))
+
+
+def words_of(texts: Sequence[str]) -> list[list[str]]:
+    """Each text's words: jieba's, with a space kept in front of the word that it precedes."""
+    articles = Articles.from_texts(texts)
+    is_start = Segmenter().word_starts(articles)
+    is_start[1:] &= articles.codes[:-1] != ord(" ")
+    is_start[articles.offsets[:-1]] = True
+    starts = np.flatnonzero(np.append(is_start, True))
+    words = Articles(articles.codes, starts).texts()
+    return [words[low:high] for low, high in pairwise(starts.searchsorted(articles.offsets))]
+
+
+def shuffled(files: Sequence[bytes], copies: int) -> Iterator[bytes]:
+    """Each copy has each article's words in a new order, so no cache has seen its phrases."""
+    parsed = [[orjson.loads(line) for line in file.splitlines()] for file in files]
+    words = [words_of([article["text"] for article in file]) for file in parsed]
+    rng = np.random.default_rng(0)
+    for _ in range(copies):
+        for file, its_words in zip(parsed, words, strict=True):
+            for each in its_words:
+                rng.shuffle(each)
+            articles = (a | {"text": "".join(w)} for a, w in zip(file, its_words, strict=True))
+            yield b"".join(orjson.dumps(article) + b"\n" for article in articles)
+
+
+def one_article(files: Sequence[bytes], size: int) -> bytes:
+    text = "\n".join(orjson.loads(line)["text"] for file in files for line in file.splitlines())
+    return orjson.dumps({"text": text.encode()[:size].decode(errors="ignore")})

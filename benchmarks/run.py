@@ -14,8 +14,10 @@ from pathlib import Path
 from benchmarks import inputs
 from benchmarks.chart import bar_chart
 from benchmarks.timings import COMMAND, Case, Timer, Timing
+from corpusmill.settings import MB
 
 PARTS = ["roberta", "gpt", "scaling", "files", "kinds", "curating", "memory", "startup", "stages"]
+PARTS += ["bpe"]
 CURATING = ["--dedup exact", "--dedup near", "--packing dense", "--normalize"]
 CURATING += ["--script simplified", "--max_repetition 0.5"]
 HERE = Path(__file__).parent
@@ -34,6 +36,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--datatrove_python", help="an interpreter that has datatrove")
     parser.add_argument("--tokenizers_python", help="one that has tokenizers 1.0 and orjson")
     parser.add_argument("--english_vocab", help="for the English input (default: --vocab)")
+    parser.add_argument("--bpe", type=Path, help="a folder with a byte-level BPE's tokenizer.json")
+    parser.add_argument("--bpe_python", help="an interpreter that has fastokens, gigatoken, orjson")
     parser.add_argument("--chart", type=Path, help="an SVG file to draw the rates in")
     return parser.parse_args()
 
@@ -77,6 +81,11 @@ class Benchmark:
         )
         return timing.own_rate
 
+    def datatrove_rate(self, corpus: Path, tokenizer: Path) -> float:
+        job = [self.options.datatrove_python, HERE / "peers/datatrove_job.py", corpus, tokenizer]
+        case = Case("datatrove", [*job, self.timer.output, self.options.workers], corpus)
+        return self.timer.compare(case, once=True)[0].own_rate
+
     def beside(self, title: str, rates: dict[str, float]) -> Iterator[str]:
         self.rates[title] = rates
         ours, *peers = rates
@@ -89,7 +98,7 @@ class Benchmark:
         if self.options.reference:
             part = inputs.written(self.scratch / "slice", self.texts[:2])
             rates["bert4keras's script"] = self.script_rate("roberta", part, 10)
-        return self.beside(f"roberta, 10 passes, {ours.megabytes:,.0f} MB", rates)
+        return self.beside(f"roberta, WordPiece, 10 passes, {ours.megabytes:,.0f} MB", rates)
 
     def gpt(self) -> Iterator[str]:
         options, timer, tokenizer = self.options, self.timer, self.dataset / "tokenizer.json"
@@ -105,13 +114,49 @@ class Benchmark:
         rates = {"corpusmill": timings[0].rate}
         rates |= {case.name: each.rate for case, each in zip(cases[1:], timings[1:], strict=True)}
         if options.datatrove_python:
-            part = self.copies(3)
-            job = [options.datatrove_python, HERE / "peers/datatrove_job.py", part, tokenizer]
-            case = Case("datatrove", [*job, timer.output, options.workers], part)
-            rates["datatrove"] = timer.compare(case, once=True)[0].own_rate
+            rates["datatrove"] = self.datatrove_rate(self.copies(3), tokenizer)
         if options.reference:
             rates["bert4keras's script"] = self.script_rate("gpt", self.small, 1)
-        return self.beside(f"gpt, {timings[0].megabytes:,.0f} MB", rates)
+        return self.beside(f"gpt, WordPiece, {timings[0].megabytes:,.0f} MB", rates)
+
+    def bpe(self) -> Iterator[str]:
+        options, timer = self.options, self.timer
+        if not options.bpe:
+            return
+        decoder = ["--vocab", options.bpe, "--packing", "stream", "--sequence_length", 4096]
+        tokenizer, size = options.bpe / "tokenizer.json", inputs.megabytes(self.large)
+        english = inputs.english(size * MB)
+        copies = round(size / inputs.megabytes(self.small))
+        corpora = {
+            name: inputs.written(self.scratch / name, contents)
+            for name, contents in {
+                "shuffled Chinese": inputs.shuffled(self.texts, copies),
+                "shuffled English": inputs.shuffled(english[:1], len(english)),
+                "one article": [inputs.one_article(self.texts, 20 * MB)],
+            }.items()
+        }
+        chinese = corpora["shuffled Chinese"]
+        timer.compare(timer.build("BPE, to compile", "gpt", self.small, *decoder), once=True)
+        job, *others = [
+            timer.build(f"BPE, {name}", "gpt", c, *decoder) for name, c in corpora.items()
+        ]
+        pythons = dict.fromkeys(["fastokens", "gigatoken"], options.bpe_python)
+        script, arguments = HERE / "peers/bpe_loop.py", [chinese, tokenizer, timer.workers]
+        loops = [
+            Case(f"bare loops of {name}", [python, script, name, *arguments], chinese)
+            for name, python in (pythons | {"tokenizers": options.tokenizers_python}).items()
+            if python
+        ]
+        ours, *fastest = timer.compare(job, *loops[:1])
+        in_english, one, *slower = timer.compare(*others, *loops[1:], once=True)
+        rates = {"corpusmill": ours.rate}
+        rates |= {case.name: each.rate for case, each in zip(loops, fastest + slower, strict=True)}
+        if options.datatrove_python:
+            part = inputs.written(self.scratch / "shuffled slice", inputs.shuffled(self.texts, 1))
+            rates["datatrove"] = self.datatrove_rate(part, tokenizer)
+        yield from self.beside(f"gpt, {options.bpe.name}'s BPE, {ours.megabytes:,.0f} MB", rates)
+        yield f"BPE, English: {in_english.rate / ours.rate:.2f} times the rate of Chinese"
+        yield f"BPE, one article of 20 MB: {one.peak_bytes / ours.peak_bytes:.2f} times the memory"
 
     def scaling(self) -> Iterator[str]:
         timer, workers = self.timer, self.options.workers
