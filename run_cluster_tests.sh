@@ -14,7 +14,8 @@ from_conda() { # program, package
 from_go() { # program, module
   [[ -x $tools/bin/$1 ]] && return
   from_conda go go
-  GOBIN=$tools/go-install go install "$2"
+  # Optimizing would take longer than these programs ever run.
+  GOBIN=$tools/go-install go install -gcflags "all=-N -l -dwarf=false" "$2"
   mkdir -p "$tools/bin" && mv "$tools"/go-install/* "$tools/bin/$1"
 }
 from_conda java openjdk=17
@@ -26,4 +27,4 @@ beam=$(python -c 'from importlib.metadata import version; print(version("apache-
 from_go "beam-boot-$beam" "github.com/apache/beam/sdks/v2/python/container@v$beam"
 
 cd "$ROOT"
-exec pytest -m cluster "$@"
+exec pytest --numprocesses 2 --dist worksteal -m cluster tests/cluster "$@"

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs the tests that need PyTorch, which is a download of several GB, and the collator's against
-# fastNLP and Paddle. Arguments go to pytest. Two more of the collator's backends run on request:
+# fastNLP and Paddle. One downloads a small model. Arguments go to pytest.
+# Two more of the collator's backends run on request:
 #   CORPUSMILL_TEST_JITTOR=1            needs g++, and minutes to compile itself the first time
 #   CORPUSMILL_TEST_ONEFLOW=python3.10  the last Python that it has a build for; 2 GB to download
 set -euo pipefail
@@ -28,7 +29,7 @@ run() { # Status 5 means that no test was selected, which -k may rightly cause i
 }
 
 collator=tests/frameworks/test_collator
-run pytest tests/frameworks --ignore="$collator"_{fastnlp,paddle,jittor,oneflow}.py "$@"
+run pytest tests/frameworks -m "" --ignore="$collator"_{fastnlp,paddle,jittor,oneflow}.py "$@"
 
 side_environment fastnlp python fastNLP==1.0.1 'paddlepaddle~=3.3' 'setuptools<81'
 run "$main/side/fastnlp/bin/python" -m pytest "$collator"_paddle.py "$@"

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# Runs the tests. Arguments go to pytest: `-m network` runs those that download something.
+# Runs the tests. Arguments go to pytest: `-m network` runs those that download something,
+# and `-n 0` runs them in one process.
 set -euo pipefail
 source "$(dirname "$0")/environment.sh"
 use_environment tensorflow test
 cd "$ROOT"
-exec pytest "$@"
+exec pytest --numprocesses 2 --dist worksteal "$@"

@@ -13,12 +13,13 @@ import corpusmill
 from corpusmill.storage import CLIENTS
 
 _PACKAGES = ("corpusmill", "transforms", "pipeline")
-# Beam comes with the worker's image, and only the launcher uses the others.
+# Beam comes with the worker's image, and only the launcher and the loaders use the others.
 _NOT_FOR_WORKERS = {
     "apache-beam",
     "huggingface-hub",
     "jinja2",
     "joblib",
+    "ml-dtypes",
     "packaging",
     "protobuf",
     "requests",

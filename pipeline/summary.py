@@ -102,7 +102,8 @@ def left_out(manifest: Manifest) -> Iterator[str]:
 def tokenizer_rows(manifest: Manifest) -> Iterator[Row]:
     """The special tokens that the records hold, with why each was chosen, and any slow path."""
     tokens = manifest.tokenizer.get("special_tokens", {})
-    if "eos" in tokens and manifest.task != "windows":
+    is_framed = manifest.task != "windows" and manifest.options.get("special_tokens", True)
+    if "eos" in tokens and is_framed:
         told = {
             role: f"{each['token']} ({each['id']}, from {each['source']})"
             for role, each in tokens.items()

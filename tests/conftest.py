@@ -18,6 +18,7 @@ from tests.corpora import (
     made_up_dialogues,
     write,
 )
+from tests.outputs import messages
 
 settings.register_profile(
     "seeded",
@@ -65,8 +66,7 @@ def command(capsys):
     def run(*arguments):
         status = cli.run([str(argument) for argument in arguments])
         stdout, stderr = capsys.readouterr()
-        # Which test first needs a kernel depends on their order.
-        return Outcome(status, stdout, stderr.replace(f"{cli.COMPILING}\n", ""))
+        return Outcome(status, stdout, messages(stderr))
 
     return run
 

@@ -1,7 +1,10 @@
-"""Looking at what a build left on disk."""
+"""Looking at what a build left on disk, and what it said."""
 
 import hashlib
 import json
+import re
+
+from pipeline.cli import COMPILING
 
 
 def manifest_of(folder):
@@ -19,3 +22,9 @@ def digests(folder, pattern="*"):
 def rejects_of(folder):
     (path,) = folder.glob("rejected*.jsonl")
     return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
+def messages(stderr):
+    """Without what says only that a run is slow, which the machine and earlier tests decide."""
+    lines = re.sub(r"(Building|Counting) +\d+%\|.*? left *", "", stderr).splitlines()
+    return "".join(f"{line}\n" for line in lines if line.strip() and line != COMPILING)

@@ -75,5 +75,5 @@ def seq2seq_attention(
 def _as_mask(sees: BoolArray, dtype: np.dtype[Any]) -> NDArray[Any]:
     if dtype == np.bool_:
         return sees[:, None]
-    seen, hidden = np.array([0, _HIDDEN_BY_TYPE[dtype.name]], dtype)
+    seen, hidden = np.zeros((), dtype), np.array(_HIDDEN_BY_TYPE[dtype.name], dtype)
     return np.where(sees[:, None], seen, hidden)

@@ -61,7 +61,9 @@ class ArticlePacker:
             starts, self._starts_segment = np.split(self._starts_segment, [offsets[-1]])
             numbers = Ragged(starts, offsets).padded(length, 0).cumsum(axis=1, dtype=np.int32)
             features["segment_ids"] = numbers * (np.arange(length) < sizes[:, None])
-        is_text = ~np.isin(token_ids, [special.pad, special.sep, *self._tokenizer.start_ids])
+        is_text = np.ones(token_ids.shape, bool)
+        for control in {special.pad, special.sep, *self._tokenizer.start_ids}:
+            is_text &= token_ids != control
         return Records(self._tokenizer, features, is_text.view(np.uint8), sizes)
 
 

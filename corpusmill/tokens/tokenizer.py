@@ -80,7 +80,8 @@ class Tokenizer:
     @classmethod
     def from_text(cls, text: str) -> "Tokenizer":
         header, _, document = text.partition("\n")
-        name, lower_case, roles, *rest = [*json.loads(header), document]
+        values: list[Any] = [*json.loads(header), document]
+        name, lower_case, roles, *rest = values
         return cls(name, lower_case, {key: Role(*each) for key, each in roles.items()}, *rest)
 
     @cached_property

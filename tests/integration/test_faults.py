@@ -13,7 +13,7 @@ import pytest
 
 import corpusmill
 from tests.corpora import json_lines, made_up_articles, write
-from tests.outputs import digests
+from tests.outputs import digests, messages
 from tests.waiting import HANG_SECONDS, is_gone, wait_for
 
 
@@ -47,7 +47,7 @@ def assert_resumes(arguments, output, unbroken):
     done = {path.stat().st_ino for path in output.glob(".*/*/*.train.*")}
     result = subprocess.run(arguments, capture_output=True, text=True, timeout=HANG_SECONDS)
     assert result.returncode == 0, result.stderr
-    assert result.stderr.startswith("Resuming: ")
+    assert messages(result.stderr).startswith("Resuming: ")
     assert digests(output) == unbroken
     assert done & {path.stat().st_ino for path in output.glob("*.tfrecord")}
 
@@ -73,7 +73,7 @@ def test_a_stopped_run_leaves_no_dataset_and_no_worker_and_then_resumes(
     _, stderr = launcher.communicate(timeout=HANG_SECONDS)
     assert launcher.returncode == status
     assert message in stderr
-    assert len(stderr.splitlines()) <= 1
+    assert len(messages(stderr).splitlines()) <= 1
     wait_for(lambda: all(map(is_gone, children)))
     assert_resumes(arguments, tmp_path, unbroken)
 
@@ -90,7 +90,7 @@ def small_disk(tmp_path):
 def test_a_full_disk_is_explained_and_the_run_resumes_on_a_larger_one(job, unbroken, small_disk):
     arguments = job(small_disk / "out")
     result = subprocess.run(arguments, capture_output=True, text=True, timeout=HANG_SECONDS)
-    (line,) = result.stderr.splitlines()
+    (line,) = messages(result.stderr).splitlines()
     assert (result.returncode, "cannot write (No space left on device)" in line) == (1, True)
     subprocess.run(["mount", "-o", "remount,size=500m", small_disk], check=True)
     assert_resumes(arguments, small_disk / "out", unbroken)
@@ -112,7 +112,7 @@ def test_one_workers_error_stops_the_other(job, corpus, tmp_path):
     write(source / "a.gz", gzip.compress(json_lines(made_up_articles(1000)).encode())[:-9])
     arguments = job(tmp_path / "out", "--dupe_factor", 30, input=source)
     result = subprocess.run(arguments, capture_output=True, text=True, timeout=HANG_SECONDS)
-    (line,) = result.stderr.splitlines()
+    (line,) = messages(result.stderr).splitlines()
     assert (result.returncode, line.endswith("cut short. Fetch it again.")) == (2, True)
     assert len([*tmp_path.rglob("*.receipt")]) < 4  # the other worker's share
 

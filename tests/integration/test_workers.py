@@ -9,7 +9,8 @@ from contextlib import suppress
 import pytest
 
 from tests.corpora import json_lines, write
-from tests.outputs import digests, manifest_of
+from tests.decoders import END, saved, small_bpe
+from tests.outputs import digests, manifest_of, messages
 
 
 def test_two_workers_give_the_bytes_of_one_from_a_folder_with_its_own_modules(
@@ -19,9 +20,19 @@ def test_two_workers_give_the_bytes_of_one_from_a_folder_with_its_own_modules(
         write(tmp_path / name, "raise SystemExit('the wrong module')")
     shutil.copytree(corpus, tmp_path / "moved")
     result = subprocess.run(job("out", input="moved"), cwd=tmp_path, capture_output=True, text=True)
-    assert (result.returncode, result.stderr) == (0, "")
+    assert (result.returncode, messages(result.stderr)) == (0, "")
     assert digests(tmp_path / "out") == unbroken
     assert manifest_of(tmp_path / "out")["counts"]["articles_used"] == 44_000
+
+
+def test_two_workers_give_the_bytes_of_one_with_a_bpe(job, tmp_path):
+    flags = ["--vocab", saved(tmp_path, small_bpe(END)), "--packing", "dense"]
+    for workers in "1", "2":
+        arguments = job(tmp_path / workers, *flags, "--workers", workers)
+        del arguments[arguments.index("--dupe_factor") : arguments.index("--dupe_factor") + 2]
+        arguments[arguments.index("roberta")] = "gpt"
+        subprocess.run(arguments, check=True)
+    assert digests(tmp_path / "1") == digests(tmp_path / "2")
 
 
 def test_beams_threads_give_the_same_bytes(job, unbroken, tmp_path):

@@ -3,7 +3,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from pipeline.local.worker_pool import worker_count
+from corpusmill.kernel import when_compiling
+from pipeline.local.worker_pool import WorkerPool, worker_count
+from tests.waiting import wait_for
 
 LARGE = SimpleNamespace(size=10**9, unit_count=48)
 
@@ -21,3 +23,12 @@ def test_the_default_is_the_cores_that_this_process_may_use():
         assert worker_count(None, LARGE) == 1
     finally:
         os.sched_setaffinity(0, allowed)
+
+
+def test_the_launcher_hears_when_a_worker_compiles(monkeypatch, tmp_path):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    heard = []
+    when_compiling(lambda: heard.append("compiling"))
+    with WorkerPool(verbose=False) as pool:
+        pool.start(2)
+        assert wait_for(lambda: pool.check() or heard) == ["compiling"]
