@@ -29,7 +29,8 @@ run() { # Status 5 means that no test was selected, which -k may rightly cause i
 }
 
 collator=tests/frameworks/test_collator
-run pytest tests/frameworks -m "" --ignore="$collator"_{fastnlp,paddle,jittor,oneflow}.py "$@"
+run pytest tests/frameworks --numprocesses 2 --dist worksteal -m "" \
+  --ignore="$collator"_{fastnlp,paddle,jittor,oneflow}.py "$@"
 
 side_environment fastnlp python fastNLP==1.0.1 'paddlepaddle~=3.3' 'setuptools<81'
 run "$main/side/fastnlp/bin/python" -m pytest "$collator"_paddle.py "$@"

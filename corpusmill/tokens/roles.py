@@ -29,7 +29,7 @@ _WELL_KNOWN = {  # BERT's name first
     "mask": [MASK, "<mask>"],
 }
 _ENDS_OF_TURNS = ("<|im_end|>", "<|eot_id|>", "<|eot|>", "<end_of_turn>", "<|end|>", "<|return|>")
-_LOOKS_RESERVED = re.compile(r"<.+>|\[.+\]")
+_LOOKS_RESERVED = re.compile(r"<(?!0x..>).+>|\[.+\]")  # but <0x0A> is a byte of text
 _PROBE = "a 1 的"
 
 
