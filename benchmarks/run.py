@@ -37,7 +37,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--tokenizers_python", help="one that has tokenizers 1.0 and orjson")
     parser.add_argument("--english_vocab", help="for the English input (default: --vocab)")
     parser.add_argument("--bpe", type=Path, help="a folder with a byte-level BPE's tokenizer.json")
-    parser.add_argument("--bpe_python", help="an interpreter that has fastokens, gigatoken, orjson")
+    parser.add_argument("--fastokens_python", help="an interpreter that has fastokens and orjson")
     parser.add_argument("--chart", type=Path, help="an SVG file to draw the rates in")
     return parser.parse_args()
 
@@ -140,17 +140,14 @@ class Benchmark:
         job, *others = [
             timer.build(f"BPE, {name}", "gpt", c, *decoder) for name, c in corpora.items()
         ]
-        pythons = dict.fromkeys(["fastokens", "gigatoken"], options.bpe_python)
-        script, arguments = HERE / "peers/bpe_loop.py", [chinese, tokenizer, timer.workers]
-        loops = [
-            Case(f"bare loops of {name}", [python, script, name, *arguments], chinese)
-            for name, python in (pythons | {"tokenizers": options.tokenizers_python}).items()
-            if python
-        ]
-        ours, *fastest = timer.compare(job, *loops[:1])
-        in_english, one, *slower = timer.compare(*others, *loops[1:], once=True)
+        cases = [job]
+        if options.fastokens_python:
+            loop = [options.fastokens_python, HERE / "peers/fastokens_loop.py", chinese, tokenizer]
+            cases.append(Case("bare loops of fastokens", [*loop, timer.workers], chinese))
+        ours, *loops = timer.compare(*cases)
+        in_english, one = timer.compare(*others, once=True)
         rates = {"corpusmill": ours.rate}
-        rates |= {case.name: each.rate for case, each in zip(loops, fastest + slower, strict=True)}
+        rates |= {case.name: each.rate for case, each in zip(cases[1:], loops, strict=True)}
         if options.datatrove_python:
             part = inputs.written(self.scratch / "shuffled slice", inputs.shuffled(self.texts, 1))
             rates["datatrove"] = self.datatrove_rate(part, tokenizer)

@@ -13,7 +13,7 @@ from corpusmill.errors import CorpusmillError, printable
 from corpusmill.libraries import library_versions
 from corpusmill.reading.plan import Plan
 from corpusmill.reading.sample import check_sample
-from corpusmill.storage import location
+from corpusmill.storage import Location, location
 from pipeline.allocator import return_freed_memory
 from pipeline.choose_runner import choose_runner
 from pipeline.options import Job
@@ -36,6 +36,12 @@ def run_job(job: Job) -> Manifest | None:
     output = location(job.output, "--output")
     plan = job.task.plan(job.reading, job.writing, output)
     runner.check_plan(plan)
+    with runner.getting_ready(plan):
+        return _check_and_run(runner, plan, output)
+
+
+def _check_and_run(runner: Runner, plan: Plan, output: Location) -> Manifest | None:
+    job = runner.job
     briefing = job.task.briefing()
     return_freed_memory()
     check_sample(plan, job.writing.max_rejected)

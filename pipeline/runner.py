@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import Any
 
@@ -37,6 +37,10 @@ class Runner(ABC):
 
     def check_plan(self, plan: Plan) -> None:  # noqa: B027 (optional)
         """Refuse what this runner cannot do with this input."""
+
+    def getting_ready(self, plan: Plan) -> AbstractContextManager[None]:
+        """Start whatever can start while the launcher loads the tokenizer and checks the input."""
+        return nullcontext()
 
     @abstractmethod
     def new_pipeline(self, plan: Plan, staging: Staging) -> AbstractContextManager[Any]:

@@ -61,9 +61,8 @@ def plan_input(
     *,
     num_shards: int | None = None,
     output: "Location | None" = None,
-    least_unit_bytes: int = 1,
 ) -> Plan:
-    return plan_files(*find_files(names, output), reader, num_shards, least_unit_bytes)
+    return plan_files(*find_files(names, output), reader, num_shards)
 
 
 def plan_files(

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from corpusmill.arrays import IntArray
+from corpusmill.arrays import BoolArray, IdArray, IntArray
+from corpusmill.kernel import kernel
 from corpusmill.tokens.encoder import Tokens
 from corpusmill.tokens.special import SpecialIds
 
@@ -16,19 +17,33 @@ def frame_articles(tokens: Tokens) -> Tokens:
     """
     start_ids, end_id = tokens.tokenizer.start_ids, tokens.tokenizer.special_ids.sep
     bounds = np.unique(tokens.sentence_offsets[tokens.article_offsets])
-    articles, added = len(bounds) - 1, len(start_ids) + 1
-    places = np.column_stack([*[bounds[:-1]] * len(start_ids), bounds[1:]]).ravel()
-    ids = np.insert(tokens.ids, places, np.tile([*start_ids, end_id], articles))
-
-    word_starts = np.insert(tokens.word_starts, places, False)
-    firsts = bounds[:-1] + added * np.arange(articles)
-    word_starts[firsts + len(start_ids)] = False
-    word_starts[firsts] = True
-
+    added = len(start_ids) + 1
+    ids, word_starts = _framed(
+        tokens.ids, tokens.word_starts, bounds, np.array(start_ids, np.int32), end_id
+    )
     offsets = tokens.sentence_offsets
     article = bounds.searchsorted(offsets, "right") - 1
     offsets = offsets + added * article + len(start_ids) * (offsets != bounds[article])
     return replace(tokens, ids=ids, word_starts=word_starts, sentence_offsets=offsets)
+
+
+@kernel
+def _framed(
+    ids: IdArray, word_starts: BoolArray, bounds: IntArray, start_ids: IdArray, end_id: int
+) -> tuple[IdArray, BoolArray]:
+    size = len(ids) + (len(bounds) - 1) * (len(start_ids) + 1)
+    framed, starts_word, at = np.empty(size, np.int32), np.zeros(size, np.bool_), 0
+    for article in range(len(bounds) - 1):
+        first, text = at, at + len(start_ids)
+        for step, token in enumerate(start_ids):
+            framed[first + step] = token
+        for step in range(bounds[article + 1] - bounds[article]):
+            source, target = np.uint64(bounds[article] + step), np.uint64(text + step)
+            framed[target], starts_word[target] = ids[source], word_starts[source]
+        at = text + bounds[article + 1] - bounds[article] + 1
+        framed[at - 1], starts_word[text] = end_id, False
+        starts_word[first] = True
+    return framed, starts_word
 
 
 def article_numbers(token_ids: IntArray, special: SpecialIds, *, starts_with_end: bool) -> IntArray:

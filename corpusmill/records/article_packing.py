@@ -55,7 +55,10 @@ class ArticlePacker:
         sizes, self._sizes = np.split(self._sizes, [count])
         offsets = offsets_of(sizes)
         ids, self._ids = np.split(self._ids, [offsets[-1]])
-        token_ids = Ragged(ids, offsets).padded(length, special.pad)
+        if len(ids) == count * length:
+            token_ids = ids.reshape(count, length)
+        else:
+            token_ids = Ragged(ids, offsets).padded(length, special.pad)
         features = {"token_ids": token_ids, "length": sizes.astype(np.int32)[:, None]}
         if self._packing == "dense":
             starts, self._starts_segment = np.split(self._starts_segment, [offsets[-1]])

@@ -47,7 +47,7 @@ class Tokens:
 
 def _unknown_tokens(ids: IdArray, tokenizer: Tokenizer) -> IntArray:
     unknown_id = tokenizer.id_of("unk")
-    return np.flatnonzero(ids == (-1 if unknown_id is None else unknown_id))
+    return np.empty(0, np.int64) if unknown_id is None else np.flatnonzero(ids == unknown_id)
 
 
 def _path_for(tokenizer: Tokenizer, compat: Compat | None) -> FastPath | BpePath | LibraryCall:
@@ -90,7 +90,9 @@ class Encoder:
                 codes = lower_sigmas(codes, pieces)
         ids, positions = self._tokenize(codes, pieces)
 
-        word_starts = ~_taken(self._tokenizer.continues_word, ids)
+        word_starts = np.ones(len(ids), bool)
+        if self._tokenizer.word_prefix:
+            word_starts = ~_taken(self._tokenizer.continues_word, ids)
         if not self._tokenizer.is_word_piece:
             word_starts[1:] &= positions[1:] > positions[:-1]
         if starts is not None:

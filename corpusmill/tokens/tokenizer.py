@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import orjson
 import tokenizers
+from isal import isal_zlib
 
 from corpusmill.arrays import BoolArray, IdArray
 from corpusmill.dataset.names import TOKENIZER, TOKENIZER_CONFIG, VOCAB
@@ -84,6 +85,15 @@ class Tokenizer:
         name, lower_case, roles, *rest = values
         return cls(name, lower_case, {key: Role(*each) for key, each in roles.items()}, *rest)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Beam pickles a sample of the batches to learn their size, and each refers to this."""
+        return _unpack, (self._packed,)
+
+    @cached_property
+    def _packed(self) -> bytes:
+        packed: bytes = isal_zlib.compress(self.to_text().encode())
+        return packed
+
     @cached_property
     def sha256(self) -> str:
         return hashlib.sha256(self.tokenizer_json.encode()).hexdigest()
@@ -111,10 +121,8 @@ class Tokenizer:
     @cached_property
     def continues_word(self) -> BoolArray:
         """By id: whether it is a ## piece."""
-        if not self.word_prefix:
-            return np.zeros(self.vocab_size, bool)
         tokens = _tokens_by_id(orjson.loads(self.tokenizer_json))
-        return np.array([token.startswith(self.word_prefix) for token in tokens])
+        return np.array([token.startswith(self.word_prefix or ()) for token in tokens])
 
     @cached_property
     def files(self) -> dict[str, str]:
@@ -184,6 +192,10 @@ class Tokenizer:
                 "pass another --vocab."
             )
         return self.roles["mask"].id
+
+
+def _unpack(packed: bytes) -> Tokenizer:
+    return Tokenizer.from_text(isal_zlib.decompress(packed).decode())
 
 
 def _tokens_by_id(document: Document) -> list[str]:

@@ -31,13 +31,17 @@ class LocalRunner(Runner):
             check_local_shuffle(text_bytes * job.task.passes)
 
     @contextmanager
-    def new_pipeline(self, plan: Plan, staging: Staging) -> Iterator[Any]:
-        count = worker_count(self.job.run.workers or self._flag("direct_num_workers"), plan)
-        uses_pool = self._flag("direct_running_mode") in (None, "multi_processing")
-        self.takers = count if isinstance(staging.output, Path) else None
+    def getting_ready(self, plan: Plan) -> Iterator[None]:
         with self._pool as pool:
-            if uses_pool:
-                pool.start(count)
+            if self._uses_pool and not self.is_dry_run:
+                pool.start(self._worker_count(plan))
+            yield
+
+    @contextmanager
+    def new_pipeline(self, plan: Plan, staging: Staging) -> Iterator[Any]:
+        count = self._worker_count(plan)
+        self.takers = count if isinstance(staging.output, Path) else None
+        with self._pool as pool:  # no worker may still be writing when a failure is tidied up
             # Imported only now, so that the workers import Beam while we do.
             import apache_beam as beam
             from apache_beam.options.pipeline_options import DirectOptions
@@ -47,10 +51,17 @@ class LocalRunner(Runner):
 
             direct = self.options.view_as(DirectOptions)
             direct.direct_num_workers = count
-            if uses_pool:
+            if self._uses_pool:
                 direct.direct_running_mode = "in_memory"  # any other replaces the environment
-            environment = PoolEnvironment(pool) if uses_pool and count > 1 else None
+            environment = PoolEnvironment(pool) if self._uses_pool and count > 1 else None
             yield beam.Pipeline(FnApiRunner(default_environment=environment), self.options)
+
+    @property
+    def _uses_pool(self) -> bool:
+        return self._flag("direct_running_mode") in (None, "multi_processing")
+
+    def _worker_count(self, plan: Plan) -> int:
+        return worker_count(self.job.run.workers or self._flag("direct_num_workers"), plan)
 
     def check_health(self) -> None:
         self._pool.check()

@@ -98,8 +98,8 @@ class WorkerPool:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for family in self._families:
-            family.stop()
+        while self._families:
+            self._families.pop().stop()
 
     def start(self, count: int) -> None:
         size = _FAMILY_SIZE if sys.platform == "linux" else 1  # macOS's libraries forbid forking

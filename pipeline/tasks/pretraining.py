@@ -9,6 +9,7 @@ from corpusmill.settings import (
     Compat,
     Framing,
     InputOptions,
+    OutputOptions,
     Packing,
     check_framing,
     check_packing,
@@ -21,7 +22,9 @@ from pipeline.tasks.curating import CuratingTask
 
 if TYPE_CHECKING:
     from corpusmill.dataset.staging import Staging
+    from corpusmill.reading.plan import Plan
     from corpusmill.reading.readers import Reader
+    from corpusmill.storage import Location
     from corpusmill.tokens.tokenizer import Tokenizer
 
 _UNIT_BYTES_PER_POSITION = 900  # about 200 records a unit
@@ -110,11 +113,16 @@ class Gpt(Pretraining):
         is_word_piece = not self.tokenizer or self.tokenizer.is_word_piece
         return self.framing or ("record" if is_word_piece else "article")
 
-    @property
-    def least_unit_bytes(self) -> int:
+    def plan(self, reading: InputOptions, writing: OutputOptions, output: Location) -> Plan:
         """A unit's last record is part empty, so a unit must hold some hundreds to pad under 1%."""
-        is_tight = self.packing != "greedy" and self.chosen_framing == "article"
-        return _UNIT_BYTES_PER_POSITION * self.sequence_length if is_tight else 1
+        from corpusmill.reading.plan import plan_files
+
+        plan = super().plan(reading, writing, output)
+        least = _UNIT_BYTES_PER_POSITION * self.sequence_length
+        are_small = plan.size < least * plan.unit_count and not writing.num_shards
+        if are_small and self.packing != "greedy" and self.chosen_framing == "article":
+            return plan_files(plan.files, plan.files_skipped, plan.reader, None, least)
+        return plan
 
 
 class Unilm(Pretraining):

@@ -80,18 +80,8 @@ class OneInputTask(Task):
     @abstractmethod
     def reader(self, reading: InputOptions) -> Reader: ...
 
-    @property
-    def least_unit_bytes(self) -> int:
-        return 1
-
     def plan(self, reading: InputOptions, writing: OutputOptions, output: Location) -> Plan:
         from corpusmill.reading.plan import plan_input
 
         reader = self.reader(reading)
-        return plan_input(
-            self.input,
-            reader,
-            num_shards=writing.num_shards,
-            output=output,
-            least_unit_bytes=self.least_unit_bytes,
-        )
+        return plan_input(self.input, reader, num_shards=writing.num_shards, output=output)
