@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import psutil
 
-HANG_SECONDS = 600
+HANG_SECONDS = 1200  # CI runs four tests at once on two cores
 
 
 def wait_for(condition):
