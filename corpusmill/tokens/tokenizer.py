@@ -76,11 +76,11 @@ class Tokenizer:
     def to_text(self) -> str:
         """For workers, which then need not build the library's tokenizer: that takes a second."""
         *values, document = (getattr(self, each.name) for each in fields(self))
-        return f"{json.dumps(values)}\n{document}"
+        return f"[{json.dumps(values)},\n{document}]"
 
     @classmethod
     def from_text(cls, text: str) -> "Tokenizer":
-        header, _, document = text.partition("\n")
+        header, _, document = text[1:-1].partition(",\n")  # the document need not be parsed
         values: list[Any] = [*json.loads(header), document]
         name, lower_case, roles, *rest = values
         return cls(name, lower_case, {key: Role(*each) for key, each in roles.items()}, *rest)
