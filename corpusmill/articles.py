@@ -1,11 +1,13 @@
 """A batch of articles."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from corpusmill.arrays import (
     BoolArray,
@@ -35,6 +37,31 @@ def without_surrogates(text: str) -> str:
 
 
 @dataclass(frozen=True)
+class Origins:
+    """Where each of some articles was read, and any other fields that were read with it.
+
+    Both numbers are local to the work unit, which cannot know how many lines precede its part of
+    a file. `dataset.origins` turns them into a file's name and line.
+    """
+
+    files: IntArray  # from 0, among the unit's files
+    lines: IntArray  # from 1, in the unit's part of the file; a row or record in a binary format
+    fields: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # None where one is missing
+
+    def __getitem__(self, chosen: slice | BoolArray) -> "Origins":
+        fields = {name: values[chosen] for name, values in self.fields.items()}
+        return Origins(self.files[chosen], self.lines[chosen], fields)
+
+    @staticmethod
+    def join(parts: Sequence["Origins"]) -> "Origins":
+        return Origins(
+            np.concatenate([part.files for part in parts]),
+            np.concatenate([part.lines for part in parts]),
+            {name: np.concatenate([p.fields[name] for p in parts]) for name in parts[0].fields},
+        )
+
+
+@dataclass(frozen=True)
 class Articles:
     """The code points of several articles, end to end.
 
@@ -44,6 +71,7 @@ class Articles:
 
     codes: CodeArray
     offsets: IntArray
+    origins: Origins | None = None  # None for text that no reader gave, such as single words
 
     @classmethod
     def from_texts(cls, texts: Sequence[str]) -> "Articles":
@@ -58,21 +86,36 @@ class Articles:
 
     def between(self, first: int, stop: int) -> "Articles":
         bounds = self.offsets[first : stop + 1]
-        return Articles(self.codes[bounds[0] : bounds[-1]], bounds - bounds[0])
+        origins = self.origins and self.origins[first:stop]
+        return Articles(self.codes[bounds[0] : bounds[-1]], bounds - bounds[0], origins)
+
+    @property
+    def known_origins(self) -> Origins:
+        assert self.origins, "a step has lost the articles' origins"
+        return self.origins
+
+    def rewritten(self, texts: "Articles") -> "Articles":
+        """The same articles, with these texts."""
+        return replace(texts, origins=self.origins)
 
     @property
     def lengths(self) -> IntArray:
         return np.diff(self.offsets)
 
     def where(self, keep: BoolArray) -> "Articles":
-        return Articles(self.codes[keep.repeat(self.lengths)], offsets_of(self.lengths[keep]))
+        lengths, origins = self.lengths, self.origins and self.origins[keep]
+        return Articles(self.codes[keep.repeat(lengths)], offsets_of(lengths[keep]), origins)
 
     @staticmethod
     def join(parts: Sequence["Articles"]) -> "Articles":
         if len(parts) == 1:
             return parts[0]
-        codes = [part.codes for part in parts]
-        return Articles(np.concatenate(codes), join_offsets([part.offsets for part in parts]))
+        origins = [part.origins for part in parts if part.origins]
+        return Articles(
+            np.concatenate([part.codes for part in parts]),
+            join_offsets([part.offsets for part in parts]),
+            Origins.join(origins) if len(origins) == len(parts) else None,
+        )
 
     def texts(self) -> list[str]:
         text = text_of(self.codes)

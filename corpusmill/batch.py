@@ -4,7 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, cast
 
 if TYPE_CHECKING:
     from corpusmill.histograms import Histograms
@@ -30,6 +30,16 @@ class Reject:
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}: {self.message}"
+
+
+class FilePart(Protocol):
+    """A work unit's part of one input file."""
+
+    @property
+    def path(self) -> str: ...
+
+    def count_lines_above(self) -> int:
+        """This reads all of the file before the part, so it is only for an error's message."""
 
 
 @dataclass
@@ -67,6 +77,7 @@ class Batch(Generic[Data]):
     pass_index: int | None = None
     ledger: Ledger = field(default_factory=Ledger)
     settings: Mapping[str, Any] = field(default_factory=dict)  # of the steps so far
+    files: Mapping[int, FilePart] = field(default_factory=dict)  # those that its origins name
     duplicates: bytes = b""  # for DropDuplicates: their places in the unit, as an array
 
     @property

@@ -7,7 +7,7 @@ import apache_beam as beam
 
 from corpusmill.articles import Articles
 from corpusmill.batch import Batch
-from corpusmill.reading.batches import Batcher
+from corpusmill.reading.batches import Article, Batcher
 from corpusmill.settings import MAX_SHARDS, check_range
 from corpusmill.text.holdout import text_hash
 from transforms.step import Collection, Transform
@@ -40,7 +40,7 @@ def _with_unit(text: str, units: int) -> tuple[int, str]:
 def _batches(group: tuple[int, Any], units: int) -> Iterator[Batch[Articles]]:
     unit, (texts, _) = group
 
-    ordered = iter(sorted(texts, key=lambda text: (text_hash(text), text)))
+    ordered = map(Article, sorted(texts, key=lambda text: (text_hash(text), text)))
     batcher = Batcher(Batch(None, unit=unit, unit_count=units))
     while batcher.fill(ordered):
         yield batcher.take(last=False)

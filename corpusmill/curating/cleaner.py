@@ -49,4 +49,5 @@ class Cleaner:
 
 
 def _rewritten(batch: Batch[Articles], articles: Articles, count: str) -> Batch[Articles]:
-    return batch.holding(articles, {count: sum(map(ne, batch.data.texts(), articles.texts()))})
+    changed = sum(map(ne, batch.data.texts(), articles.texts()))
+    return batch.holding(batch.data.rewritten(articles), {count: changed})

@@ -6,7 +6,9 @@ from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
-from corpusmill.articles import Articles
+import numpy as np
+
+from corpusmill.articles import Articles, Origins
 from corpusmill.batch import Batch, Ledger, Reject
 
 # Masks depend on where batches end, so changing these changes the bytes of a dataset.
@@ -14,22 +16,43 @@ _BATCH_CHARACTERS = 400_000
 _BATCH_ARTICLES = 20_000
 
 
+class Article(NamedTuple):
+    """One that was read by itself. `Origins` says how its file and line are numbered."""
+
+    text: str
+    file: int = 0
+    line: int = 0
+    values: Sequence[object] = ()  # of the other fields that were asked for
+
+
+def _together(articles: Sequence[Article], fields: Sequence[str]) -> Articles:
+    texts, files, lines, values = zip(*articles, strict=True) if articles else ((), (), (), ())
+    columns = {
+        name: np.fromiter((row[number] for row in values), object, len(values))
+        for number, name in enumerate(fields)
+    }
+    origins = Origins(np.array(files, np.int64), np.array(lines, np.int64), columns)
+    return replace(Articles.from_texts(texts), origins=origins)
+
+
 class Batcher:
     """Makes the children of `unit`, an otherwise empty batch that stands for the whole unit."""
 
-    def __init__(self, unit: Batch[None], *, keep_empty: bool = False) -> None:
-        self._unit, self._keep_empty = unit, keep_empty
+    def __init__(
+        self, unit: Batch[None], *, keep_empty: bool = False, fields: Sequence[str] = ()
+    ) -> None:
+        self._unit, self._keep_empty, self._fields = unit, keep_empty, fields
         self._index = 0
         self._left_over: list[Articles] = []  # of those that came together and did not all fit
         self._start_batch()
 
     def _start_batch(self) -> None:
         self._parts: list[Articles] = []
-        self._texts: list[str] = []  # that follow the parts
+        self._singles: list[Article] = []  # that follow the parts
         self._characters = self._empty = self._places = 0
         self.ledger = Ledger()
 
-    def fill(self, articles: Iterable[Articles | str | Reject]) -> bool:
+    def fill(self, articles: Iterable[Articles | Article | Reject]) -> bool:
         """Take articles until the batch is full. False if they ran out first."""
         waiting, self._left_over = self._left_over, []
         for article in chain(waiting, articles):
@@ -38,14 +61,14 @@ class Batcher:
             elif isinstance(article, Reject):
                 self.ledger.rejects.append(article)
                 self._places += 1
-            elif article and not article.isspace():
-                self._texts.append(article)
-                self._characters += len(article)
+            elif article.text and not article.text.isspace():
+                self._singles.append(article)
+                self._characters += len(article.text)
                 self._places += 1
             else:
                 self._empty += 1
                 if self._keep_empty:
-                    self._texts.append("")
+                    self._singles.append(article._replace(text=""))
                     self._places += 1
             if self._characters >= _BATCH_CHARACTERS or self._places >= _BATCH_ARTICLES:
                 return True
@@ -58,19 +81,19 @@ class Batcher:
             taken = min(int(articles.offsets.searchsorted(characters)), places)
             self._left_over = [articles.between(taken, len(articles))]
             articles = articles.between(0, taken)
-        self._close_texts()
+        self._close_singles()
         self._parts.append(articles)
         self._characters += len(articles.codes)
         self._places += len(articles)
 
-    def _close_texts(self) -> None:
-        if self._texts:
-            self._parts.append(Articles.from_texts(self._texts))
-            self._texts = []
+    def _close_singles(self) -> None:
+        if self._singles:
+            self._parts.append(_together(self._singles, self._fields))
+            self._singles = []
 
     def take(self, *, last: bool) -> Batch[Articles]:
-        self._close_texts()
-        articles, ledger = Articles.join(self._parts or [Articles.from_texts([])]), self.ledger
+        self._close_singles()
+        articles, ledger = Articles.join(self._parts or [_together([], self._fields)]), self.ledger
         used = len(articles) - (self._empty if self._keep_empty else 0)
         read = used + self._empty + len(ledger.rejects)
         ledger.count_reading(read, used, self._characters, len(articles.codes))
@@ -87,6 +110,13 @@ class Row(NamedTuple):
     line: int
     texts: Sequence[str]  # none, if the row is empty
     value: Any = None  # whatever else its task needs
+
+
+def text_in(item: object) -> str:
+    """All the text of whatever a reader gave."""
+    if isinstance(item, Row):
+        return "".join(item.texts)
+    return item.text if isinstance(item, Article) else ""
 
 
 @dataclass(frozen=True)

@@ -41,9 +41,6 @@ class TextFields:
         self.present: set[str] = set()
         self.absent: dict[str, str] = {}  # path to message
 
-    def pick(self, _line: int, article: object) -> str:
-        return self.text(article)
-
     def text(self, article: object) -> str:
         if not isinstance(article, dict):
             raise FieldError("not_an_object", 'not a JSON object. Write it as {"text": "..."}.')
@@ -68,6 +65,8 @@ def value_at(node: object, path: str) -> object:
     """
     if not path:
         return node
+    if type(node) is dict and path in node:
+        return node[path]
     step = _step(node, path)
     return value_at(*step) if step else ABSENT
 
@@ -104,6 +103,10 @@ def _as_text(node: object) -> str:
         return node.decode()
     kind = f"an object (with {listing(node)})" if isinstance(node, dict) else f"{node!s:.40}"
     raise FieldError("not_text", f"the text field holds {kind}, not a string. Check --text_field.")
+
+
+def paths_in(row: object) -> list[str]:
+    return [path for path, _ in islice(_leaves(row, "", 0), _MAX_LISTED)]
 
 
 def no_field(path: str, article: dict[str, object]) -> str:

@@ -11,7 +11,7 @@ from etils import epy
 from corpusmill.articles import Articles
 from corpusmill.batch import Batch, Reject
 from corpusmill.errors import UsageError, warn
-from corpusmill.reading.batches import Batcher, Row, RowBatcher
+from corpusmill.reading.batches import Article, Batcher, Row, RowBatcher
 from corpusmill.reading.encoding import has_byte_newlines
 from corpusmill.reading.fields import Item, Pick
 from corpusmill.reading.file_types import COLUMNAR, TABLES, compression_of, format_of
@@ -44,16 +44,16 @@ def read_columns(
     return columnar.read_rows(source, batches, pick)
 
 
-def _read_columns_in_bulk(source: Source) -> Iterator[Articles | str | Reject]:
+def _read_columns_in_bulk(source: Source) -> Iterator[Articles | Article | Reject]:
     batches = _columnar_format(source).read_batches(source, columnar.Wanted(source.options.fields))
     return columnar.read_rows_in_bulk(source, batches)
 
 
-def _read_text_columns(source: Source) -> Iterator[str | Reject]:
-    return read_columns(source, source.fields.pick, source.options.fields)
+def _read_text_columns(source: Source) -> Iterator[Article | Reject]:
+    return read_columns(source, source.pick_article, source.options.fields, source.other_fields)
 
 
-_READERS: dict[Format, Callable[[Source], Iterator[str | Reject]]] = {
+_READERS: dict[Format, Callable[[Source], Iterator[Article | Reject]]] = {
     "jsonl": read_json,
     "json": read_json,
     "text": read_plain_text,
@@ -64,7 +64,7 @@ _READERS: dict[Format, Callable[[Source], Iterator[str | Reject]]] = {
     "arrow": _read_text_columns,
     "wet": lambda source: wet.read_wet(source),
 }
-_BULK_READERS: dict[Format, Callable[[Source], Iterator[Articles | str | Reject]]] = {
+_BULK_READERS: dict[Format, Callable[[Source], Iterator[Articles | Article | Reject]]] = {
     **_READERS,
     "jsonl": read_json_in_bulk,
     "parquet": _read_columns_in_bulk,
@@ -72,7 +72,7 @@ _BULK_READERS: dict[Format, Callable[[Source], Iterator[Articles | str | Reject]
 }
 
 
-def read_articles(source: Source) -> Iterator[str | Reject]:
+def read_articles(source: Source) -> Iterator[Article | Reject]:
     return _READERS[format_of(source.path, source.options)](source)
 
 
@@ -98,13 +98,13 @@ class Reader(ABC):
             )
 
     @abstractmethod
-    def read(self, source: Source) -> Iterator[str | Row | Reject]: ...
+    def read(self, source: Source) -> Iterator[Article | Row | Reject]: ...
 
     def read_in_bulk(self, source: Source) -> Iterator[Any]:
         """The same for the batcher alone, by a faster way that may take longer to get ready."""
         return self.read(source)
 
-    def read_small_files(self, parts: Sequence[Slice]) -> Any:
+    def read_small_files(self, parts: Sequence[Slice], first: int) -> Any:
         """All that is in some small files, for the batcher. None has them read one by one."""
         return None
 
@@ -133,17 +133,20 @@ class Reader(ABC):
 class ArticleReader(Reader):
     keep_empty: bool = False  # so that an empty article takes one of the places in its group
     separator: str = "\n"  # between the strings of a list
+    other_fields: tuple[str, ...] = ()  # to read along with the text
 
-    def read(self, source: Source) -> Iterator[str | Reject]:
-        source.fields.separator = self.separator
+    def read(self, source: Source) -> Iterator[Article | Reject]:
+        source.fields.separator, source.other_fields = self.separator, self.other_fields
         return read_articles(source)
 
     def read_in_bulk(self, source: Source) -> Iterator[Any]:
+        if self.other_fields:  # the bulk readers decode nothing but the text
+            return self.read(source)
         source.fields.separator = self.separator
         return _BULK_READERS[format_of(source.path, self.options)](source)
 
-    def read_small_files(self, parts: Sequence[Slice]) -> Any:
-        return read_small_files(parts, self.options)
+    def read_small_files(self, parts: Sequence[Slice], first: int) -> Any:
+        return None if self.other_fields else read_small_files(parts, self.options, first)
 
     def batcher(self, unit: Batch[None]) -> Batcher:
-        return Batcher(unit, keep_empty=self.keep_empty)
+        return Batcher(unit, keep_empty=self.keep_empty, fields=self.other_fields)

@@ -8,6 +8,7 @@ from itertools import islice
 
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError
+from corpusmill.reading.batches import text_in
 from corpusmill.reading.encoding import (
     SAMPLE_BYTES,
     conversion,
@@ -66,7 +67,7 @@ def _read_sample(file: InputFile, reader: Reader) -> _Sample:
         for article in islice(reader.read(source), _ARTICLES_PER_FILE):
             if not isinstance(article, Reject):
                 sample.readable += 1
-                characters += len(article if isinstance(article, str) else "".join(article.texts))
+                characters += len(text_in(article))
             elif article.reason != TOO_LONG:  # that says nothing about the flags
                 sample.rejects.append(article)
             if characters > _CHARACTERS_PER_FILE:

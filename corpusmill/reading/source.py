@@ -1,13 +1,18 @@
 """An open slice of an input file: what every format's reader is given."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain
 from typing import BinaryIO, NamedTuple
 
+import numpy as np
+
+from corpusmill.arrays import CodeArray, IntArray
+from corpusmill.articles import Articles, Origins
 from corpusmill.batch import Reject
+from corpusmill.reading.batches import Article
 from corpusmill.reading.chunks import CHUNK_BYTES, decompressed_chunks, range_chunks
 from corpusmill.reading.encoding import (
     SAMPLE_BYTES,
@@ -16,7 +21,7 @@ from corpusmill.reading.encoding import (
     encoding_that_reads,
     ends_inside_character,
 )
-from corpusmill.reading.fields import TextFields
+from corpusmill.reading.fields import ABSENT, TextFields, paths_in, value_at
 from corpusmill.reading.file_types import compression_of
 from corpusmill.reading.input_file import InputFile
 from corpusmill.reading.lines import split_lines
@@ -42,12 +47,15 @@ class Slice(NamedTuple):
 
 
 class Source:
-    def __init__(self, part: Slice, raw: BinaryIO, options: InputOptions) -> None:
+    def __init__(self, part: Slice, raw: BinaryIO, options: InputOptions, number: int) -> None:
         self.part = part
+        self.number = number  # among the slices of its work unit
         self.path = part.file.path
         self.raw = raw
         self.options = options
         self.fields = TextFields(options.fields)
+        self.other_fields: Sequence[str] = ()  # to read along with an article's text
+        self.field_names: Sequence[str] = ()  # some that the file has, to tell whoever mistyped one
         self.counts: Counter[str] = Counter()  # of what a reader passes over
         self.line_count = 0
         self.last_chunk = b""
@@ -93,6 +101,23 @@ class Source:
         except UnicodeDecodeError:
             return self.undecodable(number, data)
 
+    def article(self, line: int, text: str | Reject, row: object = None) -> Article | Reject:
+        """`row` is the object or the cells by name, if the format has other fields than text."""
+        if isinstance(text, Reject):
+            return text
+        if not self.other_fields:
+            return Article(text, self.number, line)
+        if not self.field_names:
+            self.field_names = paths_in(row)
+        values = [value_at(row, path) for path in self.other_fields]
+        return Article(text, self.number, line, [None if v is ABSENT else v for v in values])
+
+    def pick_article(self, line: int, row: object) -> Article | Reject:
+        return self.article(line, self.fields.text(row), row)
+
+    def articles(self, codes: CodeArray, offsets: IntArray, lines: IntArray) -> Articles:
+        return Articles(codes, offsets, Origins(np.full(len(lines), self.number), lines))
+
     @property
     def bytes_read(self) -> int:
         return max(min(self.raw.tell(), self.part.end) - self.part.start, 0)
@@ -120,8 +145,10 @@ class Source:
 
 
 @contextmanager
-def open_source(part: Slice, options: InputOptions, *, peek: bool = False) -> Iterator[Source]:
+def open_source(
+    part: Slice, options: InputOptions, *, number: int = 0, peek: bool = False
+) -> Iterator[Source]:
     """With `peek`, little will be read, so little is fetched ahead from a store."""
     path = location(part.file.path)
     with part.file.unchanged(), open_file(path, CHUNK_BYTES) if peek else open_file(path) as raw:
-        yield Source(part, raw, options)
+        yield Source(part, raw, options, number)

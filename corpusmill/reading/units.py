@@ -1,9 +1,13 @@
 """Reading one work unit."""
 
+from collections import deque
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
+from corpusmill.articles import Articles
 from corpusmill.batch import Batch
 from corpusmill.reading.formats.small_files import neighbours
 from corpusmill.reading.plan import Unit
@@ -11,25 +15,50 @@ from corpusmill.reading.readers import Reader
 from corpusmill.reading.source import Slice, open_source
 
 
+@dataclass(frozen=True)
+class _FilePart:
+    part: Slice
+    reader: Reader
+
+    @property
+    def path(self) -> str:
+        return self.part.file.path
+
+    def count_lines_above(self) -> int:
+        if not self.part.start:
+            return 0
+        with open_source(Slice(self.part.file, 0, self.part.start), self.reader.options) as source:
+            deque(self.reader.read_in_bulk(source), maxlen=0)
+        return source.line_count
+
+
 def read_unit(unit: Unit, reader: Reader, whole: Batch[None]) -> Iterator[Batch[Any]]:
     """Children of `whole`: at least one, so that a unit with no text still gets its receipt."""
     whole = replace(whole, unit=unit.index, split=unit.split, duplicates=unit.duplicates)
-    batcher = reader.batcher(whole)
+    for batch in _batches(unit, reader, reader.batcher(whole)):
+        is_articles = isinstance(batch.data, Articles)
+        numbers = np.unique(batch.data.known_origins.files).tolist() if is_articles else []
+        yield replace(batch, files={n: _FilePart(unit.slices[n], reader) for n in numbers})
+
+
+def _batches(unit: Unit, reader: Reader, batcher: Any) -> Iterator[Batch[Any]]:
+    first = 0
     for parts in neighbours(unit.slices):
-        if (articles := reader.read_small_files(parts)) is None:
-            for part in parts:
-                yield from _read_slice(part, reader, batcher)
+        if (articles := reader.read_small_files(parts, first)) is None:
+            for number, part in enumerate(parts, first):
+                yield from _read_slice(part, number, reader, batcher)
         else:
             batcher.ledger.counts["input_bytes"] += sum(part.end for part in parts)
             rows = iter([articles])
             while batcher.fill(rows):
                 yield batcher.take(last=False)
+        first += len(parts)
     yield batcher.take(last=True)
 
 
-def _read_slice(part: Slice, reader: Reader, batcher: Any) -> Iterator[Batch[Any]]:
+def _read_slice(part: Slice, number: int, reader: Reader, batcher: Any) -> Iterator[Batch[Any]]:
     reported = 0
-    with open_source(part, reader.options) as source:
+    with open_source(part, reader.options, number=number) as source:
         rows = reader.read_in_bulk(source)
         while batcher.fill(rows):
             position = max(source.bytes_read, reported)

@@ -2,6 +2,8 @@
 
 import hashlib
 
+import numpy as np
+
 from corpusmill.articles import Articles
 
 
@@ -13,8 +15,6 @@ def text_hash(text: str) -> int:
 
 def hold_out(articles: Articles, fraction: float) -> tuple[Articles, Articles]:
     """The articles to train on, and those held out."""
-    train: list[str] = []
-    held: list[str] = []
-    for text in articles.texts():
-        (held if text and text_hash(text) < fraction * 2**64 else train).append(text)
-    return Articles.from_texts(train), Articles.from_texts(held)
+    limit = fraction * 2**64
+    is_held = np.array([text != "" and text_hash(text) < limit for text in articles.texts()], bool)
+    return articles.where(~is_held), articles.where(is_held)

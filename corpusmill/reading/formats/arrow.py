@@ -30,7 +30,7 @@ def cut_points(source: Source) -> list[int]:
 def read_batches(source: Source, wanted: Wanted) -> Iterator[NumberedBatch]:
     with explaining_damage(source, "Arrow"):
         names = _open(source).schema.names
-        columns = wanted.among(names, source.path)
+        columns = wanted.among(names, source)
         reader = _open(source, included_fields=[*map(names.index, columns)])
         is_file = isinstance(reader, pyarrow.ipc.RecordBatchFileReader)
         for batch in (_file_batches if is_file else _stream_batches)(source, reader):

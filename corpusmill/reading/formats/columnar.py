@@ -13,7 +13,7 @@ from corpusmill.arrays import ByteArray, IntArray, offsets_of
 from corpusmill.articles import Articles
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError
-from corpusmill.reading.batches import Row
+from corpusmill.reading.batches import Article, text_in
 from corpusmill.reading.fields import FieldError, Item, Pick, listing, same_name
 from corpusmill.reading.formats.json_text import decode_texts
 from corpusmill.reading.source import Source
@@ -33,7 +33,8 @@ class Wanted(NamedTuple):
     required: Sequence[str]
     optional: Sequence[str] = ()
 
-    def among(self, names: Sequence[str], path: str) -> list[str]:
+    def among(self, names: Sequence[str], source: Source) -> list[str]:
+        path, source.field_names = source.path, names
         columns: list[str] = []
         for field in *self.required, *self.optional:
             root = field.partition(".")[0]
@@ -70,7 +71,7 @@ def read_rows(
 
 def read_rows_in_bulk(
     source: Source, batches: Iterable[NumberedBatch]
-) -> Iterator[Articles | str | Reject]:
+) -> Iterator[Articles | Article | Reject]:
     """The same articles, but many at a time where the text is a column of strings."""
     fields, limit = source.options.fields, source.options.max_article_bytes
     for first, run in _runs(source, batches):
@@ -79,15 +80,15 @@ def read_rows_in_bulk(
             _strings(run[0]) if is_plain and same_name(run.schema[0].name, fields[0]) else None
         )
         if strings is None:
-            yield from _items(source, first, run, source.fields.pick)
+            yield from _items(source, first, run, source.pick_article)
             continue
         codes, offsets, others = decode_texts(*strings, limit)
-        plain, done = Articles(codes, offsets), 0
+        plain, done = source.articles(codes, offsets, first + np.arange(len(run))), 0
         for row in others.tolist():
             if done < row:
                 yield plain.between(done, row)
             done = row + 1
-            yield from _items(source, first + row, run.slice(row, 1), source.fields.pick)
+            yield from _items(source, first + row, run.slice(row, 1), source.pick_article)
         if done < len(plain):
             yield plain.between(done, len(plain))
 
@@ -177,7 +178,7 @@ def _item(source: Source, number: int, row: object, pick: Pick[Item]) -> Item | 
         return source.reject(number, error.reason, str(error))
     except UnicodeDecodeError:
         return source.undecodable(number)
-    text = "".join(item.texts) if isinstance(item, Row) else str(item)
+    text = text_in(item)
     limit = source.options.max_article_bytes
     too_long = 4 * len(text) > limit and len(text.encode()) > limit
     return source.too_long(number) if too_long else item

@@ -12,6 +12,7 @@ import orjson
 from corpusmill.arrays import codes_of
 from corpusmill.articles import Articles, without_surrogates
 from corpusmill.batch import Reject
+from corpusmill.reading.batches import Article
 from corpusmill.reading.fields import FieldError, Item, Pick
 from corpusmill.reading.formats.json_array import split_values
 from corpusmill.reading.formats.json_rows import rows_field_advice
@@ -30,8 +31,8 @@ def has_one_article_a_line(source: Source) -> bool:
     return source.part.start > 0 or not _ARRAY_OR_INDENTED.match(source.head)
 
 
-def read_json(source: Source) -> Iterator[str | Reject]:
-    return read_values(source, source.fields.pick, by_line=has_one_article_a_line(source))
+def read_json(source: Source) -> Iterator[Article | Reject]:
+    return read_values(source, source.pick_article, by_line=has_one_article_a_line(source))
 
 
 def read_values(source: Source, pick: Pick[Item], *, by_line: bool) -> Iterator[Item | Reject]:
@@ -39,7 +40,7 @@ def read_values(source: Source, pick: Pick[Item], *, by_line: bool) -> Iterator[
     return _items(source, source.lines() if by_line else split_values(source), pick)
 
 
-def read_json_in_bulk(source: Source) -> Iterator[Articles | str | Reject]:
+def read_json_in_bulk(source: Source) -> Iterator[Articles | Article | Reject]:
     """The articles of `read_json`, but many at a time wherever the lines are plain."""
     options = source.options
     if len(options.fields) > 1 or options.format == "json" or not has_one_article_a_line(source):
@@ -52,14 +53,15 @@ def read_json_in_bulk(source: Source) -> Iterator[Articles | str | Reject]:
             source.line_count += 1
             yield _too_long(source, first)
             continue
-        codes, offsets, others, lines = plain_texts(np.frombuffer(block, np.uint8), name, limit)
-        source.line_count += lines
-        plain, done = Articles(codes, offsets), 0
+        found = plain_texts(np.frombuffer(block, np.uint8), name, limit)
+        codes, offsets, numbers, others, line_starts = found
+        source.line_count += len(line_starts)
+        plain, done = source.articles(codes, offsets, first + numbers), 0
         for line, start, end, before in others.tolist():
             if done < before:
                 yield plain.between(done, before)
             done, data = before, clean_line(block[start:end], limit)
-            yield from _items(source, [(first + line, data)], source.fields.pick)
+            yield from _items(source, [(first + line, data)], source.pick_article)
         if done < len(plain):
             yield plain.between(done, len(plain)) if done else plain
 
@@ -131,8 +133,8 @@ def _advice(data: bytes) -> str:
 def _lenient_item(source: Source, number: int, data: bytes, pick: Pick[Item]) -> Item:
     """What Python's json writes and orjson refuses: NaN, Infinity, half a surrogate pair."""
     value = json.loads(data.decode(errors="surrogatepass"), parse_int=float, strict=False)
-    if not isinstance(item := pick(number, value), str):
+    if not isinstance(item := pick(number, value), Article):
         return item
-    whole = without_surrogates(item)  # now, since nothing may be left of the article
-    source.counts["broken_characters"] += len(item) - len(whole)
-    return cast(Item, whole)
+    whole = without_surrogates(item.text)  # now, since nothing may be left of the article
+    source.counts["broken_characters"] += len(item.text) - len(whole)
+    return cast(Item, item._replace(text=whole))

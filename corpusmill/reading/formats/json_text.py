@@ -173,25 +173,27 @@ def _is_blank(out: CodeArray, start: int, stop: int) -> bool:
 @kernel
 def plain_texts(
     data: ByteArray, name: CodeArray, limit: int
-) -> tuple[CodeArray, IntArray, IntArray, int]:
-    r"""The plain lines' texts and their offsets, the other lines that are not empty, and a count.
-
-    Each of those is a row of (line from 0, start, end, texts before it).
+) -> tuple[CodeArray, IntArray, IntArray, IntArray, IntArray]:
+    r"""The plain lines' texts, their offsets and their numbers from 0; the other lines that are
+    not empty, as rows of (number, start, end, texts before it); and where every line starts.
 
     >>> data = np.frombuffer(b'{"t": "a\\n"}\r\n\n{"t": 1}\n', np.uint8)
-    >>> plain_texts(data, np.array([ord("t")], np.uint32), 99)
-    (array([97, 10], dtype=uint32), array([0, 2]), array([[ 2, 15, 23,  1]]), 3)
+    >>> [each.tolist() for each in plain_texts(data, np.array([ord("t")], np.uint32), 99)]
+    [[97, 10], [0, 2], [0], [[2, 15, 23, 1]], [0, 14, 15]]
     """
     most = 1
     for byte in data:
         most += byte <= _CR
     out = np.empty(len(data), np.uint32)
     offsets, others = np.zeros(most, np.int64), np.empty((most, 4), np.int64)
+    numbers, starts = np.empty(most, np.int64), np.empty(most, np.int64)
     start = lines = texts = other_count = 0
     while start < len(data):
+        starts[lines] = start
         end, count = _line(data, _skip_spaces(data, start), name, out, offsets[texts])
         is_whole = 0 <= end <= start + limit and (data[end] == _LF or data[end] == _CR)
         if is_whole and not _is_blank(out, offsets[texts], count):
+            numbers[texts] = lines
             texts += 1
             offsets[texts] = count
         else:
@@ -202,7 +204,8 @@ def plain_texts(
             other_count += end > start
         is_crlf = data[end] == _CR and end + 1 < len(data) and data[end + 1] == _LF
         start, lines = end + 1 + is_crlf, lines + 1
-    return out[: offsets[texts]], offsets[: texts + 1], others[:other_count], lines
+    codes = out[: offsets[texts]]
+    return codes, offsets[: texts + 1], numbers[:texts], others[:other_count], starts[:lines]
 
 
 @kernel

@@ -24,7 +24,7 @@ def cut_points(source: Source) -> list[int]:
 def read_batches(source: Source, wanted: Wanted) -> Iterator[NumberedBatch]:
     with explaining_damage(source, "Parquet"):
         file = _open(source)
-        columns, part = wanted.among(file.schema_arrow.names, source.path), source.part
+        columns, part = wanted.among(file.schema_arrow.names, source), source.part
         strings = _string_columns(file, columns)
         unexpanded = _open(source, metadata=file.metadata, read_dictionary=[*strings.values()])
         first = 1

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError
+from corpusmill.reading.batches import Article
 from corpusmill.reading.lines import BoundedBuffer
 from corpusmill.reading.source import TOO_LONG, Source
 
@@ -20,11 +21,11 @@ class ArticleOfLines:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._buffer = BoundedBuffer(source.options.max_article_bytes + 1)  # its last newline
-        self._first_line = 0
+        self.first_line = 0
 
     def add(self, number: int, line: str | Reject) -> Iterator[Reject]:
         if not self._buffer.size:
-            self._first_line = number
+            self.first_line = number
         if isinstance(line, str):
             self._buffer.add(line.encode() + b"\n")
         elif line.reason == TOO_LONG:
@@ -38,7 +39,7 @@ class ArticleOfLines:
 
     def finish(self) -> str | Reject:
         data = self._buffer.take()
-        return self._source.decode(self._first_line, data and data.strip(b"\n"))
+        return self._source.decode(self.first_line, data and data.strip(b"\n"))
 
 
 def refuse_markup(source: Source) -> None:
@@ -51,7 +52,7 @@ def refuse_markup(source: Source) -> None:
                 )
 
 
-def read_plain_text(source: Source) -> Iterator[str | Reject]:
+def read_plain_text(source: Source) -> Iterator[Article | Reject]:
     refuse_markup(source)
     unit = source.options.text_unit
     article = ArticleOfLines(source)
@@ -59,10 +60,10 @@ def read_plain_text(source: Source) -> Iterator[str | Reject]:
         blank = isinstance(line, str) and (not line or line.isspace())
         if unit == "line":
             if not blank:
-                yield line
+                yield source.article(number, line)
         elif not blank or unit == "file":
             yield from article.add(number, line)
         elif article.started:
-            yield article.finish()
+            yield source.article(article.first_line, article.finish())
     if article.started or unit == "file":
-        yield article.finish()
+        yield source.article(article.first_line, article.finish())

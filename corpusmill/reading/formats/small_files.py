@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from corpusmill.arrays import codes_of
-from corpusmill.articles import Articles
+from corpusmill.arrays import codes_of, offsets_of
+from corpusmill.articles import Articles, Origins
 from corpusmill.reading.chunks import CHUNK_BYTES
 from corpusmill.reading.file_types import compression_of, format_of
 from corpusmill.reading.formats.json_text import plain_texts
@@ -26,8 +26,11 @@ def neighbours(parts: Sequence[Slice]) -> Iterator[Sequence[Slice]]:
     yield parts[first:]
 
 
-def read_small_files(parts: Sequence[Slice], options: InputOptions) -> Articles | None:
-    """None if anything is out of the ordinary, which reading them one by one then explains."""
+def read_small_files(parts: Sequence[Slice], options: InputOptions, first: int) -> Articles | None:
+    """None if anything is out of the ordinary, which reading them one by one then explains.
+
+    `first` is the number of the first part among its unit's.
+    """
     if len(parts) < 2 or len(options.fields) > 1 or options.codec != "utf-8" or options.rows_field:
         return None
     contents = []
@@ -47,5 +50,9 @@ def read_small_files(parts: Sequence[Slice], options: InputOptions) -> Articles 
             return None
     data = np.frombuffer(b"\n".join([*contents, b""]), np.uint8)
     name, limit = codes_of(options.fields[0]), options.max_article_bytes
-    codes, offsets, others, _ = plain_texts(data, name, limit)
-    return None if len(others) else Articles(codes, offsets)
+    codes, offsets, numbers, others, line_starts = plain_texts(data, name, limit)
+    if len(others):
+        return None
+    first_lines = line_starts.searchsorted(offsets_of([len(each) + 1 for each in contents]))
+    files = first_lines.searchsorted(numbers, "right") - 1
+    return Articles(codes, offsets, Origins(first + files, numbers - first_lines[files] + 1))

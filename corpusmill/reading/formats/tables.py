@@ -5,19 +5,29 @@ from itertools import chain, islice
 
 from corpusmill.batch import Reject
 from corpusmill.errors import UsageError
+from corpusmill.reading.batches import Article
 from corpusmill.reading.fields import same_name
-from corpusmill.reading.formats.table_header import DELIMITERS, find_header, no_header
-from corpusmill.reading.formats.table_rows import read_rows
+from corpusmill.reading.formats.table_header import DELIMITERS, Header, find_header, no_header
+from corpusmill.reading.formats.table_rows import Line, read_rows
 from corpusmill.reading.source import Source
 
 _MAX_LINES_ABOVE_HEADER = 50
 _FILLER = DELIMITERS + " "  # all that a spreadsheet's blank row has
 _TITLE = "one cell, above the first whole row. Remove it if it is a title, or add a header line."
 
+NumberedCells = tuple[int, list[str]]
 
-def read_table(source: Source) -> Iterator[str | Reject]:
-    for row in read_cells(source, source.options.fields):
-        yield row if isinstance(row, Reject) else as_lines(row[1])
+
+def read_table(source: Source) -> Iterator[Article | Reject]:
+    header, rows = _open_table(source, source.options.fields, None)
+    columns = _columns(source, header, source.options.fields)
+    for row in rows:
+        if isinstance(row, Reject):
+            yield row
+        else:
+            line, cells = row
+            by_name = dict(zip(header.names, cells, strict=False)) if source.other_fields else None
+            yield source.article(line, as_lines([cells[n] for n in columns]), by_name)
 
 
 def as_lines(cells: Sequence[str]) -> str:
@@ -28,6 +38,24 @@ def read_cells(
     source: Source, fields: Sequence[str], optional: str | None = None
 ) -> Iterator[tuple[int, list[str], str] | Reject]:
     """Each row's line, its cells for the `fields`, and that for the `optional` one or ""."""
+    header, rows = _open_table(source, fields, optional)
+    columns = _columns(source, header, fields)
+    extra = header.column(optional, source.path) if optional else None
+    for row in rows:
+        if isinstance(row, Reject):
+            yield row
+        else:
+            line, cells = row
+            yield line, [cells[n] for n in columns], "" if extra is None else cells[extra]
+
+
+def _columns(source: Source, header: Header, fields: Sequence[str]) -> list[int]:
+    return [header.column(field, source.path) or 0 for field in fields]
+
+
+def _open_table(
+    source: Source, fields: Sequence[str], optional: str | None
+) -> tuple[Header, Iterator[NumberedCells | Reject]]:
     _check_columns(source.options.column_names, fields)
     lines = source.lines()
     top = [*islice(lines, _MAX_LINES_ABOVE_HEADER + 1)]
@@ -36,14 +64,20 @@ def read_cells(
     if not texts:
         if any(data is None or data.strip(_FILLER.encode()) for _, data in lines):
             raise no_header(source, texts, fields)
-        return
+        return Header(0, [], ","), iter(())
     header = find_header(source, texts, fields, optional)
     source.counts["header_lines_skipped"] += sum(number < header.line for number in texts)
-    columns = [header.column(field, source.path) or 0 for field in fields]
-    extra = header.column(optional, source.path) if optional else None
+    first_column = min(_columns(source, header, fields))
+    return header, _rows_below(source, header, chain(top[header.line :], lines), first_column)
+
+
+def _rows_below(
+    source: Source, header: Header, lines: Iterator[Line], first_column: int
+) -> Iterator[NumberedCells | Reject]:
+    """Each has a cell for every name. One that ends before `first_column` is rejected."""
     width = len(header.names)
     may_be_title = not header.line  # above the first whole row, with no header to tell by
-    for row in read_rows(source, chain(top[header.line :], lines), header.delimiter, width):
+    for row in read_rows(source, lines, header.delimiter, width):
         if isinstance(row, Reject):
             yield row
             continue
@@ -53,12 +87,11 @@ def read_cells(
         may_be_title = may_be_title and len(cells) == 1 < width
         if cells == header.names:  # files joined end to end
             source.counts["header_lines_skipped"] += 1
-        elif may_be_title or len(cells) <= min(columns) or any(cells[width:]):
+        elif may_be_title or len(cells) <= first_column or any(cells[width:]):
             message = _TITLE if may_be_title else header.complaint(len(cells))
             yield source.reject(number, "wrong_columns", message, header.delimiter.join(cells))
         else:
-            cells += [""] * (width - len(cells))
-            yield number, [cells[n] for n in columns], "" if extra is None else cells[extra]
+            yield number, cells + [""] * (width - len(cells))
 
 
 def _check_columns(names: Sequence[str], fields: Sequence[str]) -> None:

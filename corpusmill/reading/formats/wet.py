@@ -8,6 +8,7 @@ from fastwarc.warc import ArchiveIterator
 
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError
+from corpusmill.reading.batches import Article
 from corpusmill.reading.chunks import CHUNK_BYTES
 from corpusmill.reading.source import Source
 
@@ -34,15 +35,16 @@ class _ChunkStream(io.RawIOBase):
         return size
 
 
-def read_wet(source: Source) -> Iterator[str | Reject]:
-    """A reject's line is its record's number."""
+def read_wet(source: Source) -> Iterator[Article | Reject]:
+    """A page's line is its record's number, and its other fields are the record's headers."""
     stream: Any = _ChunkStream(source.stored_chunks)
     number = 0
     try:
         for number, record in enumerate(ArchiveIterator(stream, parse_http=False), 1):
             kind, body = record.headers.get("WARC-Type"), _body(source, number, record)
             if kind == "conversion":
-                yield source.decode(number, body)
+                headers = dict(record.headers.items()) if source.other_fields else None
+                yield source.article(number, source.decode(number, body), headers)
             elif kind in _ABOUT_THE_CRAWL:
                 source.counts["crawl_records_skipped"] += 1
             else:

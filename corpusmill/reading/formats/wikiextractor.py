@@ -1,26 +1,30 @@
 """WikiExtractor's `<doc>` output. Its titles are not escaped, so no XML parser can read it."""
 
+import re
 from collections.abc import Iterator
 
 from corpusmill.batch import Reject
+from corpusmill.reading.batches import Article
 from corpusmill.reading.formats.plain_text import ArticleOfLines
 from corpusmill.reading.source import Source
 
+_ATTRIBUTE = re.compile(r' (id|revid|url|title)="(.{0,2000}?)"(?= [a-z]+="|>$)')
 _UNCLOSED = "unclosed_doc", "a <doc> without its </doc>. Is the file cut short?"
 _OUTSIDE = "outside_doc", "text outside a <doc>. Check --format."
 
 
-def read_wikiextractor(source: Source) -> Iterator[str | Reject]:
+def read_wikiextractor(source: Source) -> Iterator[Article | Reject]:
     article: ArticleOfLines | None = None
-    opened_at = 0
+    opened_at, opening = 0, b""
     for number, data in source.lines():
         tag = (data or b"").strip()
         if tag.startswith(b"<doc ") or tag == b"<doc>":
             if article:
                 yield source.reject(opened_at, *_UNCLOSED)
-            article, opened_at = ArticleOfLines(source), number
+            article, opened_at, opening = ArticleOfLines(source), number, tag
         elif article and tag == b"</doc>":
-            yield article.finish()
+            attributes = _ATTRIBUTE.findall(opening.decode(errors="replace"))
+            yield source.article(opened_at, article.finish(), dict(attributes))
             article = None
         elif article:
             yield from article.add(number, source.decode(number, data))

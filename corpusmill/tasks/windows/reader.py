@@ -20,10 +20,15 @@ class LineReader(Reader):
     def read(self, source: Source) -> Iterator[Row | Reject]:
         if self.format_of(source.path) == "text":
             return _lines(source)
-        return (
-            each if isinstance(each, Reject) else Row(source.path, 0, each and [each + "\n"])
-            for each in read_articles(source)
-        )
+        return _articles(source)
+
+
+def _articles(source: Source) -> Iterator[Row | Reject]:
+    for each in read_articles(source):
+        if isinstance(each, Reject):
+            yield each
+        else:
+            yield Row(source.path, each.line, each.text and [each.text + "\n"])
 
 
 def _lines(source: Source) -> Iterator[Row | Reject]:

@@ -58,7 +58,9 @@ damaged = st.builds(
 
 
 def plain(data):
-    codes, offsets, others, _ = plain_texts(np.frombuffer(data, np.uint8), codes_of("text"), 9999)
+    codes, offsets, _, others, _ = plain_texts(
+        np.frombuffer(data, np.uint8), codes_of("text"), 9999
+    )
     return Articles(codes, offsets).texts(), len(others)
 
 
@@ -89,7 +91,9 @@ def test_it_takes_ordinary_lines_and_no_blank_text():
     st.sampled_from([7, 100, 1 << 18]),
     st.booleans(),
 )
-def test_batches_rejects_and_counts_are_the_same(tmp_path_factory, files, end, chunk, keep_empty):
+def test_batches_origins_rejects_and_counts_are_the_same(
+    tmp_path_factory, files, end, chunk, keep_empty
+):
     folder = tmp_path_factory.mktemp("in")
     for number, lines in enumerate(files):
         write(folder / str(number), end.join(lines))
@@ -101,7 +105,8 @@ def test_batches_rejects_and_counts_are_the_same(tmp_path_factory, files, end, c
         except InputError as error:
             return str(error)
         counts = sum((batch.ledger.counts for batch in found), Counter())
-        return [(batch.data.texts(), batch.ledger.rejects) for batch in found], counts
+        origins = [[*zip(b.data.origins.files, b.data.origins.lines, strict=True)] for b in found]
+        return [(batch.data.texts(), batch.ledger.rejects) for batch in found], origins, counts
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(chunks, "CHUNK_BYTES", chunk)
@@ -114,7 +119,7 @@ def test_small_plain_files_are_read_small_files_unless_one_has_changed(tmp_path)
     for number, text in enumerate(SAMPLE_TEXTS):
         write(tmp_path / f"{number:02}", json_lines([text]).rstrip())
     plan = plan_input([str(tmp_path)], ArticleReader(InputOptions()))
-    assert plan.reader.read_small_files(plan.units[0].slices).texts() == SAMPLE_TEXTS
+    assert plan.reader.read_small_files(plan.units[0].slices, 0).texts() == SAMPLE_TEXTS
     write(tmp_path / "03", json_lines(["短"]))
     with pytest.raises(InputError, match="03: its size changed"):
         [*read_unit(plan.units[0], plan.reader, Batch(None))]
