@@ -120,6 +120,20 @@ def shuffled(files: Sequence[bytes], copies: int) -> Iterator[bytes]:
             yield b"".join(orjson.dumps(article) + b"\n" for article in articles)
 
 
+def short_articles(files: Sequence[bytes], count: int) -> Iterator[bytes]:
+    """Of 60 random characters, as common as the corpus's. One in ten is a near copy of another."""
+    text = "".join(orjson.loads(line)["text"] for line in files[0].splitlines())
+    characters = np.array([each for each in text if each >= "\u4e00"])
+    rng, per_file = np.random.default_rng(0), 100_000
+    first = rng.choice(characters, (per_file, 60))
+    for _ in range(count // per_file):
+        texts = rng.choice(characters, (per_file, 60))
+        texts[::10, 1:] = first[rng.integers(per_file, size=per_file // 10), 1:]
+        yield b"".join(
+            orjson.dumps({"text": t}) + b"\n" for t in texts.view("U60").ravel().tolist()
+        )
+
+
 def one_article(files: Sequence[bytes], size: int) -> bytes:
     text = "\n".join(orjson.loads(line)["text"] for file in files for line in file.splitlines())
     return orjson.dumps({"text": text.encode()[:size].decode(errors="ignore")})

@@ -1,7 +1,6 @@
 """Speed and memory of whole `corpusmill build` runs, beside peers. See docs/performance.md."""
 
 import argparse
-import re
 import shutil
 import subprocess
 import sys
@@ -11,16 +10,14 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from benchmarks import inputs
+from benchmarks import curating, inputs
 from benchmarks.chart import bar_chart
 from benchmarks.timings import COMMAND, Case, Timer, Timing
 from corpusmill.settings import MB
 
 PARTS = ["roberta", "gpt", "scaling", "files", "kinds", "curating", "memory", "startup", "stages"]
-PARTS += ["bpe", "formats"]
+PARTS += ["bpe", "formats", "filters", "dedup"]
 FORMATS = ["a.jsonl", "a.arrow", "a.parquet", "a.wet", "wrapped.json", "dictionary.parquet"]
-CURATING = ["--dedup exact", "--dedup near", "--packing dense", "--normalize"]
-CURATING += ["--script simplified", "--max_repetition 0.5"]
 HERE = Path(__file__).parent
 
 
@@ -223,17 +220,15 @@ class Benchmark:
             )
 
     def curating(self) -> Iterator[str]:
-        cases = [
-            self.timer.build(
-                f"gpt, respelled {flags}".strip(), "gpt", self.respelled, *flags.split()
-            )
-            for flags in ["", *CURATING]
-        ]
-        plain, *others = self.timer.compare(*cases)
-        for flags, timing in zip(CURATING, others, strict=True):
-            dropped = re.search(r"[\d,]+ dropped", timing.stdout)
-            note = f", {dropped[0]}" if dropped else ""
-            yield f"{flags}: {timing.seconds / plain.seconds:.2f} times plain gpt's time{note}"
+        return curating.flags(self.timer, self.respelled)
+
+    def filters(self) -> Iterator[str]:
+        return curating.filters(self.timer, self.respelled)
+
+    def dedup(self) -> Iterator[str]:
+        if python := self.options.datatrove_python:
+            yield from curating.beside_datatrove(self.timer, self.respelled, self.small, python)
+        yield from curating.at_scale(self.timer, self.texts)
 
     def memory(self) -> Iterator[str]:
         corpora = self.usual, self.copies(10 * self.options.copies)

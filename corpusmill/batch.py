@@ -2,11 +2,12 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar, cast
 
 if TYPE_CHECKING:
+    from corpusmill.articles import Articles
     from corpusmill.histograms import Histograms
 
 TRAIN = "train"
@@ -15,7 +16,7 @@ TEST = "test"
 
 Data = TypeVar("Data")
 Result = TypeVar("Result")
-Dropped = dict[str, dict[str, Any]]  # by reason: the number of "articles", and some "samples"
+Dropped = dict[str, dict[str, Any]]  # by reason: see "dropped" in docs/format.md
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,14 @@ class Reject:
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}: {self.message}"
+
+
+class Removal(NamedTuple):
+    """Articles that one step dropped from one batch."""
+
+    reason: str
+    articles: "Articles"
+    details: Sequence[Mapping[str, Any]]  # for each of them, or empty
 
 
 class FilePart(Protocol):
@@ -50,6 +59,8 @@ class Ledger:
     histograms: "Histograms" = field(default_factory=dict)
     rejects: list[Reject] = field(default_factory=list)
     dropped: Dropped = field(default_factory=dict)
+    removals: list[Removal] = field(default_factory=list)
+    signatures: bytes = b""  # of the articles that reached de-duplication
     # By file: lines read from one that goes on in the next unit, which numbers its own from 1.
     lines_before_cut: Counter[str] = field(default_factory=Counter)
 
@@ -78,7 +89,7 @@ class Batch(Generic[Data]):
     ledger: Ledger = field(default_factory=Ledger)
     settings: Mapping[str, Any] = field(default_factory=dict)  # of the steps so far
     files: Mapping[int, FilePart] = field(default_factory=dict)  # those that its origins name
-    duplicates: bytes = b""  # for DropDuplicates: their places in the unit, as an array
+    duplicates: Iterable[Any] = ()  # for DropDuplicates: the findings about the unit
 
     @property
     def first(self) -> bool:

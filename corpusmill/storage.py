@@ -15,7 +15,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TypeAlias, TypeVar
 
-from corpusmill.errors import InputError, UsageError
+from corpusmill.errors import CorpusmillError, InputError, UsageError
 from corpusmill.settings import MB
 
 if TYPE_CHECKING:
@@ -75,6 +75,18 @@ def client_errors() -> Iterator[None]:
         raise
     except Exception as error:
         raise OSError(errno.EIO, str(error)) from error
+
+
+@contextmanager
+def explaining_writes(folder: Location) -> Iterator[None]:
+    """Explain a full disk, or any other failure to write."""
+    try:
+        yield
+    except OSError as error:
+        raise CorpusmillError(
+            f"{folder}: cannot write ({reason(error)}). Mend that, and run the same command: "
+            "finished work is kept."
+        ) from None
 
 
 def in_parallel(request: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -142,6 +154,20 @@ def read_bytes(path: Location) -> bytes:
         return path.read_bytes()
 
 
+def read_range(path: Location, start: int, stop: int) -> bytes:
+    """Raises EOFError if the file ends sooner."""
+    if isinstance(path, Path):
+        with path.open("rb") as file:
+            file.seek(start)
+            data = file.read(stop - start)
+    else:
+        with client_errors():
+            data = path.fs.cat_file(path.path, start=start, end=stop)
+    if len(data) != stop - start:
+        raise EOFError
+    return data
+
+
 def open_file(path: Location, block_bytes: int = _BLOCK_BYTES) -> io.BufferedReader:
     if isinstance(path, Path):
         return path.open("rb")
@@ -157,9 +183,11 @@ def create_file(path: Location) -> BinaryIO:
     return file
 
 
-def write_atomically(path: Location, text: str, *, via: "Location | None" = None) -> None:
+def write_atomically(
+    path: Location, content: str | bytes, *, via: "Location | None" = None
+) -> None:
     """`via` is the folder for a local file's temporary copy, if not its own."""
-    data = text.encode(errors="backslashreplace")
+    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
     if isinstance(path, Path):
         temporary = Path(str(via or path.parent), f"{path.name}.{uuid.uuid4().hex}.tmp")
         temporary.write_bytes(data)

@@ -3,6 +3,7 @@
 import hashlib
 import time
 from dataclasses import replace
+from pathlib import Path
 
 from corpusmill.building.assets import Assets, units_to_text
 from corpusmill.building.ownership import locked
@@ -41,7 +42,6 @@ def run_job(job: Job) -> Manifest | None:
     runner = choose_runner(job)
     output = location(job.output, "--output")
     plan = job.task.plan(job.reading, job.writing, OwnOutput(output, names.is_dataset_file))
-    runner.check_plan(plan)
     with runner.getting_ready(plan):
         return _check_and_run(runner, plan, output)
 
@@ -49,6 +49,9 @@ def run_job(job: Job) -> Manifest | None:
 def _check_and_run(runner: Runner, plan: Plan, output: Location) -> Manifest | None:
     job = runner.job
     loaded = job.task.loaded
+    for earlier in loaded.criteria.earlier:
+        if _is_same_folder(location(earlier.folder), output):
+            raise UsageError("--dedup_against names --output itself. Build into another folder.")
     return_freed_memory()
     check_sample(plan, job.writing.max_rejected)
 
@@ -72,6 +75,10 @@ def _check_and_run(runner: Runner, plan: Plan, output: Location) -> Manifest | N
                 remove_if_useless(staging)
             raise
         return read_manifest(output)
+
+
+def _is_same_folder(one: Location, other: Location) -> bool:
+    return one.resolve() == other.resolve() if isinstance(one, Path) else one == other
 
 
 def _run(

@@ -12,10 +12,7 @@ from pipeline.stages.prepass import CountFirst, needs_prepass, run_prepass
 from transforms import WriteExamples
 from transforms.deduplicate import DropDuplicates
 from transforms.read import ReadUnits
-from transforms.step import Collection, Transform, shuffles_in_memory
-
-_CHECKING = "Checking"
-_SUFFIXES = {_CHECKING: "ToCheck", COUNTING: "ToCount", BUILDING: ""}  # of the steps' names
+from transforms.step import Collection, Transform
 
 
 def add_main_graph(
@@ -33,22 +30,19 @@ def add_main_graph(
     dedup = next((step for step in steps if isinstance(step, DropDuplicates)), None)
 
     def read(start: Collection, phase: str) -> Collection:
-        is_main, suffix = phase == BUILDING, _SUFFIXES[phase]
+        is_main = phase == BUILDING
+        suffix = "" if is_main else "ToCount"
         deal: Transform = DealUnits(staging, resume=is_main)
         if takers:
             deal = TakeUnits(staging, phase, takers, resume=is_main)
         units = start | f"DealUnits{suffix}" >> deal
         if dedup and is_main:
-            units |= beam.Map(with_duplicates, assets)
+            units |= beam.Map(with_duplicates, dedup.search(staging.dedup_folder))
         rows = units | f"ReadUnits{suffix}" >> ReadUnits(plan)
-        if phase == _CHECKING:
-            return rows
         return rows | f"Report{phase}" >> ReportProgress(staging, phase)
 
     start = pipeline | beam.Impulse()
     if has_prepass := not prepass_done and any(map(needs_prepass, steps)):
-        if dedup and shuffles_in_memory(pipeline):
-            start = dedup.check_local_limit(read(start, _CHECKING))
         start = run_prepass(read(start, COUNTING), steps, assets)
     data = read(start, BUILDING)
     for step in steps:

@@ -4,16 +4,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from corpusmill.batch import TEST, TRAIN, VALIDATION
+from corpusmill.curating.conditions import FAILS, INCOMPARABLE, MISSING
 from corpusmill.curating.dropping import dropped_text
 from corpusmill.dataset.manifest import Manifest
-from corpusmill.dataset.names import REJECTED
+from corpusmill.dataset.names import DROPPED, REJECTED
 from corpusmill.errors import printable, warn
 from corpusmill.histograms import CLASSES
 from corpusmill.settings import size_text
 
 _ALARMING_UNKNOWN_SHARE = 0.1
 _CLASSES_SHOWN = 12
-_COMPANIONS_SHOWN = 20
+_COMPANIONS_SHOWN = _DETAILS_SHOWN = 20
 _LEFT_OUT = {
     "files_skipped": "hidden files and markers",
     "header_lines_skipped": "title lines and repeated headers",
@@ -72,6 +73,9 @@ def reading_rows(manifest: Manifest, rejects_file: str = REJECTED) -> Iterator[R
     yield manifest.noun, f"{counts['articles_read']:,} read = {fates}"
     if manifest.dropped:
         yield "dropped", dropped_text(manifest.dropped)
+    yield from _breakdown_rows(manifest)
+    if "save_dropped" in manifest.options:
+        yield "saved", f"the dropped articles, in {DROPPED}"
     if changes := rewritten(manifest):
         yield "rewritten", changes
     if rejected:
@@ -81,10 +85,36 @@ def reading_rows(manifest: Manifest, rejects_file: str = REJECTED) -> Iterator[R
         yield "left out", loss
 
 
+def drops_in_detail(manifest: Manifest) -> Iterator[Row]:
+    """What each condition, earlier dataset and evaluation set dropped, even if that was nothing."""
+
+    def count(reason: str, by: str) -> int:
+        return int(manifest.dropped.get(reason, {}).get("by", {}).get(by, 0))
+
+    for condition in dict.fromkeys(manifest.options.get("keep_if", ())):
+        text = f"{count(FAILS, condition):,} failed, {count(MISSING, condition):,} lacked the field"
+        if others := count(INCOMPARABLE, condition):
+            text += f", {others:,} had another kind of value"
+        yield "keep if", f"{condition}: {text}"
+    for name in manifest.options.get("dedup_against", ()):
+        yield "against", f"{name}: {count('in_earlier_dataset', name):,} copies"
+    sets = manifest.options.get("exclude", {})
+    for name in sorted(sets, key=lambda name: -count("excluded", name)):
+        hit, facts = count("excluded", name), sets[name]
+        short = f"{facts['too_short']:,} of its {facts['texts']:,} texts too short to use"
+        yield "exclude", f"{name}: hit {hit:,} article{'s' * (hit != 1)}; {short}"
+
+
+def _breakdown_rows(manifest: Manifest) -> Iterator[Row]:
+    rows = [*drops_in_detail(manifest)]
+    yield from rows[:_DETAILS_SHOWN]
+    if more := len(rows[_DETAILS_SHOWN:]):
+        yield "", f"and {more:,} more, which the report and the manifest list"
+
+
 def rewritten(manifest: Manifest) -> str:
-    counts = {
-        how: manifest.counts.get(f"articles_{how}") for how in ("normalized", "converted", "folded")
-    }
+    ways = "edited", "normalized", "converted", "folded"
+    counts = {how: manifest.counts.get(f"articles_{how}") for how in ways}
     return ", ".join(f"{count:,} {how}" for how, count in counts.items() if count)
 
 

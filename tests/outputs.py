@@ -24,6 +24,10 @@ def rejects_of(folder):
     return [json.loads(line) for line in path.read_bytes().splitlines()]
 
 
+def dropped_of(folder):
+    return [json.loads(line) for line in (folder / "dropped.jsonl").read_bytes().splitlines()]
+
+
 def messages(stderr):
     """Without what says only that a run is slow, which the machine and earlier tests decide."""
     lines = re.sub(r"(Building|Counting) +\d+%\|.*? left *", "", stderr).splitlines()

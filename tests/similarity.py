@@ -15,3 +15,12 @@ def edited(text, edits, rng):
     for _ in range(edits):
         characters[rng.randrange(len(text))] = chr(rng.randrange(0x4E00, 0x9FA5))
     return "".join(characters)
+
+
+def random_text(length, rng):
+    return "".join(chr(rng.randrange(0x4E00, 0x9FA5)) for _ in range(length))
+
+
+def template_pages(count, shared, own, rng):
+    template = random_text(shared, rng)
+    return [template + random_text(own, rng) for _ in range(count)]

@@ -7,6 +7,7 @@ from transforms.batch_texts import BatchTexts
 from transforms.bert_format import FormatForBert
 from transforms.clean import CleanArticles
 from transforms.deduplicate import Deduplicate
+from transforms.filter import ApplyFunction, DropBlocked, Exclude, KeepIf, SaveDropped
 from transforms.hold_out import HoldOut
 from transforms.mask import MarkWords, MaskWholeWords
 from transforms.pack import Pack
@@ -19,15 +20,19 @@ from transforms.tokenize import Tokenize
 from transforms.write import WriteExamples
 
 __all__ = [
+    "ApplyFunction",
     "BatchTexts",
     "CleanArticles",
     "CleanPolicy",
     "CutSentences",
     "Deduplicate",
+    "DropBlocked",
+    "Exclude",
     "FormatForBert",
     "GroupArticles",
     "HoldOut",
     "InputOptions",
+    "KeepIf",
     "MakePairs",
     "MarkWords",
     "MaskPolicy",
@@ -35,6 +40,7 @@ __all__ = [
     "OutputOptions",
     "Pack",
     "ReadArticles",
+    "SaveDropped",
     "Segmenter",
     "SerializeExamples",
     "Tokenize",

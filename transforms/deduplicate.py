@@ -1,33 +1,41 @@
 """Articles to those that repeat no earlier one. The input is read twice, so that only signatures
-cross a shuffle: the first reading finds each unit's duplicates, and the second drops them.
+are spilled: the first reading finds each unit's copies, and the second drops them.
 """
 
-from collections.abc import Iterable, Iterator
+import os
+import tempfile
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import apache_beam as beam
-import numpy as np
-from apache_beam.pvalue import AsSingleton
+from apache_beam.transforms.combiners import Count, ToList
 
-from corpusmill.arrays import IntArray
 from corpusmill.articles import Articles
 from corpusmill.batch import Batch
-from corpusmill.curating.dropping import dropping
-from corpusmill.curating.duplicates import LOCAL_LIMITS, DedupPolicy, Parcel, by_key, from_parcels
-from corpusmill.errors import UsageError
+from corpusmill.curating.copies import CopyDropper, EarlierDataset, Signer
+from corpusmill.curating.duplicates import Block, Findings, Search, UnitFindings
+from corpusmill.curating.signatures import DedupPolicy, Signatures
+from corpusmill.dataset.stored_signatures import enter_stored, open_earlier, stored_units
 from corpusmill.settings import Dedup
-from transforms.clean import CleanArticles
-from transforms.read import ReadArticles, ReadUnits
-from transforms.step import Collection, Step, Transform, shuffles_in_memory
+from corpusmill.storage import Location, delete_folder, location, scheme_of
+from transforms.read import Paths, ReadArticles, ReadUnits, path_names
+from transforms.rounds import Round, call_if_wanted
+from transforms.step import Collection, Step, Transform
 
-_ROWS_AT_ONCE = 1 << 19
+SignedBlock = tuple[int, int, Signatures]
+
+_LOCAL_RUNNERS = ("FnApiRunner", "SwitchingDirectRunner", "BundleBasedDirectRunner")
 
 
 class Deduplicate(Transform):
     """What `source` reads, through `clean`, without the articles that copy an earlier one.
 
-    It takes the place of `source` because it reads twice.
+    It takes the place of `source` because it reads twice. `spill_folder` is one that all workers
+    share, in which it makes a folder of its own.
     """
 
     def __init__(
@@ -36,24 +44,45 @@ class Deduplicate(Transform):
         dedup: Dedup = "exact",
         *,
         dedup_threshold: float | None = None,
-        clean: CleanArticles | None = None,
+        clean: Transform | None = None,
+        dedup_against: Paths = (),
+        spill_folder: str | os.PathLike[str] | None = None,
     ) -> None:
         super().__init__()
-        self._plan, self._clean = source.plan, clean
-        self._drop = DropDuplicates(dedup, dedup_threshold)
+        self._plan, self._clean, self._spill_folder = source.plan, clean, spill_folder
+        policy = DedupPolicy(dedup, dedup_threshold)
+        self._drop = DropDuplicates(policy, open_earlier(path_names(dedup_against), policy))
 
     def expand(self, begin: Collection) -> Collection:
-        units = to_sign = begin | "Units" >> beam.Create(self._plan.units)
-        if shuffles_in_memory(begin.pipeline):
-            fits = self._drop.check_local_limit(units | "ReadToCount" >> ReadUnits(self._plan))
-            to_sign = units | "Await" >> beam.Map(lambda unit, _: unit, AsSingleton(fits))
-        found = self._drop.find(self._read(to_sign, "ToSign"))
+        drop, folder = self._drop, self._shared_folder(begin.pipeline)
+        units = begin | "Units" >> beam.Create(self._plan.units)
+        articles = self._read(units, "ToSign")
+        if folder:
+            done = drop.find(articles, folder, is_wanted=lambda: True)
+            found = done | beam.FlatMap(_handles, drop.search(folder), self._plan.unit_count)
+        else:
+            signed = articles | "Sign" >> _Sign(drop.policy) | beam.WithKeys(0) | beam.GroupByKey()
+            found = signed | beam.FlatMap(_search_alone, drop, self._plan.unit_count)
         joined = (units | beam.WithKeys(lambda unit: unit.index), found) | beam.CoGroupByKey()
-        return self._read(joined | beam.Map(_with_duplicates), "") | self._drop
+        kept = self._read(joined | beam.Map(_with_findings), "") | drop
+        if folder:
+            kept | Count.Globally() | "TidyUp" >> beam.Map(lambda _: delete_folder(folder))
+        return kept
 
     def _read(self, units: Collection, purpose: str) -> Collection:
         articles = units | f"Read{purpose}" >> ReadUnits(self._plan)
         return articles | f"Clean{purpose}" >> self._clean if self._clean else articles
+
+    def _shared_folder(self, pipeline: Any) -> "Location | None":
+        parent = self._spill_folder
+        if not parent and type(pipeline.runner).__name__ in _LOCAL_RUNNERS:
+            parent = tempfile.gettempdir()
+        if not parent:  # the workers can reach --temp_location if it is in the input's store
+            url = pipeline.options.get_all_options().get("temp_location") or ""
+            if not scheme_of(url) or scheme_of(url) != scheme_of(self._plan.files[0].path):
+                return None
+            parent = url
+        return location(parent, "spill_folder") / f"corpusmill-dedup-{uuid.uuid4().hex}"
 
 
 class DropDuplicates(Step):
@@ -61,52 +90,35 @@ class DropDuplicates(Step):
 
     _keeps_state = True
 
-    def __init__(self, mode: Dedup, threshold: float | None) -> None:
+    def __init__(self, policy: DedupPolicy, earlier: Sequence[EarlierDataset]) -> None:
         super().__init__()
-        self._policy = DedupPolicy(mode, threshold)
+        self.policy, self.earlier = policy, earlier
 
-    def check_local_limit(self, articles: Collection) -> Collection:
-        """One element, unless the local runner could not hold the articles' signatures."""
-        sizes = articles | "Sizes" >> beam.Map(lambda batch: len(batch.data))
-        mode = self._policy.mode
-        return sizes | beam.CombineGlobally(_sum_within, LOCAL_LIMITS[mode], mode)
+    def search(self, folder: Location) -> Search:
+        return Search(folder, self.policy, own=len(self.earlier))
 
-    def find(self, articles: Collection) -> Collection:
-        """For each unit that has duplicates, its number and their sorted places in it."""
-        return (
+    def find(
+        self, articles: Collection, folder: Location, is_wanted: Callable[[], bool]
+    ) -> Collection:
+        """One element, once the `search` in that folder has its findings."""
+        search, earlier = self.search(folder), self.earlier
+        blocks = (
             articles
-            | "Sign" >> _Sign(self._policy)
-            | "ByKey" >> beam.GroupByKey()
-            | "Compare" >> beam.FlatMap(_compare, self._policy)
-            | "ByUnit" >> beam.GroupByKey()
-            | "Merge" >> beam.Map(_merge)
+            | "Sign" >> _Sign(self.policy)
+            | "Store" >> beam.FlatMap(call_if_wanted, partial(_store, search), is_wanted)
+            | "AwaitBlocks" >> ToList()
         )
+        if earlier:
+            tasks = partial(_own_and_stored, earlier)
+            blocks |= Round("EnterEarlier", tasks, partial(_entered, search), is_wanted)
+        for label, plan, work in search.rounds:
+            blocks |= Round(label, plan, work, is_wanted)
+        return blocks | "Finish" >> beam.Map(_finish, search, is_wanted)
 
     def _process(self, batch: Batch[Articles]) -> Iterator[Batch[Articles]]:
         if batch.first:
-            self._before, self._places = 0, from_parcels([batch.duplicates])
-        first, self._before = self._before, self._before + len(batch.data)
-        low, high = self._places.searchsorted([first, self._before])
-        is_duplicate = np.zeros(len(batch.data), bool)
-        is_duplicate[self._places[low:high] - first] = True
-        mode, threshold = self._policy.mode, self._policy.threshold
-        batch = replace(batch, duplicates=b"").noting(dedup=mode, dedup_threshold=threshold)
-        yield dropping(batch, is_duplicate, f"{mode}_duplicate")
-
-
-def _with_duplicates(group: tuple[int, Any]) -> Any:
-    (unit,), places = group[1]
-    return replace(unit, duplicates=b"".join(places))
-
-
-def _sum_within(sizes: Iterable[int], limit: int, mode: str) -> int:
-    """Beam adds up every few sizes, so this raises long before all has been read."""
-    if (total := sum(sizes)) > limit:
-        raise UsageError(
-            f"--dedup {mode} on the local runner takes at most {limit:,} articles, and the input "
-            "has more. Use ./run_flink.sh, which shuffles on disk."
-        )
-    return total
+            self._drop_copies = CopyDropper(self.policy, self.earlier, batch.duplicates)
+        yield self._drop_copies(batch)
 
 
 class _Sign(Step):
@@ -116,20 +128,46 @@ class _Sign(Step):
         super().__init__()
         self._policy = policy
 
-    def _process(self, batch: Batch[Articles]) -> Iterator[Parcel]:
+    def _process(self, batch: Batch[Articles]) -> Iterator[SignedBlock]:
         if batch.first:
-            self._before = 0
-            self._held: list[IntArray] = []  # so that parcels are few
-        self._held.append(self._policy.rows(batch.data, batch.unit, self._before))
-        self._before += len(batch.data)
-        if batch.last or sum(map(len, self._held)) > _ROWS_AT_ONCE:
-            yield from by_key(self._held, partitions=2 * batch.unit_count)
-            self._held = []
+            self._signer = Signer(self._policy)
+        return self._signer.add(batch)
 
 
-def _compare(group: tuple[int, Iterable[bytes]], policy: DedupPolicy) -> Iterator[Parcel]:
-    return policy.duplicates_among(group[1])
+def _store(search: Search, signed: SignedBlock) -> list[Block]:
+    return [search.add(*signed)]
 
 
-def _merge(group: tuple[int, Iterable[bytes]]) -> Parcel:
-    return group[0], np.unique(from_parcels(group[1])).tobytes()
+def _own_and_stored(earlier: Sequence[EarlierDataset], own: list[Block]) -> list[Any]:
+    return [*own, *stored_units(earlier)]
+
+
+def _entered(search: Search, task: Any) -> list[Block]:
+    return [task] if isinstance(task, Block) else enter_stored(search, task)
+
+
+def _finish(confirmed: list[str], search: Search, is_wanted: Any) -> None:
+    if is_wanted():
+        search.finish(confirmed)
+
+
+def _handles(_: object, search: Search, units: int) -> Iterator[tuple[int, UnitFindings]]:
+    return ((unit, UnitFindings(search, unit)) for unit in range(units))
+
+
+def _search_alone(
+    group: tuple[int, Iterable[SignedBlock]], drop: DropDuplicates, units: int
+) -> Iterator[tuple[int, list[Findings]]]:
+    """With no folder that all workers share, one is sent the signatures, and uses its own disk."""
+    with tempfile.TemporaryDirectory() as scratch:
+        search = drop.search(Path(scratch))
+        blocks = [search.add(*signed) for signed in group[1]]
+        for stored in stored_units(drop.earlier):
+            blocks += enter_stored(search, stored)
+        search.run_alone(blocks)
+        yield from ((unit, [*search.findings(unit)]) for unit in range(units))
+
+
+def _with_findings(group: tuple[int, Any]) -> Any:
+    (unit,), findings = group[1]
+    return replace(unit, duplicates=next(iter(findings), ()))

@@ -10,32 +10,42 @@ import apache_beam as beam
 from corpusmill.batch import Batch
 from corpusmill.reading.plan import Plan, Unit, plan_input
 from corpusmill.reading.readers import ArticleReader
-from corpusmill.reading.screening import check_encodings
+from corpusmill.reading.screening import check_encodings, check_other_fields
 from corpusmill.reading.units import read_unit
 from corpusmill.settings import InputOptions
 from transforms.step import Collection, Step, Transform
+
+Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+
+
+def path_names(paths: Paths) -> list[str]:
+    return [
+        os.fspath(each) for each in ([paths] if isinstance(paths, str | os.PathLike) else paths)
+    ]
 
 
 class ReadArticles(Transform):
     """Reads files, folders and globs as batches of articles, one work unit after another.
 
-    With `keep_empty`, an empty article still takes one of the places in its group.
+    With `keep_empty`, an empty article still takes one of the places in its group. `fields` are
+    those of a row's other fields that `KeepIf` will need.
     """
 
     def __init__(
         self,
-        paths: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
+        paths: Paths,
         options: InputOptions | None = None,
         *,
         num_shards: int | None = None,
         keep_empty: bool = False,
+        fields: Sequence[str] = (),
     ) -> None:
         super().__init__()
-        paths = [paths] if isinstance(paths, str | os.PathLike) else paths
-        names = [os.fspath(path) for path in paths]
-        reader = ArticleReader(options or InputOptions(), keep_empty)
-        self.plan = plan_input(names, reader, num_shards=num_shards)
+        others = (fields,) if isinstance(fields, str) else tuple(fields)
+        reader = ArticleReader(options or InputOptions(), keep_empty, other_fields=others)
+        self.plan = plan_input(path_names(paths), reader, num_shards=num_shards)
         check_encodings(self.plan)
+        check_other_fields(self.plan)
 
     def expand(self, begin: Collection) -> Collection:
         return begin | "Units" >> beam.Create(self.plan.units) | "Read" >> ReadUnits(self.plan)

@@ -10,15 +10,10 @@ from corpusmill.errors import UsageError
 Collection: TypeAlias = Any  # a PCollection; Beam's `|` is not typed
 Transform: TypeAlias = beam.PTransform[Any, Any]
 
-_IN_MEMORY_RUNNERS = ("FnApiRunner", "SwitchingDirectRunner", "BundleBasedDirectRunner")
 _OUT_OF_ORDER = (
     "a work unit's batches did not arrive together and in order. Put no shuffle, side input or "
     "filter between ReadArticles or BatchTexts and the writer."
 )
-
-
-def shuffles_in_memory(pipeline: Any) -> bool:
-    return type(pipeline.runner).__name__ in _IN_MEMORY_RUNNERS
 
 
 class Step(Transform):

@@ -2,23 +2,14 @@
 
 import os
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import apache_beam as beam
 from apache_beam.metrics.metric import Metrics
 from apache_beam.transforms.combiners import ToList
 
 from corpusmill.batch import Batch
-from corpusmill.building.assembly import checked_receipts
-from corpusmill.building.global_shuffle import (
-    Parcel,
-    Source,
-    Target,
-    check_local_shuffle,
-    deal,
-    plan_shuffle,
-    write_shuffled,
-)
+from corpusmill.building.global_shuffle import GlobalShuffle
 from corpusmill.building.publishing import publish
 from corpusmill.building.resuming import check_output
 from corpusmill.building.staging import Staging
@@ -29,7 +20,8 @@ from corpusmill.records.features import Table
 from corpusmill.records.packing import Records, as_table
 from corpusmill.settings import OutputOptions
 from corpusmill.storage import location
-from transforms.step import Collection, Step, Transform, shuffles_in_memory
+from transforms.rounds import Round
+from transforms.step import Collection, Step
 
 _NAMESPACE = "corpusmill"
 _COUNTERS = {"articles": "articles_read", "tokens": "tokens", "rejects": "articles_rejected"}
@@ -69,7 +61,13 @@ class WriteExamples(beam.io.WriteToTFRecord):
             | "CheckUnits" >> beam.Map(_refuse_collisions)
         )
         if options.shuffle == "global":
-            shards |= _GlobalShuffle(staging, options, self._seed)
+            shuffle = GlobalShuffle(staging, options, self._seed)
+            shards = (
+                shards
+                | Round("DealRecords", shuffle.sources, shuffle.deal, shuffle.is_wanted)
+                | Round("WriteShuffled", shuffle.targets, shuffle.write, shuffle.is_wanted)
+                | "Order" >> beam.Map(_in_order)
+            )
         return shards | "Publish" >> beam.Map(_publish, staging, options)
 
 
@@ -116,43 +114,5 @@ def _publish(shuffled: list[Shard] | None, staging: Staging, options: OutputOpti
     return str(staging.output)
 
 
-class _GlobalShuffle(Transform):
-    """Turns the signal that all units are written into the list of the shuffled shards."""
-
-    def __init__(self, staging: Staging, options: OutputOptions, seed: int) -> None:
-        super().__init__()
-        self._staging, self._options, self._seed = staging, options, seed
-
-    def expand(self, written: Collection) -> Collection:
-        staging, options = self._staging, self._options
-        in_memory = shuffles_in_memory(written.pipeline)
-        return (
-            written
-            | "Plan" >> beam.FlatMap(_plan, staging, options, in_memory)
-            | "Spread" >> beam.Reshuffle()
-            | "Deal" >> beam.FlatMap(deal, staging, self._seed)
-            | "Shuffle" >> beam.GroupByKey()
-            | "WriteShards" >> beam.Map(_write, staging, options)
-            | "AwaitShards" >> ToList()
-            | "Order" >> beam.Map(_in_order)
-        )
-
-
-def _plan(_: None, staging: Staging, options: OutputOptions, in_memory: bool) -> Iterator[Source]:
-    with staging.writing():
-        if not staging.is_open() or staging.moves_path.exists():
-            return  # a retry, and publishing has begun
-        shards = [shard for each in checked_receipts(staging, options) for shard in each.shards]
-    if in_memory:
-        check_local_shuffle(sum(shard.bytes for shard in shards))
-    yield from plan_shuffle(shards, options)
-
-
-def _write(
-    group: tuple[Target, Iterable[Parcel]], staging: Staging, options: OutputOptions
-) -> tuple[Target, list[Shard]]:
-    return group[0], write_shuffled(*group, staging, options)
-
-
-def _in_order(written: list[tuple[Target, list[Shard]]]) -> list[Shard]:
+def _in_order(written: list[tuple[int, list[Shard]]]) -> list[Shard]:
     return [shard for _, shards in sorted(written, key=lambda each: each[0]) for shard in shards]

@@ -2,12 +2,13 @@
 
 import uuid
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from corpusmill.batch import TRAIN
+from corpusmill.building.dropped_log import merge_dropped
 from corpusmill.building.ownership import claim
-from corpusmill.building.receipts import Receipt, merge_rejects, staged_rejects
+from corpusmill.building.receipts import Receipt, merge_rejects, staged_rejects, unit_files
 from corpusmill.building.staging import Staging
 from corpusmill.curating.dropping import dropped_text, sum_dropped
 from corpusmill.dataset import names
@@ -21,10 +22,11 @@ from corpusmill.dataset.manifest import (
     format_version_for,
     noun_of,
 )
+from corpusmill.dataset.origins import origins_to_json
 from corpusmill.errors import CorpusmillError, InputError, UsageError
 from corpusmill.histograms import CHARACTERS_IN_MANIFEST, HistogramSum
 from corpusmill.settings import OutputOptions
-from corpusmill.storage import entries, move
+from corpusmill.storage import entries, move, write_atomically
 from corpusmill.versions import library_versions
 
 
@@ -54,13 +56,21 @@ def assemble(
     if counts["articles_rejected"]:
         staged[names.REJECTED] = _name_for_this_attempt()
         reasons = merge_rejects(staging.folder, receipts, staging.folder / staged[names.REJECTED])
+    if "save_dropped" in receipts[0].settings:
+        staged[names.DROPPED] = _name_for_this_attempt()
+        merge_dropped(staging.folder, receipts, staging.folder / staged[names.DROPPED])
+    if signatures := _numbered_signatures(receipts):
+        staged[names.ORIGINS] = _name_for_this_attempt()
+        origins = origins_to_json(unit_files(receipts))
+        write_atomically(staging.folder / staged[names.ORIGINS], origins)
     files = [
         replace(StoredFile.describe(staging.folder / old), name=new) for new, old in staged.items()
     ]
     own = [shard for receipt in receipts for shard in receipt.shards]
     shards = _numbered(own if shuffled is None else shuffled, options.compression)
-    _check_staged(staging, shards)
-    staged.update({shard.name: old for old, shard in shards.items()})
+    written = {**signatures, **shards}
+    _check_staged(staging, written)
+    staged.update({file.name: old for old, file in written.items()})
     settings = dict(receipts[0].settings)
     manifest = Manifest(
         format_version=format_version_for(settings),
@@ -76,15 +86,15 @@ def assemble(
         rejects=dict(sorted(reasons.items())),
         tallies=HistogramSum(each.histograms for each in receipts).result(CHARACTERS_IN_MANIFEST),
         dropped=sum_dropped(each.dropped for each in receipts),
-        files=files,
+        files=[*files, *signatures.values()],
         shards=[*shards.values()],
     )
     return manifest, staged
 
 
 def _name_for_this_attempt() -> str:
-    """Another attempt may be moving its own file of rejects into place."""
-    return f"merged.{uuid.uuid4().hex[:12]}.rejects"
+    """Another attempt may be moving its own file into place."""
+    return f"merged.{uuid.uuid4().hex[:12]}"
 
 
 def _noun(receipts: Sequence[Receipt]) -> str:
@@ -100,11 +110,11 @@ def _total_counts(receipts: Sequence[Receipt]) -> Counter[str]:
     return counts
 
 
-def _check_staged(staging: Staging, shards: dict[str, Shard]) -> None:
-    """Later, a missing shard could not be told from one that is already in place."""
+def _check_staged(staging: Staging, files: Mapping[str, StoredFile]) -> None:
+    """Later, a missing file could not be told from one that is already in place."""
     sizes = entries(staging.folder)
-    for name, shard in shards.items():
-        if sizes.get(name) != shard.bytes:
+    for name, file in files.items():
+        if sizes.get(name) != file.bytes:
             raise CorpusmillError(
                 f"{staging.folder / name} is missing or cut short. Run the same command again."
             )
@@ -159,6 +169,15 @@ def _check_shards(
             f"--num_shards {num_shards} cannot be met: {filled} of the input's {len(receipts)} "
             "parts hold text to train on. Lower it, or leave it out."
         )
+
+
+def _numbered_signatures(receipts: Sequence[Receipt]) -> dict[str, StoredFile]:
+    """By staged name: each unit's under its final name."""
+    return {
+        file.name: replace(file, name=names.signatures_name(receipt.unit, len(receipts)))
+        for receipt in receipts
+        if (file := receipt.signatures)
+    }
 
 
 def _numbered(shards: Sequence[Shard], compression: str) -> dict[str, Shard]:

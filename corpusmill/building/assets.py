@@ -3,12 +3,16 @@
 All of it is plain data: whoever can write to the output cannot make a worker run code.
 """
 
+import hashlib
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from corpusmill.building.staging import KEPT, Staging
+from corpusmill.curating.copies import EarlierDataset
+from corpusmill.curating.exclusion import EvaluationSet, sets_from_text, sets_to_text
+from corpusmill.curating.user_function import FunctionSource
 from corpusmill.reading.input_file import InputFile
 from corpusmill.reading.plan import Unit
 from corpusmill.reading.source import Slice
@@ -61,21 +65,33 @@ class Deferred:
 
 
 @dataclass(frozen=True)
+class Criteria:
+    """What the flags that drop articles name."""
+
+    function: FunctionSource | None = None
+    blocked_words: Sequence[str] = ()
+    evaluation_sets: Sequence[EvaluationSet] = ()
+    earlier: Sequence[EarlierDataset] = ()
+
+
+@dataclass(frozen=True)
 class Loaded:
     """What a task's flags name, loaded and checked by the launcher."""
 
     vocabulary: Vocabulary | None = None
     segmenter: Segmenter | None = None
+    criteria: Criteria = Criteria()
 
     @property
     def tokenizer(self) -> Tokenizer | None:
         return self.vocabulary if isinstance(self.vocabulary, Tokenizer) else None
 
     @property
-    def digests(self) -> tuple[Any, str | None]:
+    def digests(self) -> tuple[Any, str | None, str]:
         return (
             self.vocabulary.settings if self.vocabulary else None,
             self.segmenter.user_dict_sha256 if self.segmenter else None,
+            hashlib.sha256(repr(self.criteria).encode(errors="surrogatepass")).hexdigest(),
         )
 
 
@@ -90,9 +106,8 @@ class Assets:
         # The same file, for the tasks that take only a Tokenizer.
         self.tokenizer = Staged(staging, "tokenizer", Tokenizer.to_text, Tokenizer.from_text)
         self.facts = Staged[Any](staging, "facts", json.dumps, json.loads)  # about all the input
-
-    def duplicates(self, unit: int) -> Staged[bytes]:
-        return Staged(self.staging, f"{unit:05}.duplicates", bytes.hex, bytes.fromhex)
+        self.blocked_words = Staged[Sequence[str]](staging, "blocklist", json.dumps, json.loads)
+        self.evaluation_sets = Staged(staging, "exclude", sets_to_text, sets_from_text)
 
     def save(self, units: Sequence[Unit], loaded: Loaded) -> None:
         self.units.save(units)
@@ -100,6 +115,10 @@ class Assets:
             self.segmenter.save(loaded.segmenter)
         if loaded.vocabulary:
             self.vocabulary.save(loaded.vocabulary)
+        if words := loaded.criteria.blocked_words:
+            self.blocked_words.save(words)
+        if sets := loaded.criteria.evaluation_sets:
+            self.evaluation_sets.save(sets)
 
 
 def units_to_text(units: Sequence[Unit]) -> str:

@@ -1,126 +1,156 @@
 """The global shuffle: from the units' shards, to shards that each draw on the whole pass.
 
 Once the units are done, a pass's records can be numbered. A permutation gives each a new number,
-and each new shard is a run of those, so the shards are even and a lost record shows as a gap.
+and each new shard is a range of those, so the shards are even and a lost record shows as a gap.
+The records get there through a spill, whose addressees are runs: parts of a shard that fit memory.
 """
 
 import math
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
-from pathlib import Path
 
 import numpy as np
-import psutil
 
+from corpusmill.arrays import IntArray, offsets_of
+from corpusmill.building.assembly import checked_receipts
 from corpusmill.building.shard_writer import ShardWriter
 from corpusmill.building.staging import Staging
 from corpusmill.dataset.manifest import Shard, by_pass
-from corpusmill.errors import CorpusmillError, UsageError
+from corpusmill.errors import CorpusmillError
 from corpusmill.records.permutation import permuted
-from corpusmill.settings import MB, OutputOptions, size_text
+from corpusmill.settings import MB, OutputOptions
 from corpusmill.shards import DamagedRecordError, shard_format
+from corpusmill.spill import Spill
 from corpusmill.storage import open_file
 
-_CHUNK_BYTES = 16 * MB
+_HELD_BYTES = 64 * MB  # of records, by a worker that deals them or one that sorts a run
+_WRITTEN_BYTES = 8 * MB  # at once
 _FILL = 0.95  # of the size limit, so that records of uneven size seldom push a shard over it
-
-Target = tuple[str, int | None, int, int]  # split, pass, and the run of new numbers
-Parcel = tuple[bytes, list[bytes]]  # new numbers as an array, and their records
-
-_COPIES = 8  # of the shuffled bytes, in the launcher and two workers at their peak
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 @dataclass(frozen=True)
-class Source:
-    shard: Shard
-    first: int  # the number of its first record in the pass
-    pass_records: int
-    pass_targets: int
+class Pass:
+    """One pass of one split, and how it is to be cut anew."""
+
+    split: str
+    index: int | None
+    records: int
+    shards: int
+    runs_per_shard: int
+
+    @property
+    def run_bounds(self) -> IntArray:
+        runs = self.shards * self.runs_per_shard
+        return np.arange(runs + 1) * self.records // runs
 
 
-def plan_shuffle(shards: Sequence[Shard], options: OutputOptions) -> Iterator[Source]:
-    """Each pass keeps its number of shards, unless they would be too near the size limit."""
-    limit = (options.shard_limit_mb or math.inf) * MB * _FILL
-    for group in by_pass(shards).values():
-        records = sum(shard.records for shard in group)
-        needed = math.ceil(sum(shard.bytes for shard in group) / limit)
-        first = 0
-        for shard in group:
-            yield Source(shard, first, records, min(max(len(group), needed), records))
-            first += shard.records
+Source = tuple[Pass, Shard, int]  # a unit's shard, and the number of its first record in the pass
+Target = tuple[Pass, int]  # a new shard's number
 
 
-def deal(source: Source, staging: Staging, seed: int) -> Iterator[tuple[Target, Parcel]]:
-    shard, total = source.shard, source.pass_records
-    bounds = np.arange(source.pass_targets + 1) * total // source.pass_targets
-    key = repr((seed, shard.split, shard.pass_index))
-    first = source.first
-    for examples in _chunks(shard, staging):
-        numbers = permuted(np.arange(first, first + len(examples)), total, key)
-        first += len(examples)
-        order = np.argsort(numbers)
-        cuts = np.searchsorted(numbers[order], bounds).tolist()
-        for (low, high), (start, stop) in zip(
-            pairwise(cuts), pairwise(bounds.tolist()), strict=True
-        ):
-            if low < high:
-                rows = order[low:high]
-                parcel = numbers[rows].astype("<i8").tobytes(), [examples[row] for row in rows]
-                yield (shard.split, shard.pass_index, start, stop), parcel
+@dataclass(frozen=True)
+class GlobalShuffle:
+    """Two rounds: `deal` each of the `sources`, and then `write` each of the `targets`."""
+
+    staging: Staging
+    options: OutputOptions
+    seed: int
+
+    def is_wanted(self) -> bool:
+        """Not in a retry, once publishing has begun."""
+        with self.staging.writing():
+            return self.staging.is_open() and not self.staging.moves_path.exists()
+
+    def sources(self, _: object) -> Iterator[Source]:
+        """Each pass keeps its number of shards, unless they would be too near the size limit."""
+        with self.staging.writing():
+            receipts = checked_receipts(self.staging, self.options)
+        limit = (self.options.shard_limit_mb or math.inf) * MB * _FILL
+        for key, group in by_pass(shard for each in receipts for shard in each.shards).items():
+            *firsts, records = offsets_of([shard.records for shard in group]).tolist()
+            size = sum(shard.bytes for shard in group)
+            shards = min(max(len(group), math.ceil(size / limit)), records)
+            whole = Pass(*key, records, shards, math.ceil(size / shards / _HELD_BYTES))
+            yield from ((whole, shard, first) for shard, first in zip(group, firsts, strict=True))
+
+    def deal(self, source: Source) -> Iterator[tuple[Pass, str]]:
+        """Gives the names of the files that it spilled."""
+        whole, shard, first = source
+        key = repr((self.seed, whole.split, whole.index))
+        for records in self._chunks(shard):
+            numbers = permuted(np.arange(first, first + len(records)), whole.records, key)
+            order = numbers.argsort()
+            cuts = pairwise(numbers[order].searchsorted(whole.run_bounds).tolist())
+            parcels = [_parcel(numbers, records, order[low:high]) for low, high in cuts]
+            sizes = np.array([sum(map(len, parcel)) for parcel in parcels])
+            pieces = [piece for parcel in parcels for piece in parcel]
+            yield whole, self._spill(whole).write(f"{first:012}", sizes, pieces)
+            first += len(records)
+
+    def targets(self, dealt: Iterable[tuple[Pass, str]]) -> Iterator[Target]:
+        names = defaultdict(list)
+        for whole, name in dealt:
+            names[whole].append(name)
+        for whole in names:
+            self._spill(whole).seal(sorted(names[whole]))
+            yield from ((whole, number) for number in range(whole.shards))
+
+    def write(self, target: Target) -> Iterator[tuple[int, list[Shard]]]:
+        """Gives its number, and its shard. Records of very uneven size may make that two."""
+        whole, number = target
+        writer = ShardWriter(self.staging.folder, f"shuffled.{uuid.uuid4().hex}", self.options)
+        with self.staging.writing():
+            for run in range(number * whole.runs_per_shard, (number + 1) * whole.runs_per_shard):
+                for records in self._in_order(whole, run):
+                    writer.write(records, whole.split, whole.index)
+            shards = writer.close()
+        yield number, shards
+
+    def _spill(self, whole: Pass) -> Spill:
+        return Spill(self.staging.folder / "shuffle" / f"{whole.split}.{whole.index}")
+
+    def _chunks(self, shard: Shard) -> Iterator[list[bytes]]:
+        path = self.staging.folder / shard.name
+        try:
+            with self.staging.writing(), open_file(path) as file:
+                stored = shard_format().read(file, shard.name, {})
+                while records := [*islice(stored, _HELD_BYTES * shard.records // shard.bytes + 1)]:
+                    yield records
+        except DamagedRecordError as error:
+            raise CorpusmillError(f"{path}: a record {error}. Delete it, and run again.") from None
+
+    def _in_order(self, whole: Pass, run: int) -> Iterator[list[bytes]]:
+        start, stop = whole.run_bounds[run : run + 2].tolist()
+        arrays, records = [np.empty(0, np.int64)], []
+        for _, parcel in self._spill(whole).read(run, run + 1):
+            its_numbers, its_records = _opened(parcel)
+            arrays.append(its_numbers)
+            records += its_records
+        numbers = np.concatenate(arrays)
+        order = numbers.argsort()
+        if not np.array_equal(numbers[order], np.arange(start, stop)):
+            raise CorpusmillError(
+                f"the shuffle delivered {len(numbers):,} records in place of {stop - start:,}, or "
+                "the wrong ones. Run the same command again."
+            )
+        if records:
+            step = _WRITTEN_BYTES // len(records[0]) + 1
+            for low in range(0, len(order), step):
+                yield [records[row] for row in order[low : low + step].tolist()]
 
 
-def _chunks(shard: Shard, staging: Staging) -> Iterator[list[bytes]]:
-    path = staging.folder / shard.name
-    try:
-        with staging.writing(), open_file(path) as file:
-            stored = shard_format().read(file, shard.name, {})
-            while examples := [*islice(stored, _CHUNK_BYTES * shard.records // shard.bytes + 1)]:
-                yield examples
-    except DamagedRecordError as error:
-        raise CorpusmillError(f"{path}: a record {error}. Delete it, and run again.") from None
+def _parcel(numbers: IntArray, records: list[bytes], rows: IntArray) -> list[bytes]:
+    """In pieces: how many records it has, their new numbers and sizes, and then the records."""
+    chosen = [records[row] for row in rows.tolist()]
+    head = np.array([len(rows), *numbers[rows].tolist(), *map(len, chosen)], "<i8")
+    return [head.tobytes(), *chosen] if chosen else []
 
 
-def write_shuffled(
-    target: Target, parcels: Iterable[Parcel], staging: Staging, options: OutputOptions
-) -> list[Shard]:
-    split, pass_index, start, stop = target
-    arrays, examples = [], []
-    for array, records in parcels:
-        arrays.append(array)
-        examples += records
-    numbers = np.frombuffer(b"".join(arrays), "<i8")
-    order = np.argsort(numbers)
-    if not np.array_equal(numbers[order], np.arange(start, stop)):
-        raise CorpusmillError(
-            f"the runner's shuffle delivered {len(numbers):,} records for a shard of "
-            f"{stop - start:,}, or the wrong ones. Run the same command again."
-        )
-    writer = ShardWriter(staging.folder, f"shuffled.{uuid.uuid4().hex}", options)
-    step = _CHUNK_BYTES // len(examples[0]) + 1
-    with staging.writing():
-        for low in range(0, len(order), step):
-            writer.write([examples[row] for row in order[low : low + step]], split, pass_index)
-        return writer.close()
-
-
-def available_bytes() -> int:
-    limits = [psutil.virtual_memory().available]
-    for path in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):  # not there, or "max"
-            limits.append(int(Path(path).read_text()))
-    return min(limits)
-
-
-def check_local_shuffle(shuffled_bytes: float) -> None:
-    """The local runner holds all of a shuffle in one process."""
-    needed, available = _COPIES * shuffled_bytes, available_bytes()
-    if needed > available:
-        raise UsageError(
-            f"--shuffle global would need about {size_text(needed)} of memory on the local "
-            f"runner, and {size_text(available)} is free. Use ./run_flink.sh, which shuffles on "
-            "disk, or leave the flag out: the loaders shuffle as they read."
-        )
+def _opened(parcel: bytes) -> tuple[IntArray, list[bytes]]:
+    head = np.frombuffer(parcel, "<i8", 1 + 2 * int.from_bytes(parcel[:8], "little"))
+    numbers, sizes = head[1:].reshape(2, -1)
+    bounds = pairwise((head.nbytes + offsets_of(sizes)).tolist())
+    return numbers.copy(), [parcel[start:stop] for start, stop in bounds]

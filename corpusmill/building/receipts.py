@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from corpusmill.batch import Dropped, Reject
-from corpusmill.dataset.manifest import Shard
+from corpusmill.dataset.manifest import Shard, StoredFile
+from corpusmill.dataset.origins import UnitFiles
 from corpusmill.records.features import Kind
 from corpusmill.storage import Location, create_file, open_file
 
@@ -18,6 +19,9 @@ class Receipt:
     unit_count: int
     shards: list[Shard]  # under their staged names
     rejects_file: str | None
+    dropped_file: str | None
+    signatures: StoredFile | None
+    input_files: dict[str, str]  # by number, for the origins in those two files
     vocabulary_files: list[str]  # which the first unit writes
     counts: dict[str, int]
     histograms: dict[str, dict[str, int]]
@@ -33,26 +37,44 @@ class Receipt:
     @staticmethod
     def from_json(text: str | bytes) -> "Receipt":
         document = json.loads(text)
-        return Receipt(**{**document, "shards": [Shard(**each) for each in document["shards"]]})
+        document["shards"] = [Shard(**each) for each in document["shards"]]
+        if signatures := document.get("signatures"):
+            document["signatures"] = StoredFile(**signatures)
+        return Receipt(**document)
+
+    @property
+    def sized_files(self) -> list[StoredFile]:
+        return [*self.shards, *filter(None, [self.signatures])]
 
     @property
     def file_names(self) -> list[str]:
-        shards = [shard.name for shard in self.shards]
-        return [*shards, *self.vocabulary_files, *filter(None, [self.rejects_file])]
+        logs = filter(None, [self.rejects_file, self.dropped_file])
+        return [*(file.name for file in self.sized_files), *self.vocabulary_files, *logs]
+
+
+def _with_lines_above(receipts: Sequence[Receipt]) -> Iterator[tuple[Receipt, Counter[str]]]:
+    """Each, with the lines that earlier units read of the file in whose middle it begins."""
+    lines_above: Counter[str] = Counter()
+    for receipt in receipts:
+        yield receipt, lines_above
+        # Only of a file that goes on: another split may read the same one from its top.
+        cut = receipt.lines_before_cut
+        lines_above = Counter({file: lines_above[file] + lines for file, lines in cut.items()})
+
+
+def unit_files(receipts: Sequence[Receipt]) -> list[UnitFiles]:
+    pairs = _with_lines_above(receipts)
+    return [UnitFiles(receipt.input_files, lines_above.total()) for receipt, lines_above in pairs]
 
 
 def staged_rejects(folder: Location, receipts: Sequence[Receipt]) -> Iterator[Reject]:
     """Those of all units, with line numbers that count from each file's top."""
-    lines_above: Counter[str] = Counter()
-    for receipt in receipts:
+    for receipt, lines_above in _with_lines_above(receipts):
         if receipt.rejects_file:
             with open_file(folder / receipt.rejects_file) as file:
                 for line in file:
                     reject = Reject(**json.loads(line))
                     yield replace(reject, line=reject.line + lines_above[reject.file])
-        # Only of a file that goes on: another split may read the same one from its top.
-        cut = receipt.lines_before_cut
-        lines_above = Counter({file: lines_above[file] + lines for file, lines in cut.items()})
 
 
 def merge_rejects(folder: Location, receipts: Sequence[Receipt], target: Location) -> Counter[str]:

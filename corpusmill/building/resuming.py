@@ -63,7 +63,7 @@ def _take_back_moves(staging: Staging) -> None:
 
 def _is_intact(receipt: Receipt, sizes: dict[str, int | None]) -> bool:
     return all(name in sizes for name in receipt.file_names) and all(
-        sizes[shard.name] == shard.bytes for shard in receipt.shards
+        sizes[file.name] == file.bytes for file in receipt.sized_files
     )
 
 

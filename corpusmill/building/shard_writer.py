@@ -3,38 +3,52 @@
 import hashlib
 import math
 from bisect import bisect_right
+from typing import BinaryIO
 
 import numpy as np
 
 from corpusmill.arrays import offsets_of
-from corpusmill.dataset.manifest import Shard
+from corpusmill.dataset.manifest import Shard, StoredFile
 from corpusmill.settings import MB, OutputOptions
 from corpusmill.shards import shard_format
 from corpusmill.storage import Location, create_file
 
 
+class HashedFile:
+    """A file that is created by its first write, and that knows its own size and SHA-256."""
+
+    def __init__(self, path: Location) -> None:
+        self._path, self._digest, self._size = path, hashlib.sha256(), 0
+        self._file: BinaryIO | None = None
+
+    def write(self, data: bytes) -> None:
+        self._file = self._file or create_file(self._path)
+        self._file.write(data)
+        self._digest.update(data)
+        self._size += len(data)
+
+    def close(self) -> StoredFile | None:
+        """None if nothing was ever written."""
+        if not self._file:
+            return None
+        self._file.close()
+        return StoredFile(self._path.name, self._size, self._digest.hexdigest())
+
+
 class _ShardFile:
     def __init__(self, path: Location, compression: str) -> None:
-        self._name, self._file = path.name, create_file(path)
-        self._serializer = shard_format().serializer(compression)
-        self._digest = hashlib.sha256()
-        self._records = self._stored_bytes = self.plain_bytes = 0
+        self._file, self._serializer = HashedFile(path), shard_format().serializer(compression)
+        self._records = self.plain_bytes = 0
 
     def write(self, records: list[bytes], plain_bytes: int) -> None:
         self._records += len(records)
         self.plain_bytes += plain_bytes
-        self._store(self._serializer.add(records))
-
-    def _store(self, data: bytes) -> None:
-        self._file.write(data)
-        self._digest.update(data)
-        self._stored_bytes += len(data)
+        self._file.write(self._serializer.add(records))
 
     def close(self, split: str, pass_index: int | None) -> Shard:
-        self._store(self._serializer.finish())
-        self._file.close()
-        sha256 = self._digest.hexdigest()
-        return Shard(self._name, self._stored_bytes, sha256, split, pass_index, self._records)
+        self._file.write(self._serializer.finish())
+        stored = vars(self._file.close())
+        return Shard(**stored, split=split, pass_index=pass_index, records=self._records)
 
 
 class ShardWriter:

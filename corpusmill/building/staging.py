@@ -8,14 +8,14 @@ DIR/.corpusmill-staging/
         *.keep                      assets for the workers, such as the tokenizer
         00012.ATTEMPT.train.3.0     a shard; attempts at one unit never share a name
         00012.receipt               written last: the unit is finished
+        dedup/, shuffle/            the spills of --dedup and of --shuffle global
         progress/PHASE.00012        bytes of input read so far, for each unit that has begun
         progress/*.claimed          by a worker of the local runner
         manifest.json, moves.json   written when publishing begins
 """
 
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -25,10 +25,10 @@ from corpusmill.errors import CorpusmillError
 from corpusmill.storage import (
     Location,
     entries,
+    explaining_writes,
     in_parallel,
     make_folder,
     read_bytes,
-    reason,
     write_atomically,
 )
 
@@ -73,6 +73,10 @@ class Staging:
         return self.folder / f"prepass_done{KEPT}"
 
     @property
+    def dedup_folder(self) -> Location:
+        return self.folder / "dedup"
+
+    @property
     def progress_folder(self) -> Location:
         return self.folder / "progress"
 
@@ -87,16 +91,8 @@ class Staging:
     def progress_path(self, phase: str, unit: int) -> Location:
         return self.progress_folder / f"{phase}.{unit:05}"
 
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        """Explain a full disk, or any other failure to write."""
-        try:
-            yield
-        except OSError as error:
-            raise CorpusmillError(
-                f"{self.output}: cannot write ({reason(error)}). Mend that, and run the same "
-                "command: finished work is kept."
-            ) from None
+    def writing(self) -> AbstractContextManager[None]:
+        return explaining_writes(self.output)
 
     def begin(self) -> None:
         """Let this launch's workers write. An earlier launch's then no longer may."""

@@ -1,21 +1,21 @@
-"""Writing one work unit's shards and rejects into the staging folder, then its receipt."""
+"""Writing one work unit's shards, logs and signatures into the staging folder, then its receipt."""
 
 import json
 import uuid
 from collections import Counter
 from dataclasses import replace
-from typing import BinaryIO
 
-from corpusmill.batch import Batch, Dropped, Reject
+from corpusmill.batch import Batch, Dropped
+from corpusmill.building.dropped_log import staged_lines
 from corpusmill.building.receipts import Receipt
-from corpusmill.building.shard_writer import ShardWriter
+from corpusmill.building.shard_writer import HashedFile, ShardWriter
 from corpusmill.building.staging import Staging
 from corpusmill.curating.dropping import sum_dropped
 from corpusmill.histograms import CHARACTERS_IN_RECEIPT, HistogramSum
 from corpusmill.records.features import Table
 from corpusmill.settings import OutputOptions
 from corpusmill.shards import shard_format
-from corpusmill.storage import create_file, write_atomically
+from corpusmill.storage import write_atomically
 
 
 class UnitWriter:
@@ -27,8 +27,10 @@ class UnitWriter:
         if options.shuffle == "global":  # these shards are only read back
             options = replace(options, compression="none")
         self._shards = ShardWriter(staging.folder, prefix, options)
-        self._rejects_path = staging.folder / f"{prefix}.rejects"
-        self._rejects: BinaryIO | None = None
+        self._rejects = HashedFile(staging.folder / f"{prefix}.rejects")
+        self._dropped_log = HashedFile(staging.folder / f"{prefix}.dropped")
+        self._signatures = HashedFile(staging.folder / f"{prefix}.signatures")
+        self._input_files: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
         self._histograms = HistogramSum()
         self._dropped: Dropped = {}
@@ -43,25 +45,35 @@ class UnitWriter:
         records = shard_format().encode(batch.data)
         with self._staging.writing():
             self._shards.write(records, batch.split, batch.pass_index)
-            self._write_rejects(batch.ledger.rejects)
+            self._write_beside_shards(batch)
             if batch.last:
                 self._finish(batch)
 
-    def _write_rejects(self, rejects: list[Reject]) -> None:
-        if rejects:
-            self._rejects = self._rejects or create_file(self._rejects_path)
-            self._rejects.write("".join(json.dumps(vars(each)) + "\n" for each in rejects).encode())
+    def _write_beside_shards(self, batch: Batch[Table]) -> None:
+        ledger = batch.ledger
+        is_logged, is_signed = "save_dropped" in batch.settings, "dedup" in batch.settings
+        if ledger.rejects:
+            lines = (json.dumps(vars(each)) + "\n" for each in ledger.rejects)
+            self._rejects.write("".join(lines).encode())
+        if is_logged and ledger.removals:
+            self._dropped_log.write(staged_lines(ledger.removals))
+        if is_signed:
+            self._signatures.write(ledger.signatures)
+        if is_logged or is_signed:
+            self._input_files |= {str(number): part.path for number, part in batch.files.items()}
 
     def _finish(self, batch: Batch[Table]) -> None:
-        if self._rejects:
-            self._rejects.close()
+        rejects, dropped_log = self._rejects.close(), self._dropped_log.close()
         vocabulary = batch.data.files if self._unit == 0 else {}
         schema = batch.data.schema
         receipt = Receipt(
             unit=self._unit,
             unit_count=batch.unit_count,
             shards=self._shards.close(),
-            rejects_file=self._rejects_path.name if self._rejects else None,
+            rejects_file=rejects.name if rejects else None,
+            dropped_file=dropped_log.name if dropped_log else None,
+            signatures=self._signatures.close(),
+            input_files=self._input_files,
             vocabulary_files=[*vocabulary],
             counts=dict(self._counts),
             histograms=self._histograms.result(CHARACTERS_IN_RECEIPT),

@@ -34,6 +34,12 @@ class Cleaner:
         batch = self._filtered(batch)
         return _rewritten(batch, self._fold(batch.data), "articles_folded") if self._fold else batch
 
+    def rewrite(self, texts: Articles) -> Articles:
+        """What the same text would look like in an article that has been cleaned."""
+        texts = self._normalize(texts) if self._normalize else texts
+        texts = in_script(texts, self._policy.script) if self._policy.script else texts
+        return self._fold(texts) if self._fold else texts
+
     def _filtered(self, batch: Batch[Articles]) -> Batch[Articles]:
         policy = self._policy
         if policy.min_chars:

@@ -1,106 +1,222 @@
-"""Finding the articles that repeat an earlier one, from their signatures' rows."""
+"""Finding the articles that copy an earlier one, in a folder of files and in flat memory.
 
-from collections.abc import Iterable, Iterator, Sequence
+The signatures are stored in blocks. Three rounds follow, whose tasks run on any worker:
+
+    match     each partition of the keys, into pairs of an article and its likeliest original
+    ask       each block sends its articles' bins to the blocks of their likeliest originals
+    confirm   each block compares those with its own, and sends back the copies that it found
+
+What is found depends on the articles and their order alone, and not on blocks or partitions.
+"""
+
+import json
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from corpusmill.arrays import IntArray
-from corpusmill.articles import Articles
-from corpusmill.curating.signatures import (
-    KEY,
-    PLACE,
-    SKETCH,
-    allowed_differences,
-    exact_rows,
-    near_rows,
+from corpusmill.curating.candidates import (
+    BUCKETS,
+    INDEX_BITS,
+    INDEX_MASK,
+    PARTITION_ROWS,
+    ROW_BYTES,
+    keys_of,
+    likeliest_pairs,
+    rows_by_bucket,
 )
-from corpusmill.kernel import kernel
-from corpusmill.settings import DEFAULT_DEDUP_THRESHOLD, Dedup, check_dedup
+from corpusmill.curating.signatures import BINS, ORIGIN, DedupPolicy, Signatures
+from corpusmill.spill import Spill, reading_back
+from corpusmill.storage import (
+    Location,
+    delete_folder,
+    explaining_writes,
+    location,
+    make_folder,
+    read_bytes,
+    read_range,
+    write_atomically,
+)
 
-UNIT_SHIFT = 32  # a place is the unit, then the article's index in it
-LOCAL_LIMITS = {"exact": 40_000_000, "near": 2_000_000}  # articles: a shuffle of 1 GB
+BLOCK_ARTICLES = 1 << INDEX_BITS
 
-_CANDIDATES = 1000  # the nearest earlier ones; thousands share a key only through a template
-_LOW_BITS = 0x5555555555555555
+_PAIRS_AT_ONCE = 1 << 15
+_SIGNATURES, _KEYS, _PAIRS, _QUESTIONS, _COPIES = "signatures", "keys", "pairs", "asked", "copies"
 
-Parcel = tuple[int, bytes]  # its addressee, and an array
+Function = Callable[[Any], Iterable[Any]]
+
+
+class Block(NamedTuple):
+    """Consecutive articles of one work unit. Sorted blocks are in the order of the articles."""
+
+    dataset: int  # the earlier datasets are numbered first, and then this one
+    unit: int
+    first: int  # the number of its first article in the unit
+    articles: int
+    checksum: int
+    path: str  # of the file that has its signatures
+    offset: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.dataset}.{self.unit:05}.{self.first}"
+
+
+class Findings(NamedTuple):
+    """The copies in one block, in order."""
+
+    block: Block
+    indexes: IntArray
+    originals: IntArray  # of each: its dataset, unit, file and line
 
 
 @dataclass(frozen=True)
-class DedupPolicy:
-    mode: Dedup
-    given_threshold: float | None = None
+class Search:
+    folder: Location
+    policy: DedupPolicy
+    own: int  # this dataset's number, which is how many earlier ones there are
 
-    def __post_init__(self) -> None:
-        check_dedup(self.mode, self.given_threshold)
+    def add(self, unit: int, first: int, signatures: Signatures) -> Block:
+        """Store a block of this dataset's signatures."""
+        path, data = self.folder / _SIGNATURES / f"{unit:05}.{first}", signatures.tobytes()
+        with explaining_writes(self.folder):
+            make_folder(path.parent)
+            write_atomically(path, data)
+        block = Block(self.own, unit, first, len(signatures), zlib.crc32(data), str(path), 0)
+        return self.enter(block, signatures)
+
+    def enter(self, block: Block, signatures: Signatures) -> Block:
+        """Have a block that is stored, here or in an earlier dataset, take part."""
+        counts, rows = rows_by_bucket(signatures)
+        self._spill(_KEYS).write(block.name, counts * ROW_BYTES, [rows.data])
+        return block
 
     @property
-    def threshold(self) -> float | None:
-        return (self.given_threshold or DEFAULT_DEDUP_THRESHOLD) if self.mode == "near" else None
+    def rounds(self) -> list[tuple[str, Function, Function]]:
+        """Each one's name, what makes its tasks of the last one's results, and what does a task."""
+        return [
+            ("Match", self.partitions, self.match),
+            ("Ask", self.blocks_to_ask, self.ask),
+            ("Confirm", self.blocks_to_confirm, self.confirm),
+        ]
 
-    def rows(self, articles: Articles, unit: int, first: int) -> IntArray:
-        """An empty article, which only --compat keeps, is no copy."""
-        if not (has_text := articles.lengths > 0).all():
-            articles = articles.where(has_text)
-        places = (unit << UNIT_SHIFT) + first + np.flatnonzero(has_text)
-        if self.threshold is None:
-            return exact_rows(articles, places)
-        return near_rows(articles, places, self.threshold)
+    def run_alone(self, blocks: Iterable[Block]) -> None:
+        """All the rounds, in this process."""
+        results: list[Any] = [*blocks]
+        for _, plan, work in self.rounds:
+            results = [result for task in plan(results) for result in work(task)]
+        self.finish(results)
 
-    def duplicates_among(self, parcels: Iterable[bytes]) -> Iterator[Parcel]:
-        """From all the rows that have some keys, to the duplicates' places, by unit."""
-        columns = self.rows(Articles.from_texts([]), 0, 0).shape[1]
-        rows = from_parcels(parcels).reshape(-1, columns)
-        order = np.lexsort((rows[:, PLACE], rows[:, KEY]))
-        places = np.unique(_duplicates(rows, order, allowed_differences(self.threshold)))
-        return _parcels(places >> UNIT_SHIFT, places & (1 << UNIT_SHIFT) - 1)
+    def partitions(self, blocks: Iterable[Block]) -> list[tuple[int, int]]:
+        blocks = sorted(blocks)
+        self._spill(_KEYS).seal([block.name for block in blocks])
+        with explaining_writes(self.folder):
+            write_atomically(self.folder / "blocks.json", json.dumps(blocks))
+        keys_each = keys_of(np.empty((0, self.policy.columns), np.uint32)).shape[1]
+        rows = keys_each * sum(block.articles for block in blocks)
+        count = min(rows // PARTITION_ROWS + 1, BUCKETS)
+        return [*pairwise(BUCKETS * part // count for part in range(count + 1))]
+
+    def match(self, partition: tuple[int, int]) -> list[str]:
+        blocks = self._blocks()
+        first_own = sum(block.dataset < self.own for block in blocks) << INDEX_BITS
+        rows = self._spill(_KEYS).read(*partition)
+        found = likeliest_pairs(rows, self.policy.allowed_differences)
+        own = (pairs[pairs[:, 0] >= first_own] for pairs in found)
+        parts = ((pairs[:, 0] >> INDEX_BITS, pairs) for pairs in own)
+        return self._spill(_PAIRS).write_rows(partition[0], parts, len(blocks))
+
+    def blocks_to_ask(self, matched: Sequence[str]) -> list[int]:
+        self._spill(_PAIRS).seal(sorted(matched))
+        return [
+            n for n, block in enumerate(self._blocks()) if matched and block.dataset == self.own
+        ]
+
+    def ask(self, number: int) -> list[str]:
+        if not (found := [*self._spill(_PAIRS).read_rows(number, 2)]):
+            return []
+        later, earlier = np.concatenate(found).T
+        distinct = np.unique(
+            earlier << INDEX_BITS | later & INDEX_MASK
+        )  # many keys agree on a pair
+        blocks = self._blocks()
+        signatures = self._signatures(blocks[number])
+
+        def questions() -> Iterator[tuple[IntArray, IntArray]]:
+            for pairs in np.array_split(distinct, len(distinct) // _PAIRS_AT_ONCE + 1):
+                index, other = pairs & INDEX_MASK, pairs >> INDEX_BITS
+                bins = np.array(signatures[index, BINS], order="C").view(np.int64)
+                yield other >> INDEX_BITS, np.c_[number << INDEX_BITS | index, other, bins]
+
+        return self._spill(_QUESTIONS).write_rows(number, questions(), len(blocks))
+
+    def blocks_to_confirm(self, asked: Sequence[str]) -> range:
+        self._spill(_QUESTIONS).seal(sorted(asked))
+        return range(len(self._blocks()) if asked else 0)
+
+    def confirm(self, number: int) -> list[str]:
+        blocks = self._blocks()
+        columns = 2 + len(range(self.policy.columns)[BINS]) // 2
+
+        def copies() -> Iterator[tuple[IntArray, IntArray]]:
+            signatures = None
+            for rows in self._spill(_QUESTIONS).read_rows(number, columns):
+                signatures = self._signatures(blocks[number]) if signatures is None else signatures
+                own, theirs = signatures[rows[:, 1] & INDEX_MASK], rows[:, 2:].view(np.uint32)
+                is_copy = self.policy.confirms(own[:, BINS], theirs)
+                found = np.c_[rows[is_copy, :2], own[is_copy, ORIGIN]]
+                yield found[:, 0] >> INDEX_BITS, found
+
+        return self._spill(_COPIES).write_rows(number, copies(), len(blocks))
+
+    def finish(self, confirmed: Sequence[str]) -> None:
+        self._spill(_COPIES).seal(sorted(confirmed))
+
+    def tidy_up(self) -> None:
+        """Free the space of all but the findings."""
+        with explaining_writes(self.folder):
+            for name in _SIGNATURES, _KEYS, _PAIRS, _QUESTIONS:
+                delete_folder(self.folder / name)
+
+    def findings(self, unit: int) -> Iterator[Findings]:
+        """For each block of the unit. Of a copy's confirmed originals, the earliest is named."""
+        blocks = self._blocks()
+        sources = np.array([(block.dataset, block.unit) for block in blocks], np.int64)
+        for number, block in enumerate(blocks):
+            if (block.dataset, block.unit) == (self.own, unit):
+                parts = self._spill(_COPIES).read_rows(number, 4)
+                rows = np.concatenate([np.empty((0, 4), np.int64), *parts])
+                rows = rows[rows[:, 1].argsort()]
+                places, firsts = np.unique(rows[:, 0], return_index=True)
+                originals = np.c_[sources[rows[firsts, 1] >> INDEX_BITS], rows[firsts, 2:]]
+                yield Findings(block, places & INDEX_MASK, originals)
+
+    def _spill(self, name: str) -> Spill:
+        return Spill(self.folder / name)
+
+    def _blocks(self) -> list[Block]:
+        with reading_back(path := self.folder / "blocks.json"):
+            return [Block(*each) for each in json.loads(read_bytes(path))]
+
+    def _signatures(self, block: Block) -> Signatures:
+        path, size = location(block.path), 4 * self.policy.columns * block.articles
+        with reading_back(path):
+            data = read_range(path, block.offset, block.offset + size)
+            if zlib.crc32(data) != block.checksum:
+                raise ValueError
+        return np.frombuffer(data, "<u4").reshape(block.articles, -1)
 
 
-def by_key(parts: Sequence[IntArray], partitions: int) -> Iterator[Parcel]:
-    rows = np.concatenate(parts)
-    addressees = (rows[:, KEY] >> 32) % partitions
-    order = addressees.argsort()
-    return _parcels(addressees[order], rows[order])
+@dataclass(frozen=True)
+class UnitFindings:
+    """Goes with a work unit to its second reading, which loads them a block at a time."""
 
+    search: Search
+    unit: int
 
-def from_parcels(parcels: Iterable[bytes]) -> IntArray:
-    return np.frombuffer(bytearray().join(parcels), "<i8")
-
-
-def _parcels(sorted_addressees: IntArray, values: IntArray) -> Iterator[Parcel]:
-    addressees, starts = np.unique(sorted_addressees, return_index=True)
-    for addressee, (start, stop) in zip(addressees, pairwise([*starts, len(values)]), strict=True):
-        yield int(addressee), values[start:stop].astype("<i8").tobytes()
-
-
-@kernel
-def _differing_pairs(one: int, other: int) -> int:
-    """
-    >>> _differing_pairs(0b110100, 0b000110)
-    2
-    """
-    bits = ((one ^ other) | (one ^ other) >> 1) & _LOW_BITS
-    count = 0
-    while bits:
-        bits, count = bits & bits - 1, count + 1
-    return count
-
-
-@kernel
-def _duplicates(rows: IntArray, order: IntArray, allowed: int) -> IntArray:
-    """`order` sorts the rows by key, and then by place."""
-    places, count = np.empty(len(rows), np.int64), 0
-    for index in range(len(order)):
-        row = order[index]
-        for earlier in range(index - 1, max(index - _CANDIDATES, 0) - 1, -1):
-            if rows[order[earlier], KEY] != rows[row, KEY]:
-                break
-            differences = 0
-            for column in range(SKETCH, rows.shape[1]):
-                differences += _differing_pairs(rows[row, column], rows[order[earlier], column])
-            if differences <= allowed and rows[order[earlier], PLACE] < rows[row, PLACE]:
-                places[count], count = rows[row, PLACE], count + 1
-                break
-    return places[:count]
+    def __iter__(self) -> Iterator[Findings]:
+        return self.search.findings(self.unit)

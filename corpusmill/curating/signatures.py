@@ -1,82 +1,165 @@
-"""What stands for an article in de-duplication: rows of a key, its place, and a sketch.
+"""What stands for an article in de-duplication: one row of 32-bit numbers.
 
-Articles that share a key are candidates, and are copies if enough of their sketches agree. A near
-copy's keys are bands of its MinHash values, and its sketch has two bits of each value.
+    file, line   its origin
+    sketch       128 bits. exact: a hash of the text. near: one bit of each of 128 MinHash values
+    keys         near only: 16 hashes of bands of those values, and one of all the bins
+    bins         near only: 512 more MinHash values, of four bits each
+
+Articles that share a key are candidates, and the sketches choose the likeliest of them. The bins
+then decide. Their hash function is another one, so luck in the choice is no luck in the decision.
+
+Datasets store these rows. Any change to how they are computed needs a new VERSION.
 """
 
 import hashlib
-import math
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from corpusmill.arrays import CodeArray, IntArray
+from corpusmill.arrays import BoolArray, CodeArray, FloatArray, IntArray
 from corpusmill.articles import Articles
 from corpusmill.kernel import kernel
+from corpusmill.settings import DEFAULT_DEDUP_THRESHOLD, Dedup, check_dedup
 
-KEY, PLACE, SKETCH = range(3)  # a row's columns; the sketch takes all the rest
+Signatures = NDArray[np.uint32]
+
+VERSION = 1
 NGRAM = 5
 
-_HASHES, _BANDS = 128, 10
-_FOUND_AT_THRESHOLD = 0.8  # the least chance that two articles just that alike share a band
-_MIXER = 0x2545F4914F6CDD1D
+_HASHES, _BANDS, _BINS = 128, 16, 512
+_FIRST_SKETCH, _FIRST_KEY = 2, 2 + _HASHES // 32
+_FIRST_BIN = _FIRST_KEY + _BANDS + 1
+_NEAR_COLUMNS = _FIRST_BIN + _BINS // 8
+ORIGIN, SKETCH = slice(0, _FIRST_SKETCH), slice(_FIRST_SKETCH, _FIRST_KEY)
+KEYS, BINS = slice(_FIRST_KEY, _FIRST_BIN), slice(_FIRST_BIN, None)
+
+_FOUND_AT_THRESHOLD = 0.85  # the least chance that two articles just that alike share a band
+_DEVIATIONS = 3.5  # by which a sketch may understate such a pair, and still have it confirmed
+_MIXER, _BIN_MIXER = 0x2545F4914F6CDD1D, 0x369DEA0F31A53F85
 _FACTORS = np.frombuffer(hashlib.shake_128(b"minhash").digest(4 * _HASHES), "<u4") | 1
+_NO_HASH = 0xFFFFFFFF
 
 
-def exact_rows(articles: Articles, places: IntArray) -> IntArray:
-    texts = (text.strip().encode() for text in articles.texts())
-    digests = b"".join(hashlib.blake2b(text, digest_size=16).digest() for text in texts)
-    return np.insert(np.frombuffer(digests, "<i8").reshape(-1, 2), PLACE, places, axis=1)
+@dataclass(frozen=True)
+class DedupPolicy:
+    mode: Dedup
+    given_threshold: float | None = None
 
+    def __post_init__(self) -> None:
+        check_dedup(self.mode, self.given_threshold)
 
-def near_rows(articles: Articles, places: IntArray, threshold: float) -> IntArray:
-    minima = min_hashes(articles.codes, articles.offsets, _FACTORS)
-    return _rows(minima, places, band_size(threshold))
+    @property
+    def threshold(self) -> float | None:
+        return (self.given_threshold or DEFAULT_DEDUP_THRESHOLD) if self.mode == "near" else None
 
+    @property
+    def columns(self) -> int:
+        return _NEAR_COLUMNS if self.threshold else _FIRST_KEY
 
-def band_size(threshold: float) -> int:
-    """
-    >>> band_size(0.5), band_size(0.8), band_size(1)
-    (2, 8, 12)
-    """
-    least = 1 - (1 - _FOUND_AT_THRESHOLD) ** (1 / _BANDS)
-    return max(size for size in range(1, _HASHES // _BANDS + 1) if threshold**size >= least)
+    @property
+    def band_size(self) -> int:
+        """
+        >>> [DedupPolicy("near", threshold).band_size for threshold in (0.5, 0.7, 0.8, 1)]
+        [3, 6, 8, 8]
+        """
+        least, threshold = 1 - (1 - _FOUND_AT_THRESHOLD) ** (1 / _BANDS), self.threshold or 1
+        return max(size for size in range(1, _HASHES // _BANDS + 1) if threshold**size >= least)
 
+    @property
+    def allowed_differences(self) -> int:
+        """Between the sketches of a pair that is worth confirming."""
+        chance = (1 - (self.threshold or 1)) / 2  # half of the different values agree in their bit
+        return int(_HASHES * chance + _DEVIATIONS * (_HASHES * chance * (1 - chance)) ** 0.5)
 
-def allowed_differences(threshold: float | None) -> int:
-    """Of two sketches' pairs of bits. A quarter of those from different values agree by chance."""
-    return 0 if threshold is None else math.floor(_HASHES * (1 - threshold) * 0.75 + 1e-9)
+    def sign(self, articles: Articles) -> Signatures:
+        """Of those that have text. An empty article, which only --compat keeps, is no copy."""
+        if not (has_text := articles.lengths > 0).all():
+            articles = articles.where(has_text)
+        rows = np.zeros((len(articles), self.columns), np.uint32)
+        rows[:, ORIGIN] = np.c_[articles.known_origins.files, articles.known_origins.lines]
+        if self.threshold:
+            _sign_near(articles.codes, articles.offsets, _FACTORS, self.band_size, rows)
+        else:
+            texts = (text.strip().encode() for text in articles.texts())
+            digests = b"".join([hashlib.blake2b(text, digest_size=16).digest() for text in texts])
+            rows[:, SKETCH] = np.frombuffer(digests, "<u4").reshape(-1, _HASHES // 32)
+        return rows
+
+    def confirms(self, bins: Signatures, other_bins: Signatures) -> BoolArray:
+        """Which of these pairs of candidates are copies. With `exact`, the sketches have told."""
+        if self.threshold is None:
+            return np.ones(len(bins), bool)
+        return similarities(np.array(bins), np.array(other_bins)) >= self.threshold
 
 
 @kernel
-def min_hashes(codes: CodeArray, offsets: IntArray, factors: CodeArray) -> CodeArray:
-    """For each article and hash function, the least hash of its n-grams, or of all of it."""
-    minima = np.full((len(offsets) - 1, _HASHES), 0xFFFFFFFF, np.uint32)
-    for article in range(len(minima)):
-        start, end, least = offsets[article], offsets[article + 1], minima[article]
+def _sign_near(
+    codes: CodeArray, offsets: IntArray, factors: CodeArray, band_size: int, rows: Signatures
+) -> None:
+    """A text that is shorter than an n-gram counts as one."""
+    minima, bins = np.empty(_HASHES, np.uint32), np.empty(_BINS, np.uint32)
+    for article in range(len(rows)):
+        start, end = offsets[article], offsets[article + 1]
+        minima[:], bins[:] = _NO_HASH, _NO_HASH
         for first in range(start, max(end - NGRAM, start) + 1):
             mixed = 1
             for index in range(first, min(first + NGRAM, end)):
                 mixed = (mixed ^ mixed >> 29 ^ codes[index]) * _MIXER
             gram = np.uint32(mixed >> 32 | 1)
             for function in range(_HASHES):
-                least[function] = min(least[function], np.uint32(gram * factors[function]))
-    return minima
+                minima[function] = min(minima[function], np.uint32(gram * factors[function]))
+            # One hash serves all the bins: its top bits choose the bin in which it competes.
+            mixed = (mixed ^ mixed >> 29) * _BIN_MIXER
+            chosen = mixed >> 55 & _BINS - 1
+            bins[chosen] = min(bins[chosen], np.uint32(mixed >> 23))
+        _store(minima, bins, band_size, rows[article])
 
 
 @kernel
-def _rows(minima: CodeArray, places: IntArray, size: int) -> IntArray:
-    rows = np.zeros((len(minima), _BANDS, SKETCH + _HASHES // 32), np.int64)
-    for article, least in enumerate(minima):
-        row = rows[article]
-        row[0, PLACE] = places[article]
-        for function in range(_HASHES):
-            bits = least[function] * _MIXER >> 40 & 3
-            row[0, SKETCH + function // 32] |= bits << 2 * (function % 32)
-        for band in range(_BANDS):
-            key = band + 1
-            for function in range(band * size, (band + 1) * size):
-                key = (key ^ key >> 29 ^ least[function] * 256) * _MIXER
-            for column in range(PLACE, len(row[0])):
-                row[band, column] = row[0, column]
-            row[band, KEY] = key
-    return rows.reshape(-1, rows.shape[2])
+def _store(minima: CodeArray, bins: CodeArray, band_size: int, row: Signatures) -> None:
+    for column in range(_HASHES // 32):
+        bits = 0
+        for bit in range(32):
+            bits |= (minima[32 * column + bit] * _MIXER >> 40 & 1) << bit
+        row[_FIRST_SKETCH + column] = bits
+    for band in range(_BANDS):
+        key = 1
+        for function in range(band * band_size, (band + 1) * band_size):
+            key = (key ^ key >> 29 ^ minima[function] * 256) * _MIXER
+        row[_FIRST_KEY + band] = key >> 32
+    key = 1  # equal texts always meet under this one, however crowded their bands are
+    for column in range(_BINS // 8):
+        bits = 0
+        for place in range(8):  # 0 for an empty bin, and otherwise 1 to 15
+            least = bins[8 * column + place]
+            bits |= (((least & 0xFFFF) * 15 >> 16) + 1) * (least != _NO_HASH) << 4 * place
+        row[_FIRST_BIN + column] = bits
+        key = (key ^ key >> 29 ^ bits) * _MIXER
+    row[_FIRST_KEY + _BANDS] = key >> 32
+
+
+@kernel
+def _nonzero_bins(word: int) -> int:
+    """
+    >>> _nonzero_bins(0x80F00100)
+    3
+    """
+    return ((word | word >> 1 | word >> 2 | word >> 3) & 0x11111111) * 0x11111111 >> 28 & 15
+
+
+@kernel
+def similarities(bins: Signatures, other_bins: Signatures) -> FloatArray:
+    """For each pair of rows, an estimate of the Jaccard similarity of the two texts' n-grams."""
+    estimates = np.empty(len(bins))
+    for pair in range(len(bins)):
+        either = each = unequal = 0
+        for column in range(bins.shape[1]):
+            one, other = bins[pair, column], other_bins[pair, column]
+            either += _nonzero_bins(one | other)
+            each += _nonzero_bins(one) + _nonzero_bins(other)
+            unequal += _nonzero_bins(one ^ other)
+        only_one = 2 * either - each
+        # For every 14 bins whose different n-grams show as different, one hides by chance.
+        estimates[pair] = (either - unequal - (unequal - only_one) / 14) / max(either, 1)
+    return estimates

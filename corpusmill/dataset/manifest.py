@@ -10,12 +10,11 @@ from types import GenericAlias
 from typing import Any, TypeVar, get_origin
 
 from corpusmill.batch import VALIDATION, Dropped
-from corpusmill.dataset.names import MANIFEST, STAGING, is_dataset_file
+from corpusmill.dataset.names import KNOWN_TO_VERSION_1, MANIFEST, STAGING, is_dataset_file
 from corpusmill.errors import DatasetError, UsageError
 from corpusmill.records.features import WORD_STARTS, Feature, Kind, Schema
 from corpusmill.shards import ShardFormat, shard_format
 from corpusmill.storage import Location, open_file, read_bytes, reason
-from corpusmill.tokens.sources import TOKENIZER_CONFIG
 
 FORMAT_VERSION = 2  # the newest that this release reads
 OPTIONAL = ("labels", "sources", "dropped", "more_files", "feature_kinds")  # left out if empty
@@ -166,8 +165,8 @@ class Manifest:
         document = asdict(self)
         # The first readers of version 1 refuse a name in "files" that they do not know.
         files = document["files"]
-        document["files"] = [each for each in files if each["name"] != TOKENIZER_CONFIG]
-        document["more_files"] = [each for each in files if each["name"] == TOKENIZER_CONFIG]
+        document["files"] = [each for each in files if each["name"] in KNOWN_TO_VERSION_1]
+        document["more_files"] = [each for each in files if each["name"] not in KNOWN_TO_VERSION_1]
         return {key: value for key, value in document.items() if value or key not in OPTIONAL}
 
     def to_json(self) -> str:

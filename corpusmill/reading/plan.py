@@ -5,9 +5,10 @@ place where one is allowed: between two files, or inside a large one of a format
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class Unit:
     index: int
     slices: tuple[Slice, ...]
     split: str = TRAIN
-    duplicates: bytes = b""  # the places of the articles in it that repeat an earlier one
+    duplicates: Iterable[Any] = ()  # what the first reading found, if the job de-duplicates
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,13 @@
 """Reading a little of the input first, so that a wrong flag costs seconds and not a night."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 
 from corpusmill.batch import Reject
-from corpusmill.errors import InputError
+from corpusmill.errors import InputError, warn
 from corpusmill.reading.batches import text_in
 from corpusmill.reading.encoding import (
     SAMPLE_BYTES,
@@ -17,17 +17,19 @@ from corpusmill.reading.encoding import (
     is_in_encoding,
     is_surely_utf8,
 )
+from corpusmill.reading.fields import listing
 from corpusmill.reading.file_types import BINARY, compression_of, refuse_binary
 from corpusmill.reading.input_file import InputFile, for_each_file, short_names
 from corpusmill.reading.plan import Plan
-from corpusmill.reading.readers import Reader
+from corpusmill.reading.readers import ArticleReader, Reader
 from corpusmill.reading.source import TOO_LONG, Slice, open_source
-from corpusmill.settings import InputOptions
+from corpusmill.settings import MB, InputOptions
 from corpusmill.storage import scheme_of
 
 _FILES = 128
 _ARTICLES_PER_FILE = 1000
 _CHARACTERS_PER_FILE = 50_000
+_QUICKLY_READ_BYTES = 200 * MB
 _TOLERATED_SHARE = 0.1  # a sample is rough, so closer calls are left to the full count
 
 _ANY = "any"  # the encoding of a file that is all ASCII
@@ -58,6 +60,34 @@ def check_sample(plan: Plan, max_rejected: float) -> None:
         for path, message in sample.absent.items():
             if path not in present:
                 raise InputError(f"{sample.file.path}: {message}")
+    check_other_fields(plan)
+
+
+def check_other_fields(plan: Plan) -> None:
+    """Fail if no row has a field that --keep_if names. Usually the very first row has them all."""
+    reader = plan.reader
+    if not isinstance(reader, ArticleReader) or not reader.other_fields:
+        return
+    unseen, names = dict(enumerate(reader.other_fields)), dict[str, None]()
+    files = [file for file in plan.files if reader.format_of(file.path) != "text"]
+    for rows, some in (_ARTICLES_PER_FILE, files[:: -(-len(files) // _FILES) or 1]), (None, files):
+        if rows is None and sum(file.size for file in files) > _QUICKLY_READ_BYTES:
+            warn(f"{_no_row_has(unseen, names, 'of a sample ')} Looking through all the input.")
+        for file in some:
+            with open_source(Slice.whole(file), reader.options, peek=bool(rows)) as source:
+                for row in islice(reader.read(source), rows):
+                    values = () if isinstance(row, Reject) else row.values
+                    for number in [n for n in unseen if values and values[n] is not None]:
+                        del unseen[number]
+                    if not unseen:
+                        return
+                names |= dict.fromkeys(source.field_names)
+    raise InputError(_no_row_has(unseen, names, ""))
+
+
+def _no_row_has(unseen: Mapping[int, str], names: Iterable[str], among: str) -> str:
+    path = next(iter(unseen.values()))
+    return f'no row {among}has the field "{path}" (found: {listing(names)}). Check --keep_if.'
 
 
 def _read_sample(file: InputFile, reader: Reader) -> _Sample:

@@ -30,8 +30,7 @@ class DataflowRunner(RemoteRunner):
         for flag in "temp_location", "staging_location":
             if (url := getattr(cloud, flag)) and scheme_of(url) != "gs":
                 raise UsageError(f"--{flag} must be a gs:// URL, got {url!r}")
-        inputs = [("--input", name) for name in job.task.inputs]
-        for flag, name in *inputs, ("--output", job.output):
+        for flag, name in *job.task.paths_for_workers, ("--output", job.output):
             if not scheme_of(name):
                 raise UsageError(
                     f"{flag} {name} is a local path, which Dataflow's workers cannot reach. Pass "

@@ -79,7 +79,8 @@ class RemoteRunner(Runner):
     def ship_package(self, scratch: Path) -> None:
         """Have Beam stage this package, and its requirements at the versions installed here."""
         setup = self.options.view_as(SetupOptions)
-        schemes = {scheme_of(name) for name in (*self.job.task.inputs, self.job.output)}
+        schemes = {scheme_of(name) for _, name in self.job.task.paths_for_workers}
+        schemes.add(scheme_of(self.job.output))
         lines = pinned_requirements(schemes)
         if setup.requirements_file:
             lines.append(read_text(Path(setup.requirements_file), "--requirements_file"))

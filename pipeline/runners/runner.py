@@ -43,9 +43,6 @@ class Runner(ABC):
     def is_dry_run(self) -> bool:
         return self.job.has_beam_flag("dry_run") and self.options.get_all_options()["dry_run"]
 
-    def check_plan(self, plan: Plan) -> None:  # noqa: B027 (optional)
-        """Refuse what this runner cannot do with this input."""
-
     def getting_ready(self, plan: Plan) -> AbstractContextManager[None]:
         """Start whatever can start while the launcher loads the tokenizer and checks the input."""
         return nullcontext()

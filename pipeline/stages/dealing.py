@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +10,7 @@ import apache_beam as beam
 from corpusmill.batch import Batch
 from corpusmill.building.assets import Assets
 from corpusmill.building.staging import Staging
+from corpusmill.curating.duplicates import Search, UnitFindings
 from corpusmill.reading.plan import Unit
 from corpusmill.storage import write_atomically
 from corpusmill.versions import check_versions, required_versions
@@ -77,10 +77,8 @@ def _take(
                 yield units[index]
 
 
-def with_duplicates(unit: Unit, assets: Assets) -> Unit:
-    with assets.staging.writing(), suppress(FileNotFoundError):  # a unit with none has no file
-        return replace(unit, duplicates=assets.duplicates(unit.index).load())
-    return unit
+def with_duplicates(unit: Unit, search: Search) -> Unit:
+    return replace(unit, duplicates=UnitFindings(search, unit.index))
 
 
 class ReportProgress(Step):

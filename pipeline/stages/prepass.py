@@ -11,7 +11,6 @@ from apache_beam.transforms.combiners import Count
 from corpusmill.batch import Batch
 from corpusmill.building.assets import Assets, Staged
 from corpusmill.building.staging import Staging
-from corpusmill.curating.duplicates import Parcel
 from corpusmill.storage import write_atomically
 from transforms.deduplicate import DropDuplicates
 from transforms.step import Collection, Transform
@@ -54,16 +53,17 @@ def run_prepass(rows: Collection, steps: list[Transform], assets: Assets) -> Col
     They share that one reading. So each sees what the other kinds of step before it give, and a
     vocabulary is counted with the duplicates still in.
     """
-    staged = []
+    staging, staged, search = assets.staging, [], None
     for step in steps[: max(n for n, each in enumerate(steps) if needs_prepass(each)) + 1]:
         if isinstance(step, CountFirst):
             staged.append(rows | step)
         elif isinstance(step, DropDuplicates):
-            staged.append(step.find(rows) | beam.Map(_stage_duplicates, assets) | Count.Globally())
+            search = step.search(staging.dedup_folder)
+            staged.append(step.find(rows, staging.dedup_folder, staging.is_open))
         else:
             rows |= f"{step.label}ToCount" >> step
     done = staged[0] if len(staged) == 1 else staged | beam.Flatten() | "Await" >> Count.Globally()
-    return done | beam.Map(_note_done, assets.staging)
+    return done | beam.Map(_note_done, staging, search)
 
 
 class _Sum(beam.CombineFn):
@@ -93,12 +93,9 @@ def _stage_total(total: Any, target: Any, conclude: Any) -> None:
         target.save(conclude(total))
 
 
-def _stage_duplicates(found: Parcel, assets: Assets) -> None:
-    if assets.staging.is_open():
-        assets.duplicates(unit=found[0]).save(found[1])
-
-
-def _note_done(_: object, staging: Staging) -> None:
+def _note_done(_: object, staging: Staging, search: Any) -> None:
     if staging.is_open():
         with staging.writing():
             write_atomically(staging.prepass_done_path, "")
+        if search:
+            search.tidy_up()

@@ -16,7 +16,8 @@ from corpusmill.settings import (
     flag,
     group,
 )
-from pipeline.tasks.groups import Curating, Layout, Tokenizing
+from pipeline.tasks.curating import Curating
+from pipeline.tasks.groups import Layout, Tokenizing
 from pipeline.tasks.task import Task, input_flag
 
 with epy.lazy_imports():
@@ -50,7 +51,7 @@ class Gpt(Task):
     def steps(self, assets: staged.Assets) -> list[Transform]:
         layout, compat, framing = self.layout, self.layout.compat, self._framing()
         return [
-            *self.curating.steps(self.tokenizing.given(assets)),
+            *self.curating.steps(self.loaded, assets),
             *self.tokenizing.steps(assets),
             t.HoldOut(layout.validation_fraction),
             t.CutSentences(compat=compat),
@@ -60,10 +61,12 @@ class Gpt(Task):
         ]
 
     def reader(self, reading: InputOptions) -> readers.Reader:
-        return readers.ArticleReader(reading, keep_empty=self.layout.compat is not None)
+        keep_empty = self.layout.compat is not None
+        return readers.ArticleReader(reading, keep_empty, other_fields=self.curating.fields)
 
     def load(self) -> staged.Loaded:
-        return staged.Loaded(self.tokenizing.load(compat=self.layout.compat))
+        tokenizer = self.tokenizing.load(compat=self.layout.compat)
+        return staged.Loaded(tokenizer, criteria=self.curating.load(tokenizer))
 
     def plan(
         self, reading: InputOptions, writing: OutputOptions, output: OwnOutput
@@ -96,7 +99,7 @@ class Unilm(Task):
     def steps(self, assets: staged.Assets) -> list[Transform]:
         layout, compat = self.layout, self.layout.compat
         return [
-            *self.curating.steps(self.tokenizing.given(assets)),
+            *self.curating.steps(self.loaded, assets),
             *self.tokenizing.steps(assets),
             t.HoldOut(layout.validation_fraction),
             t.CutSentences(compat=compat),
@@ -106,7 +109,9 @@ class Unilm(Task):
         ]
 
     def reader(self, reading: InputOptions) -> readers.Reader:
-        return readers.ArticleReader(reading, keep_empty=self.layout.compat is not None)
+        keep_empty = self.layout.compat is not None
+        return readers.ArticleReader(reading, keep_empty, other_fields=self.curating.fields)
 
     def load(self) -> staged.Loaded:
-        return staged.Loaded(self.tokenizing.load(compat=self.layout.compat))
+        tokenizer = self.tokenizing.load(compat=self.layout.compat)
+        return staged.Loaded(tokenizer, criteria=self.curating.load(tokenizer))

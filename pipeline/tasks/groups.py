@@ -11,13 +11,9 @@ from etils import epy
 
 from corpusmill.errors import warn
 from corpusmill.settings import (
-    DEFAULT_DEDUP_THRESHOLD,
-    CleanPolicy,
     Compat,
-    Dedup,
     Packing,
     SpecialTokenOptions,
-    check_dedup,
     check_packing,
     check_range,
     check_sequence_length,
@@ -29,10 +25,9 @@ from corpusmill.settings import (
 with epy.lazy_imports():
     from corpusmill.tokens import loading, roles, vocabulary
     from pipeline.stages import prepass
-    from transforms import clean, deduplicate
 
 if TYPE_CHECKING:
-    from corpusmill.building.assets import Assets, Staged
+    from corpusmill.building.assets import Assets
     from corpusmill.tokens.tokenizer import Tokenizer
     from transforms.step import Transform
 
@@ -69,10 +64,6 @@ class Tokenizing:
         roles.warn_of_chat_end(tokenizer.name, tokenizer.roles["eos"], tokenizer.vocab_txt)
         return tokenizer
 
-    def given(self, assets: Assets) -> Staged[Tokenizer] | None:
-        """One that is counted is not there yet while the text is cleaned."""
-        return assets.tokenizer if self.vocab else None
-
     def steps(self, assets: Assets) -> list[Transform]:
         if self.vocab is not None:
             return []
@@ -84,29 +75,6 @@ class Tokenizing:
         count = vocabulary.count_characters
         conclude = partial(vocabulary.character_tokenizer, lower_case=lower_case)
         return [prepass.CountFirst(assets.tokenizer, count=count, add=iadd, conclude=conclude)]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Curating:
-    """Cleaning and de-duplication, all off by default."""
-
-    cleaning: CleanPolicy = group(CleanPolicy)
-    dedup: Dedup | None = flag(None, "drop the articles that copy an earlier one")
-    dedup_threshold: float | None = flag(
-        None, f"Jaccard similarity of a near copy (default: {DEFAULT_DEDUP_THRESHOLD})"
-    )
-
-    def __post_init__(self) -> None:
-        check_dedup(self.dedup, self.dedup_threshold)
-
-    def steps(self, tokenizer: Staged[Tokenizer] | None) -> list[Transform]:
-        """With a `tokenizer`, --normalize also folds away the characters that it lacks."""
-        steps: list[Transform] = []
-        if self.cleaning != CleanPolicy():
-            steps.append(clean.CleanArticles(self.cleaning, tokenizer))
-        if self.dedup:
-            steps.append(deduplicate.DropDuplicates(self.dedup, self.dedup_threshold))
-        return steps
 
 
 @dataclass(frozen=True, kw_only=True)

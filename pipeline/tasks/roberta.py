@@ -22,7 +22,8 @@ from corpusmill.settings import (
     flag,
     group,
 )
-from pipeline.tasks.groups import Curating, Layout, Tokenizing
+from pipeline.tasks.curating import Curating
+from pipeline.tasks.groups import Layout, Tokenizing
 from pipeline.tasks.task import Task, input_flag
 
 with epy.lazy_imports():
@@ -57,7 +58,7 @@ class Roberta(Task):
         layout, compat, length = self.layout, self.layout.compat, self.layout.sequence_length
         segmenter = assets.segmenter if self._uses_jieba else None
         return [
-            *self.curating.steps(self.tokenizing.given(assets)),
+            *self.curating.steps(self.loaded, assets),
             *self.tokenizing.steps(assets),
             t.HoldOut(layout.validation_fraction),
             t.CutSentences(compat=compat),
@@ -74,12 +75,15 @@ class Roberta(Task):
 
     def reader(self, reading: InputOptions) -> readers.Reader:
         if self.segmented:
-            return readers.ArticleReader(reading, separator=" ")
-        return readers.ArticleReader(reading, keep_empty=self.layout.compat is not None)
+            return readers.ArticleReader(reading, separator=" ", other_fields=self.curating.fields)
+        keep_empty = self.layout.compat is not None
+        return readers.ArticleReader(reading, keep_empty, other_fields=self.curating.fields)
 
     def load(self) -> staged.Loaded:
         tokenizer = self.tokenizing.load(for_masks=True, compat=self.layout.compat)
-        return staged.Loaded(tokenizer, words.Segmenter(self.user_dict))
+        return staged.Loaded(
+            tokenizer, words.Segmenter(self.user_dict), self.curating.load(tokenizer)
+        )
 
     @property
     def passes(self) -> int:

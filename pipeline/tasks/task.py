@@ -79,6 +79,17 @@ class Task(ABC):
         return [path for name in names for path in getattr(self, name) or ()]
 
     @property
+    def paths_for_workers(self) -> list[tuple[str, str]]:
+        """All that workers read for themselves, each with its flag. The rest is staged for them."""
+        lists = [
+            getattr(holder, each.name)
+            for holder, each in flags_of(self)
+            if each.name == "dedup_against"
+        ]
+        earlier = [("--dedup_against", path) for paths in lists for path in paths or ()]
+        return [*(("--input", path) for path in self.inputs), *earlier]
+
+    @property
     def settings(self) -> dict[str, Any]:
         """The flags, but for those that name files or tokens: the tokenizer tells of those."""
         return {

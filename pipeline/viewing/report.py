@@ -15,7 +15,7 @@ from corpusmill.errors import CorpusmillError, DatasetError, UsageError, printab
 from corpusmill.settings import size_text
 from corpusmill.storage import Location, location, open_file, reason, write_atomically
 from pipeline.options import ReportOptions
-from pipeline.summary import left_out, rewritten, tokenizer_rows
+from pipeline.summary import drops_in_detail, left_out, rewritten, tokenizer_rows
 from pipeline.viewing import figures
 from pipeline.viewing.samples import Sample, Sampler
 
@@ -52,6 +52,7 @@ def render(folder: Location, manifest: Manifest) -> str:
         name=folder.absolute().name,
         manifest=manifest,
         accounts=figures.accounts(manifest),
+        drops_in_detail=[*drops_in_detail(manifest)],
         left_out=[*left_out(manifest)],
         rewritten=rewritten(manifest),
         tokenizer_rows=[*tokenizer_rows(manifest)],

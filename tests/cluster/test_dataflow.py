@@ -133,6 +133,7 @@ def service(store, monkeypatch):
         ({"staging_location": "s3://a/b"}, "--staging_location must be a gs:// URL"),
         ({"input": SAMPLE}, f"--input {SAMPLE} is a local path"),
         ({"output": "out"}, "--output out is a local path"),
+        ({"dedup": "near", "dedup_against": "old"}, "--dedup_against old is a local path"),
         ({"workers": 4}, "pass --num_workers"),
         ({"template_location": "gs://a/b"}, "cannot be a template"),
         ({"project": "Not A Name"}, "Invalid Project ID"),

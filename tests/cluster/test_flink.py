@@ -207,16 +207,30 @@ def test_the_other_tasks_give_the_local_runners_bytes(
     assert digests(tmp_path / "out") == local_digests(*arguments)
 
 
-def test_cleaning_deduplicating_and_dense_packing_give_the_local_runners_bytes(
-    submit, source, local_digests, tmp_path
+def test_cleaning_filtering_and_deduplicating_give_the_local_runners_bytes(
+    submit, build, source, local_digests, tmp_path
 ):
-    copies = write(tmp_path / "copies", json_lines([*SAMPLE_TEXTS, *SAMPLE_TEXTS]))
+    old = build("gpt", "--dedup", "near", output="old").dataset()
+    texts = made_up_articles(30, seed=99)
+    copies = write(tmp_path / "copies", json_lines([*SAMPLE_TEXTS, *texts, *texts]))
+    code = write(tmp_path / "f.py", "def f(text):\n    return text if len(text) % 50 else None\n")
     flags = ["--normalize", "--script", "simplified", "--min_chars", 20, "--dedup", "near"]
+    flags += ["--dedup_against", old, "--function", f"{code}:f", "--keep_if", "text < '的'"]
+    flags += ["--blocklist", write(tmp_path / "words", texts[0][:20]), "--save_dropped"]
+    flags += ["--exclude", write(tmp_path / "eval", json_lines(texts[1:3]))]
     flags += ["--packing", "dense", "--mask_unit", "ngram", "--dupe_factor", 1]
     arguments = ["roberta", *source, "--input", copies, *flags]
     finish(submit(*arguments, "--output", tmp_path / "out"))
     assert digests(tmp_path / "out") == local_digests(*arguments)
-    assert manifest_of(tmp_path / "out")["dropped"]["near_duplicate"]["articles"]
+    reasons = {
+        "near_duplicate",
+        "in_earlier_dataset",
+        "function",
+        "keep_if",
+        "blocklist",
+        "excluded",
+    }
+    assert reasons <= manifest_of(tmp_path / "out")["dropped"].keys()
 
 
 def test_vocab_gives_the_local_runners_file(submit, command, task_inputs, tmp_path):

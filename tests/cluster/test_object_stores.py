@@ -53,6 +53,17 @@ def mixed_input(tmp_path):
     return folder
 
 
+def test_a_dataset_in_a_store_is_deduplicated_against(store, build, build_to, tmp_path):
+    new = write(tmp_path / "new", json_lines([*SAMPLE_TEXTS[:5], "渡船", "渡船"]))
+    flags = ["gpt", "--dedup", "near", "--workers", 1]
+    old = build(*flags, output="old").dataset()
+    local = build(*flags, "--dedup_against", old, input=new)
+    assert "5 in_earlier_dataset, 1 near_duplicate" in local.stdout
+    against, source = store.upload(old, "old"), store.write("new", new.read_bytes())
+    build_to(f"{store.url}/out", *flags, "--dedup_against", against, input=source).dataset()
+    assert store.digests("out") == digests(local.dataset())
+
+
 @pytest.mark.parametrize("flags", [[], ["--shuffle", "global", "--compression", "gzip"]])
 def test_a_store_gets_the_bytes_of_a_folder(
     store, build, build_to, command, mixed_input, vocab, flags

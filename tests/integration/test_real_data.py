@@ -261,5 +261,5 @@ def test_near_deduplication_agrees_with_brute_force(texts, tmp_path):
     print(f"\nremoved {is_gone[close].sum()} of {close.sum()} at 0.9 or more,", end=" ")
     print(f"{is_gone[barely].sum()} of {barely.sum()} below 0.92; {wrongly} of {alone:.0f} alone")
     assert barely.sum() > 300
-    assert min(is_gone[close].mean(), is_gone[barely].mean()) >= 0.95
+    assert min(is_gone[close].mean(), is_gone[barely].mean()) >= 0.99
     assert wrongly < 0.001 * alone

@@ -3,7 +3,6 @@ import pytest
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 import transforms as t
-from corpusmill.curating.duplicates import LOCAL_LIMITS
 from corpusmill.reading import batches
 from tests.corpora import HOSTILE, SAMPLE_TEXTS, json_lines, write
 from tests.judges import library_ids, read_with_tensorflow, text_ids
@@ -96,13 +95,6 @@ def test_a_unit_of_nothing_but_copies_gives_a_warning_and_no_shard(build, tmp_pa
     outcome = build("gpt", "--dedup", "exact", "--num_shards", 2, input=tmp_path / "in")
     assert stored_ids(outcome.dataset(), "corpus-00000-of-00001.tfrecord") == library_ids(TEXTS)
     assert "1 of the 2 shards" in outcome.stderr
-
-
-def test_the_local_runner_refuses_more_articles_than_its_limit(build, monkeypatch):
-    monkeypatch.setitem(LOCAL_LIMITS, "near", len(SAMPLE_TEXTS) - 1)
-    assert "at most 19 articles" in build("gpt", "--dedup", "near").refusal()
-    monkeypatch.setitem(LOCAL_LIMITS, "near", len(SAMPLE_TEXTS))
-    assert build("gpt", "--dedup", "near").status == 0
 
 
 def test_filters_that_leave_nothing_are_named(build):

@@ -3,8 +3,8 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from corpusmill.building import global_shuffle as memory
 from corpusmill.building import global_shuffle as mixing
+from corpusmill.spill import Spill
 from tests.corpora import json_lines, made_up_articles, write
 from tests.judges import read_with_tensorflow
 from tests.outputs import digests, manifest_of
@@ -51,7 +51,7 @@ def test_the_order_depends_on_the_seed_and_not_on_workers_or_chunks(build, sourc
 
     first = shards("first")
     assert shards("two", "--workers", 2) == first != shards("other", "--seed", 1)
-    monkeypatch.setattr(mixing, "_CHUNK_BYTES", 5000)
+    monkeypatch.setattr(mixing, "_HELD_BYTES", 5000)
     assert shards("chunked") == first
 
 
@@ -63,37 +63,26 @@ def test_shards_stay_under_the_size_limit(build, source, limit):
     assert records == manifest["counts"]["records_per_pass"]
 
 
-def test_the_local_runner_refuses_up_front_what_cannot_fit(build, source, monkeypatch):
-    monkeypatch.setattr(memory, "available_bytes", lambda: 3_000_000)
-    build("gpt", *GLOBAL, input=source, output="fits").dataset()
-    monkeypatch.setattr(
-        "pipeline.runners.runner.Runner.run", lambda *_: pytest.fail("it was started")
-    )
-    outcome = build("roberta", *GLOBAL, input=source)
-    assert "3.0 MB is free. Use ./run_flink.sh" in outcome.refusal()
-    assert not outcome.output.exists()
-
-
-def test_records_far_larger_than_their_text_are_refused_before_the_shuffle_and_kept(
-    build, source, monkeypatch
-):
-    flags = ["gpt", *GLOBAL, "--sequence_length", 50_000]
-    with monkeypatch.context() as patch:
-        patch.setattr(memory, "available_bytes", lambda: 3_000_000)
-        assert "--shuffle global would need" in build(*flags, input=source).refusal()
-    again = build(*flags, input=source)
-    assert (again.status, again.stderr) == (0, "Resuming: 1 of 1 units are done.\n")
-
-
 @pytest.mark.parametrize("copies", [0, 2])
 def test_a_shuffle_that_loses_or_doubles_records_publishes_nothing(
     build, source, monkeypatch, copies
 ):
-    def faulty(target, parcels, *rest):
-        first, *others = parcels
-        return mixing.write_shuffled(target, [first] * copies + others, *rest)
-
-    monkeypatch.setattr("transforms.write.write_shuffled", faulty)
+    seal = Spill.seal
+    monkeypatch.setattr(Spill, "seal", lambda it, names: seal(it, names[:1] * copies + names[1:]))
     outcome = build("gpt", *GLOBAL, "--num_shards", 2, input=source)
-    assert (outcome.status, "the runner's shuffle delivered" in outcome.stderr) == (1, True)
+    assert (outcome.status, "the shuffle delivered" in outcome.stderr) == (1, True)
     assert not (outcome.output / "manifest.json").exists()
+
+
+def test_a_shard_of_any_size_is_sorted_a_part_at_a_time(build, source, monkeypatch):
+    sizes, opened = [], mixing._opened
+    monkeypatch.setattr(mixing, "_HELD_BYTES", 20_000)
+    monkeypatch.setattr(
+        mixing, "_opened", lambda parcel: sizes.append(len(parcel)) or opened(parcel)
+    )
+    runs, read = [], Spill.read
+    monkeypatch.setattr(Spill, "read", lambda *each: runs.append(sum(sizes)) or read(*each))
+    (shard,) = manifest_of(build("gpt", *GLOBAL, "--num_shards", 1, input=source).dataset())[
+        "shards"
+    ]
+    assert 5 * max(np.diff(runs)) < shard["bytes"] < sum(sizes)

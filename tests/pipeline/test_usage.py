@@ -32,6 +32,8 @@ def no_work_may_start(monkeypatch, tmp_path):
         ("roberta --segmented --user_dict a.txt", "--user_dict is for jieba's words"),
         ("unilm --packing dense", "Leave --packing out"),
         ("gpt --dedup exact --dedup_threshold 0.9", "is for --dedup near"),
+        ("gpt --dedup_against old", "--dedup_against needs --dedup"),
+        ("gpt --keep_if score", "--keep_if cannot read 'score'"),
         ("gpt --dedup near --dedup_threshold 80", "--dedup_threshold must be from 0.5 to 1"),
         ("gpt --min_chinese_share 50", "--min_chinese_share must be from 0 to 1"),
         ("gpt --sequence_length 3", "--sequence_length must be from 4"),

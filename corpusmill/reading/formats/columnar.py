@@ -28,13 +28,18 @@ NumberedBatch = tuple[int, Any]  # its first row's number, and a RecordBatch
 
 
 class Wanted(NamedTuple):
-    """The fields whose columns are read. A file must have all `required` ones, and at least one."""
+    """The fields whose columns are read. A file must have all `required` ones, and at least one.
+
+    If none is named, all columns are read.
+    """
 
     required: Sequence[str]
     optional: Sequence[str] = ()
 
     def among(self, names: Sequence[str], source: Source) -> list[str]:
         path, source.field_names = source.path, names
+        if not self.required and not self.optional:
+            return [*names]
         columns: list[str] = []
         for field in *self.required, *self.optional:
             root = field.partition(".")[0]
@@ -154,8 +159,20 @@ def _items(source: Source, first: int, run: Any, pick: Pick[Item]) -> Iterator[I
     if run is None:
         yield source.too_long(first)
     else:
+        run = run.cast(_floats_as_text(run.schema)) if source.other_fields else run
         for number, row in enumerate(_dicts(run), first):
             yield _item(source, number, row, pick)
+
+
+def _floats_as_text(fields: Iterable[Any]) -> Any:
+    """A schema with strings for 32-bit floats. As a double, 0.9 would be 0.8999999761581421."""
+
+    def changed(field: Any) -> Any:
+        if types.is_struct(field.type):
+            return field.with_type(pyarrow.struct(map(changed, field.type)))
+        return field.with_type(pyarrow.string()) if types.is_float32(field.type) else field
+
+    return pyarrow.schema(map(changed, fields))
 
 
 def _dicts(batch: Any) -> list[object]:

@@ -11,9 +11,9 @@ from corpusmill.reading.source import Source
 
 DELIMITERS = ",;\t|"
 
-_NO_DELIMITER = "\x1f"  # with one column, a comma in the text is text
+NO_DELIMITER = "\x1f"  # with one column, a comma in the text is text
 _NUMBER = re.compile(r"\s*[-+]?\d+(\.\d*)?\s*")
-_SENTENCE = re.compile(r"[。！？，]|\S+( \S+){4}|.{40}")
+SENTENCE = re.compile(r"[。！？，]|\S+( \S+){4}|.{40}")
 _NAME_THE_COLUMNS = "name the columns, as in --columns text,label"
 
 Lines = dict[int, str]  # the first ones that are not blank, by number
@@ -84,7 +84,7 @@ def _lines_naming(source: Source, lines: Lines, fields: Sequence[str]) -> Iterat
     for number, line in lines.items():
         for names, delimiter in _readings(source, line):
             if all(any(same_name(name, field) for name in names) for field in fields):
-                yield Header(number, names, delimiter if len(names) > 1 else _NO_DELIMITER)
+                yield Header(number, names, delimiter if len(names) > 1 else NO_DELIMITER)
 
 
 def _is_a_row(header: Header, lines: Lines, field: str) -> bool:
@@ -95,10 +95,10 @@ def _is_a_row(header: Header, lines: Lines, field: str) -> bool:
         n: row for n, row in rows.items() if len(row) == len(header.names) and row != header.names
     }
     values = [row[column] for row in rows.values() if row[column].strip()]
-    beside_sentence = any(map(_SENTENCE.search, header.names[:column] + header.names[column + 1 :]))
+    beside_sentence = any(map(SENTENCE.search, header.names[:column] + header.names[column + 1 :]))
     if _NUMBER.fullmatch(field):  # pandas names columns so, but then they hold text
         return all(map(_NUMBER.fullmatch, values)) and bool(values or beside_sentence)
-    if any(map(_SENTENCE.search, values)):
+    if any(map(SENTENCE.search, values)):
         return False
     recurs = any(same_name(value, field) for value in values)
     is_below_rows = any(number < header.line for number in rows)
@@ -112,7 +112,7 @@ def _stand_in(source: Source, lines: Lines, names: Sequence[str], optional: str 
     required = [name for name in names if not same_name(name, optional or "")]
     given = source.options.cell_separator
     delimiters = [given] if given else "\t,;|"  # text seldom holds a tab, so that wins
-    best = 0, Header(0, required, _NO_DELIMITER)
+    best = 0, Header(0, required, NO_DELIMITER)
     for each in names, required:
         for delimiter in delimiters if len(each) > 1 else ():
             fits = sum(_fits(cells_of(line, delimiter) or [], len(each)) for line in lines.values())

@@ -5,15 +5,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from corpusmill.building.global_shuffle import check_local_shuffle
 from corpusmill.building.staging import Staging
-from corpusmill.reading.file_types import compression_of, suffix_of
 from corpusmill.reading.plan import Plan
 from pipeline.options import Job
 from pipeline.runners.local.worker_pool import WorkerPool, worker_count
 from pipeline.runners.runner import Runner
-
-_PACKED_RATIO = 3  # of a compressed file's text to its size
 
 
 class LocalRunner(Runner):
@@ -22,13 +18,6 @@ class LocalRunner(Runner):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         self._pool = WorkerPool(verbose=job.run.verbose)
-
-    def check_plan(self, plan: Plan) -> None:
-        """A pass takes about as many bytes as its text. The pipeline checks the real size too."""
-        job = self.job
-        if job.writing.shuffle == "global":
-            text_bytes = sum(_text_ratio(file.path) * file.size for file in plan.files)
-            check_local_shuffle(text_bytes * job.task.passes)
 
     @contextmanager
     def getting_ready(self, plan: Plan) -> Iterator[None]:
@@ -68,7 +57,3 @@ class LocalRunner(Runner):
 
     def _flag(self, name: str) -> Any:
         return self.options.get_all_options()[name] if self.job.has_beam_flag(name) else None
-
-
-def _text_ratio(path: str) -> int:
-    return _PACKED_RATIO if compression_of(path) or suffix_of(path) == ".parquet" else 1

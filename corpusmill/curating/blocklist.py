@@ -1,0 +1,156 @@
+"""--blocklist: dropping the articles that have any of some words.
+
+Case and width are ignored. A match may not cut a run of letters, or one of digits, in a script
+that puts spaces between words: `ass` is not in `class`, but `赌场` is in `去赌场玩`.
+
+With 100,000 words, the ahocorasick-rs library alone took over half the time of a whole gpt job.
+"""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import numpy as np
+
+from corpusmill.arrays import ByteArray, CodeArray, IntArray
+from corpusmill.articles import Articles
+from corpusmill.batch import Batch
+from corpusmill.curating.character_map import CharacterMap
+from corpusmill.curating.dropping import dropping
+from corpusmill.errors import InputError
+from corpusmill.kernel import kernel
+from corpusmill.storage import location, read_lines
+
+MAX_WORD_CHARACTERS = 500  # which bounds the work at each place of a text
+
+_EMPTY_CELLS = "\t,;|"  # what a spreadsheet leaves around a word
+_SEPARATOR = re.compile(f"[{_EMPTY_CELLS}，；、]")
+_SPACED_SCRIPTS = range(0xE00), range(0x1E00, 0x2000)  # Latin to Sinhala, and more Latin and Greek
+_MIXER = 0x2545F4914F6CDD1D
+_NO_WORD = -1
+
+
+def read_blocklist(name: str, rewrite: Callable[[Articles], Articles] | None = None) -> list[str]:
+    """Its words, and what `rewrite` makes of them, since the articles will have been rewritten."""
+    path = location(name, "--blocklist")
+    lines = (line.strip().strip(_EMPTY_CELLS).strip() for line in read_lines(path, "--blocklist"))
+    words = {number: line for number, line in enumerate(lines, 1) if line}
+    if not words:
+        raise InputError(f"{path}: no words. Write one on each line.")
+    lists = [number for number, word in words.items() if _SEPARATOR.search(word)]
+    if 2 * len(lists) > len(words) or words[min(words)] in "[{":
+        raise InputError(
+            f"{path}:{min(lists or words)}: this looks like a table or a list, which would match "
+            "nothing. Write one word on each line, with nothing else."
+        )
+    for number, word in words.items():
+        if len(word) > MAX_WORD_CHARACTERS:
+            raise InputError(
+                f"{path}:{number}: over {MAX_WORD_CHARACTERS} characters. Write one word on each "
+                "line, or pass long texts to --exclude."
+            )
+    found = [re.sub(r'^"(.+)"$', r"\1", word) for word in words.values()]  # a spreadsheet's quotes
+    found += rewrite(Articles.from_texts(found)).texts() if rewrite else []
+    return sorted({*filter(str.strip, found)})
+
+
+class Blocker:
+    """
+    >>> texts = Articles.from_texts(["去赌场玩", "a class", "ＡＳＳ!"])
+    >>> Blocker(["ass", "赌场"]).first_words(texts)
+    array([ 1, -1,  0])
+    """
+
+    def __init__(self, words: Sequence[str]) -> None:
+        self._words, self._plain = words, CharacterMap(_plain)
+        plain = self._plain(Articles.from_texts(words))
+        self._prefixes = _prefixes(plain.codes, plain.offsets)
+        self._digest = hashlib.sha256("\n".join(words).encode()).hexdigest()
+
+    def first_words(self, articles: Articles) -> IntArray:
+        """For each article, the number of the first word that is found in it, or -1."""
+        plain = self._plain(articles)
+        return _first_words(plain.codes, plain.offsets, _runs(), *self._prefixes)
+
+    def __call__(self, batch: Batch[Articles]) -> Batch[Articles]:
+        found = self.first_words(batch.data)
+        details = [{"word": self._words[number]} for number in found[found >= 0].tolist()]
+        batch = batch.noting(blocklist_words=len(self._words), blocklist_sha256=self._digest)
+        return dropping(batch, found >= 0, "blocklist", details=details)
+
+
+def _plain(character: str) -> str:
+    return " " if character.isspace() else unicodedata.normalize("NFKC", character).casefold()
+
+
+@cache
+def _runs() -> ByteArray:
+    """By code point: 1 for a letter and 2 for a digit of a script with spaces, and otherwise 0."""
+    kinds = np.zeros(_SPACED_SCRIPTS[-1].stop + 1, np.uint8)
+    for codes in _SPACED_SCRIPTS:
+        categories = (unicodedata.category(chr(code))[0] for code in codes)
+        kinds[codes] = [{"L": 1, "M": 1, "N": 2}.get(each, 0) for each in categories]
+    return kinds
+
+
+@kernel
+def _extended(prefix: int, code: int) -> int:
+    return (prefix ^ prefix >> 29 ^ code << 8) * _MIXER | 1
+
+
+@kernel
+def _slot(table: IntArray, prefix: int) -> int:
+    slot = prefix >> 32 & len(table) - 1
+    while table[slot] != prefix and table[slot]:
+        slot = slot + 1 & len(table) - 1
+    return slot
+
+
+@kernel
+def _prefixes(codes: CodeArray, offsets: IntArray) -> tuple[IntArray, IntArray]:
+    """A trie as a hash table of every prefix's 64-bit hash, and the word that ends at each slot."""
+    size = 1024
+    while size < 3 * len(codes):
+        size *= 2
+    table, words = np.zeros(size, np.int64), np.full(size, _NO_WORD, np.int64)
+    for word in range(len(offsets) - 1):
+        prefix = 1
+        for index in range(offsets[word], offsets[word + 1]):
+            prefix = _extended(prefix, codes[index])
+            slot = _slot(table, prefix)
+            table[slot] = prefix
+            if index + 1 == offsets[word + 1]:
+                words[slot] = word
+    return table, words
+
+
+@kernel
+def _cuts_run(codes: CodeArray, place: int, runs: ByteArray) -> bool:
+    before, after = min(codes[place - 1], len(runs) - 1), min(codes[place], len(runs) - 1)
+    return bool(runs[before] != 0 and runs[before] == runs[after])
+
+
+@kernel
+def _first_words(
+    codes: CodeArray, offsets: IntArray, runs: ByteArray, table: IntArray, words: IntArray
+) -> IntArray:
+    found = np.full(len(offsets) - 1, _NO_WORD, np.int64)
+    for article in range(len(found)):
+        start, end = offsets[article], offsets[article + 1]
+        for first in range(start, end):
+            if first > start and _cuts_run(codes, first, runs):
+                continue
+            prefix = 1
+            for index in range(first, end):
+                prefix = _extended(prefix, codes[index])
+                slot = _slot(table, prefix)
+                if not table[slot]:
+                    break
+                if words[slot] >= 0 and (index + 1 == end or not _cuts_run(codes, index + 1, runs)):
+                    found[article] = words[slot]
+                    break
+            if found[article] >= 0:
+                break
+    return found

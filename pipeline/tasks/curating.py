@@ -1,0 +1,103 @@
+"""The flags that rewrite and drop articles, and their steps. All are off by default."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from etils import epy
+
+from corpusmill.curating.conditions import Condition
+from corpusmill.errors import UsageError
+from corpusmill.settings import (
+    DEFAULT_DEDUP_THRESHOLD,
+    CleanPolicy,
+    Dedup,
+    check_dedup,
+    flag,
+    group,
+)
+
+with epy.lazy_imports():
+    import transforms as t
+    from corpusmill.building import assets as staged
+    from corpusmill.curating import blocklist as blocking
+    from corpusmill.curating import cleaner, exclusion, signatures, user_function
+    from corpusmill.dataset import stored_signatures
+    from transforms import deduplicate
+
+if TYPE_CHECKING:
+    from corpusmill.tokens.tokenizer import Tokenizer
+    from transforms.step import Transform
+
+
+@dataclass(frozen=True, kw_only=True)
+class Curating:
+    keep_if: list[str] | None = flag(None, "condition on a row's other fields: 'score >= 3'")
+    function: str | None = flag(
+        None, "FILE.py:NAME, your own code: it gets a text, and returns one or None", is_path=True
+    )
+    cleaning: CleanPolicy = group(CleanPolicy)
+    blocklist: str | None = flag(None, "drop articles with a word of this file", is_path=True)
+    exclude: list[str] | None = flag(
+        None, "drop articles with text from these evaluation sets", is_path=True
+    )
+    dedup: Dedup | None = flag(None, "drop the articles that copy an earlier one")
+    dedup_threshold: float | None = flag(
+        None, f"Jaccard similarity of a near copy (default: {DEFAULT_DEDUP_THRESHOLD})"
+    )
+    dedup_against: list[str] | None = flag(
+        None, "datasets built earlier with --dedup, whose copies are dropped too", is_path=True
+    )
+    save_dropped: bool = flag(False, "write every dropped article to dropped.jsonl")
+
+    def __post_init__(self) -> None:
+        check_dedup(self.dedup, self.dedup_threshold)
+        if self.dedup_against and not self.dedup:
+            raise UsageError("--dedup_against needs --dedup, as those datasets had it. Add that.")
+        for condition in self.keep_if or ():
+            Condition.parse(condition)
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """Those that must be read along with the text."""
+        return tuple(dict.fromkeys(Condition.parse(each).path for each in self.keep_if or ()))
+
+    def load(self, tokenizer: Tokenizer | None) -> staged.Criteria:
+        policy, rewrite = self.cleaning, None
+        if (policy.normalize or policy.script) and (self.blocklist or self.exclude):
+            rewrite = cleaner.Cleaner(policy, tokenizer).rewrite
+        earlier = self.dedup_against and stored_signatures.open_earlier(
+            self.dedup_against, self._dedup_policy, vars(policy)
+        )
+        return staged.Criteria(
+            None if self.function is None else user_function.FunctionSource.read(self.function),
+            () if self.blocklist is None else blocking.read_blocklist(self.blocklist, rewrite),
+            exclusion.read_evaluation_sets(self.exclude, rewrite) if self.exclude else (),
+            earlier or (),
+        )
+
+    def steps(self, loaded: staged.Loaded, assets: staged.Assets) -> list[Transform]:
+        """De-duplication is last, so that the copy which stays is one that all the others keep."""
+        criteria = loaded.criteria
+        steps: list[Transform] = []
+        if self.keep_if:
+            steps.append(t.KeepIf(*self.keep_if))
+        if criteria.function:
+            steps.append(t.ApplyFunction(criteria.function))
+        if self.cleaning != CleanPolicy():  # a vocabulary that is counted is not there yet
+            tokenizer = assets.tokenizer if loaded.tokenizer else None
+            steps.append(t.CleanArticles(self.cleaning, tokenizer))
+        if self.blocklist:
+            steps.append(t.DropBlocked(assets.blocked_words))
+        if self.exclude:
+            steps.append(t.Exclude(assets.evaluation_sets))
+        if self.dedup:
+            steps.append(deduplicate.DropDuplicates(self._dedup_policy, criteria.earlier))
+        if self.save_dropped:
+            steps.append(t.SaveDropped())
+        return steps
+
+    @property
+    def _dedup_policy(self) -> signatures.DedupPolicy:
+        return signatures.DedupPolicy(self.dedup or "exact", self.dedup_threshold)
