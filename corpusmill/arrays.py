@@ -39,6 +39,12 @@ def join_offsets(parts: Sequence[IntArray]) -> IntArray:
     return offsets_of(np.delete(steps, seams))
 
 
+def distinct(values: IntArray) -> IntArray:
+    """What np.unique gives. That hashes the values, which for millions is slower than sorting."""
+    values = np.sort(values)
+    return np.delete(values, np.flatnonzero(values[1:] == values[:-1]))
+
+
 def codes_of(text: str) -> CodeArray:
     """The code points of a text, in a writable array so that kernels see one array type."""
     return np.frombuffer(bytearray(text, "utf-32-le"), np.uint32)

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar, cast
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
     from corpusmill.articles import Articles
     from corpusmill.histograms import Histograms
 
@@ -60,7 +62,7 @@ class Ledger:
     rejects: list[Reject] = field(default_factory=list)
     dropped: Dropped = field(default_factory=dict)
     removals: list[Removal] = field(default_factory=list)
-    signatures: bytes = b""  # of the articles that reached de-duplication
+    signatures: "NDArray[Any] | None" = None  # of the articles that reached de-duplication
     # By file: lines read from one that goes on in the next unit, which numbers its own from 1.
     lines_before_cut: Counter[str] = field(default_factory=Counter)
 

@@ -27,7 +27,7 @@ from corpusmill.storage import (
     read_bytes,
     read_range,
     reason,
-    write_atomically,
+    write_pieces_atomically,
 )
 
 _FILE_BYTES = 32 * MB  # that a sender of rows gathers before it writes them
@@ -55,7 +55,7 @@ class Spill:
     def write(self, name: str, sizes: IntArray, pieces: Sequence[bytes | memoryview]) -> str:
         """The `pieces`, end to end, are each addressee's parcel in turn, of these `sizes`."""
         offsets = offsets_of(sizes) + _WORD * (len(sizes) + 1)
-        self._save(name, b"".join([offsets.astype("<i8").tobytes(), *pieces]))
+        self._save(name, [offsets.astype("<i8").tobytes(), *pieces])
         return name
 
     def write_rows(
@@ -72,7 +72,7 @@ class Spill:
 
     def seal(self, names: Sequence[str]) -> None:
         """Receivers get their parcels in the order of these names."""
-        self._save(_SEALED, json.dumps([*names]).encode())
+        self._save(_SEALED, [json.dumps([*names]).encode()])
 
     def read(self, low: int, high: int) -> Iterator[tuple[int, bytes]]:
         """What each file has for the addressees from `low` up to `high`, with the file's number."""
@@ -90,10 +90,10 @@ class Spill:
         for _, data in self.read(addressee, addressee + 1):
             yield np.frombuffer(data, "<i8").reshape(-1, columns)
 
-    def _save(self, name: str, data: bytes) -> None:
+    def _save(self, name: str, pieces: Sequence[bytes | memoryview]) -> None:
         with explaining_writes(self.folder):
             make_folder(self.folder)
-            write_atomically(self.folder / name, data)
+            write_pieces_atomically(self.folder / name, pieces)
 
 
 def _extent(path: Location, low: int, high: int) -> list[int]:

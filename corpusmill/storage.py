@@ -183,18 +183,22 @@ def create_file(path: Location) -> BinaryIO:
     return file
 
 
-def write_atomically(
-    path: Location, content: str | bytes, *, via: "Location | None" = None
-) -> None:
+def write_atomically(path: Location, text: str, *, via: "Location | None" = None) -> None:
     """`via` is the folder for a local file's temporary copy, if not its own."""
-    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+    write_pieces_atomically(path, [text.encode(errors="backslashreplace")], via=via)
+
+
+def write_pieces_atomically(
+    path: Location, pieces: Iterable[bytes | memoryview], *, via: "Location | None" = None
+) -> None:
     if isinstance(path, Path):
         temporary = Path(str(via or path.parent), f"{path.name}.{uuid.uuid4().hex}.tmp")
-        temporary.write_bytes(data)
+        with temporary.open("wb", buffering=1 << 18) as file:
+            file.writelines(pieces)
         temporary.replace(path)
     else:
         with client_errors():
-            path.fs.pipe_file(path.path, data)
+            path.fs.pipe_file(path.path, b"".join(pieces))
 
 
 def make_folder(folder: Location) -> None:

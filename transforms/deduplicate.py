@@ -17,16 +17,14 @@ from apache_beam.transforms.combiners import Count, ToList
 from corpusmill.articles import Articles
 from corpusmill.batch import Batch
 from corpusmill.curating.copies import CopyDropper, EarlierDataset, Signer
-from corpusmill.curating.duplicates import Block, Findings, Search, UnitFindings
-from corpusmill.curating.signatures import DedupPolicy, Signatures
+from corpusmill.curating.duplicates import Block, Findings, Search, Signed, UnitFindings
+from corpusmill.curating.signatures import DedupPolicy
 from corpusmill.dataset.stored_signatures import enter_stored, open_earlier, stored_units
 from corpusmill.settings import Dedup
 from corpusmill.storage import Location, delete_folder, location, scheme_of
 from transforms.read import Paths, ReadArticles, ReadUnits, path_names
-from transforms.rounds import Round, call_if_wanted
+from transforms.rounds import Round
 from transforms.step import Collection, Step, Transform
-
-SignedBlock = tuple[int, int, Signatures]
 
 _LOCAL_RUNNERS = ("FnApiRunner", "SwitchingDirectRunner", "BundleBasedDirectRunner")
 
@@ -61,7 +59,11 @@ class Deduplicate(Transform):
             done = drop.find(articles, folder, is_wanted=lambda: True)
             found = done | beam.FlatMap(_handles, drop.search(folder), self._plan.unit_count)
         else:
-            signed = articles | "Sign" >> _Sign(drop.policy) | beam.WithKeys(0) | beam.GroupByKey()
+            signed = (
+                articles
+                | "Sign" >> _Sign(drop.policy, lambda block: [(0, block)])
+                | beam.GroupByKey()
+            )
             found = signed | beam.FlatMap(_search_alone, drop, self._plan.unit_count)
         joined = (units | beam.WithKeys(lambda unit: unit.index), found) | beam.CoGroupByKey()
         kept = self._read(joined | beam.Map(_with_findings), "") | drop
@@ -104,8 +106,7 @@ class DropDuplicates(Step):
         search, earlier = self.search(folder), self.earlier
         blocks = (
             articles
-            | "Sign" >> _Sign(self.policy)
-            | "Store" >> beam.FlatMap(call_if_wanted, partial(_store, search), is_wanted)
+            | "Sign" >> _Sign(self.policy, partial(_store, search, is_wanted))
             | "AwaitBlocks" >> ToList()
         )
         if earlier:
@@ -122,20 +123,23 @@ class DropDuplicates(Step):
 
 
 class _Sign(Step):
+    """Yields what `take` makes of each block. Beam would copy a block only to measure its size."""
+
     _keeps_state = True
 
-    def __init__(self, policy: DedupPolicy) -> None:
+    def __init__(self, policy: DedupPolicy, take: Callable[[Signed], Iterable[Any]]) -> None:
         super().__init__()
-        self._policy = policy
+        self._policy, self._take = policy, take
 
-    def _process(self, batch: Batch[Articles]) -> Iterator[SignedBlock]:
+    def _process(self, batch: Batch[Articles]) -> Iterator[Any]:
         if batch.first:
             self._signer = Signer(self._policy)
-        return self._signer.add(batch)
+        for block in self._signer.add(batch):
+            yield from self._take(block)
 
 
-def _store(search: Search, signed: SignedBlock) -> list[Block]:
-    return [search.add(*signed)]
+def _store(search: Search, is_wanted: Callable[[], bool], signed: Signed) -> list[Block]:
+    return [search.add(signed)] if is_wanted() else []
 
 
 def _own_and_stored(earlier: Sequence[EarlierDataset], own: list[Block]) -> list[Any]:
@@ -156,16 +160,17 @@ def _handles(_: object, search: Search, units: int) -> Iterator[tuple[int, UnitF
 
 
 def _search_alone(
-    group: tuple[int, Iterable[SignedBlock]], drop: DropDuplicates, units: int
+    group: tuple[int, Iterable[Signed]], drop: DropDuplicates, units: int
 ) -> Iterator[tuple[int, list[Findings]]]:
     """With no folder that all workers share, one is sent the signatures, and uses its own disk."""
     with tempfile.TemporaryDirectory() as scratch:
         search = drop.search(Path(scratch))
-        blocks = [search.add(*signed) for signed in group[1]]
+        blocks = [search.add(signed) for signed in group[1]]
         for stored in stored_units(drop.earlier):
             blocks += enter_stored(search, stored)
         search.run_alone(blocks)
-        yield from ((unit, [*search.findings(unit)]) for unit in range(units))
+        for unit in range(units):
+            yield unit, [each._replace(signatures=None) for each in search.findings(unit)]
 
 
 def _with_findings(group: tuple[int, Any]) -> Any:

@@ -28,13 +28,13 @@ class Round(Transform):
     def expand(self, before: Collection) -> Collection:
         return (
             before
-            | "Plan" >> beam.FlatMap(call_if_wanted, self._plan, self._is_wanted)
+            | "Plan" >> beam.FlatMap(_call_if_wanted, self._plan, self._is_wanted)
             | "Spread" >> beam.Reshuffle()
-            | "Work" >> beam.FlatMap(call_if_wanted, self._work, self._is_wanted)
+            | "Work" >> beam.FlatMap(_call_if_wanted, self._work, self._is_wanted)
             | "Await" >> ToList()
         )
 
 
-def call_if_wanted(element: Any, function: Any, is_wanted: Any) -> Iterable[Any]:
+def _call_if_wanted(element: Any, function: Any, is_wanted: Any) -> Iterable[Any]:
     results: Iterable[Any] = function(element) if is_wanted() else ()
     return results

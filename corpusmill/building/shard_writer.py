@@ -21,7 +21,7 @@ class HashedFile:
         self._path, self._digest, self._size = path, hashlib.sha256(), 0
         self._file: BinaryIO | None = None
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes | memoryview) -> None:
         self._file = self._file or create_file(self._path)
         self._file.write(data)
         self._digest.update(data)

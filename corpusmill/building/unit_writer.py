@@ -58,7 +58,9 @@ class UnitWriter:
         if is_logged and ledger.removals:
             self._dropped_log.write(staged_lines(ledger.removals))
         if is_signed:
-            self._signatures.write(ledger.signatures)
+            self._signatures.write(
+                b"" if ledger.signatures is None else ledger.signatures.data.cast("B")
+            )
         if is_logged or is_signed:
             self._input_files |= {str(number): part.path for number, part in batch.files.items()}
 

@@ -30,6 +30,7 @@ _SEPARATOR = re.compile(f"[{_EMPTY_CELLS}，；、]")
 _SPACED_SCRIPTS = range(0xE00), range(0x1E00, 0x2000)  # Latin to Sinhala, and more Latin and Greek
 _MIXER = 0x2545F4914F6CDD1D
 _NO_WORD = -1
+_OPENING = 4  # characters
 
 
 def read_blocklist(name: str, rewrite: Callable[[Articles], Articles] | None = None) -> list[str]:
@@ -109,12 +110,16 @@ def _slot(table: IntArray, prefix: int) -> int:
 
 
 @kernel
-def _prefixes(codes: CodeArray, offsets: IntArray) -> tuple[IntArray, IntArray]:
-    """A trie as a hash table of every prefix's 64-bit hash, and the word that ends at each slot."""
+def _prefixes(codes: CodeArray, offsets: IntArray) -> tuple[IntArray, IntArray, ByteArray]:
+    """A trie as a hash table of every prefix's 64-bit hash, and the word that ends at each slot.
+
+    Also a bitmap of the words' openings. It fits a core's cache, and rules out most places.
+    """
     size = 1024
-    while size < 3 * len(codes):
+    while size < 1.5 * len(codes):
         size *= 2
     table, words = np.zeros(size, np.int64), np.full(size, _NO_WORD, np.int64)
+    openings = np.zeros(size // 2, np.uint8)
     for word in range(len(offsets) - 1):
         prefix = 1
         for index in range(offsets[word], offsets[word + 1]):
@@ -123,7 +128,25 @@ def _prefixes(codes: CodeArray, offsets: IntArray) -> tuple[IntArray, IntArray]:
             table[slot] = prefix
             if index + 1 == offsets[word + 1]:
                 words[slot] = word
-    return table, words
+            if index + 1 == min(offsets[word + 1], offsets[word] + _OPENING):
+                byte, bits = _bits(prefix, openings)
+                openings[byte] |= bits
+    return table, words, openings
+
+
+@kernel
+def _bits(prefix: int, openings: ByteArray) -> tuple[int, int]:
+    return prefix >> 32 & len(openings) - 1, 1 << (prefix >> 61 & 7) | 1 << (prefix >> 58 & 7)
+
+
+@kernel
+def _may_open(codes: CodeArray, first: int, openings: ByteArray) -> bool:
+    prefix, is_opening = 1, False
+    for step in range(_OPENING):
+        prefix = _extended(prefix, codes[min(first + step, len(codes) - 1)])
+        byte, bits = _bits(prefix, openings)
+        is_opening |= openings[byte] & bits == bits
+    return is_opening
 
 
 @kernel
@@ -134,12 +157,19 @@ def _cuts_run(codes: CodeArray, place: int, runs: ByteArray) -> bool:
 
 @kernel
 def _first_words(
-    codes: CodeArray, offsets: IntArray, runs: ByteArray, table: IntArray, words: IntArray
+    codes: CodeArray,
+    offsets: IntArray,
+    runs: ByteArray,
+    table: IntArray,
+    words: IntArray,
+    openings: ByteArray,
 ) -> IntArray:
     found = np.full(len(offsets) - 1, _NO_WORD, np.int64)
     for article in range(len(found)):
         start, end = offsets[article], offsets[article + 1]
         for first in range(start, end):
+            if not _may_open(codes, first, openings):
+                continue
             if first > start and _cuts_run(codes, first, runs):
                 continue
             prefix = 1

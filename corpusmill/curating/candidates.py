@@ -41,27 +41,31 @@ def likeliest_pairs(blocks: Iterable[tuple[int, bytes]], allowed: int) -> Iterat
     One key may have most of the corpus, so the rows are taken a part at a time. Only those that
     a later row could still be compared with are carried over.
     """
-    rows, numbers = [np.empty((0, 3), np.int64)], [np.empty(0, np.int64)]
-    carried = count = 0
+    parts, count = [(np.empty((0, 3), np.int64), np.empty(0, np.int64))], 0
+    newest = -1  # of the blocks that have been compared already
     for number, data in blocks:
-        if count - carried > max(2 * PARTITION_ROWS, carried):
-            pairs, rows, numbers = _compare(rows, numbers, carried, allowed)
-            carried = count = len(rows[0])
-            yield pairs
-        rows.append(np.frombuffer(data, "<i8").reshape(-1, 3))
-        numbers.append(np.full(len(rows[-1]), number))
-        count += len(rows[-1])
-    joined, blocks_of_rows = np.concatenate(rows), np.concatenate(numbers)
-    yield _pairs(joined, blocks_of_rows, _nearest(joined, carried, allowed)[0])
+        if count > max(2 * PARTITION_ROWS, len(parts[0][0])):
+            rows, numbers = _by_bucket(parts)
+            nearest, is_needed = _nearest(rows, numbers > newest, allowed, True)
+            yield _pairs(rows, numbers, nearest)
+            parts, count, newest = [(rows[is_needed], numbers[is_needed])], 0, number - 1
+        rows = np.frombuffer(data, "<i8").reshape(-1, 3)
+        parts.append((rows, np.full(len(rows), number)))
+        count += len(rows)
+    rows, numbers = _by_bucket(parts)
+    yield _pairs(rows, numbers, _nearest(rows, numbers > newest, allowed, False)[0])
 
 
-def _compare(
-    parts: list[IntArray], numbers: list[IntArray], carried: int, allowed: int
-) -> tuple[IntArray, list[IntArray], list[IntArray]]:
-    rows, blocks = np.concatenate(parts), np.concatenate(numbers)
-    nearest, latest, previous = _nearest(rows, carried, allowed)
-    is_needed = _within_reach(latest, previous)
-    return _pairs(rows, blocks, nearest), [rows[is_needed]], [blocks[is_needed]]
+def _by_bucket(parts: list[tuple[IntArray, IntArray]]) -> tuple[IntArray, IntArray]:
+    """The rows and their blocks' numbers. A bucket is small enough to be searched in the cache."""
+    counts = np.zeros(BUCKETS, np.int64)
+    for part, _ in parts:
+        _count_buckets(part, counts)
+    rows, numbers = np.empty((counts.sum(), 3), np.int64), np.empty(counts.sum(), np.int64)
+    places = counts.cumsum() - counts
+    for part in parts:
+        _deal(*part, places, rows, numbers)
+    return rows, numbers
 
 
 def _pairs(rows: IntArray, blocks: IntArray, nearest: IntArray) -> IntArray:
@@ -81,19 +85,45 @@ def _spread(key: int, column: int) -> int:
 
 @kernel
 def _rows_by_bucket(keys: Signatures, sketches: IntArray) -> tuple[IntArray, IntArray]:
+    """Only a row's first word is scattered, since that is what misses the cache."""
     counts = np.zeros(BUCKETS, np.int64)
     for index in range(len(keys)):
         for column in range(keys.shape[1]):
             counts[_spread(keys[index, column], column) >> _BUCKET_SHIFT & BUCKETS - 1] += 1
-    rows, places = np.empty((keys.size, 3), np.int64), counts.cumsum() - counts
+    firsts, places = np.empty(keys.size, np.int64), counts.cumsum() - counts
     for index in range(len(keys)):
         for column in range(keys.shape[1]):
             key = _spread(keys[index, column], column)
             bucket = key >> _BUCKET_SHIFT & BUCKETS - 1
-            row = places[bucket]
-            rows[row, 0], rows[row, 1] = key | index, sketches[index, 0]
-            rows[row, 2], places[bucket] = sketches[index, 1], row + 1
+            firsts[places[bucket]] = key | index
+            places[bucket] += 1
+    rows = np.empty((keys.size, 3), np.int64)
+    for row in range(len(rows)):
+        index = firsts[row] & INDEX_MASK
+        rows[row, 0], rows[row, 1], rows[row, 2] = (
+            firsts[row],
+            sketches[index, 0],
+            sketches[index, 1],
+        )
     return counts, rows
+
+
+@kernel
+def _count_buckets(rows: IntArray, counts: IntArray) -> None:
+    for row in range(len(rows)):
+        counts[rows[row, 0] >> _BUCKET_SHIFT & BUCKETS - 1] += 1
+
+
+@kernel
+def _deal(
+    rows: IntArray, numbers: IntArray, places: IntArray, to_rows: IntArray, to_numbers: IntArray
+) -> None:
+    for row in range(len(rows)):
+        bucket = rows[row, 0] >> _BUCKET_SHIFT & BUCKETS - 1
+        place = places[bucket]
+        for column in range(3):
+            to_rows[place, column] = rows[row, column]
+        to_numbers[place], places[bucket] = numbers[row], place + 1
 
 
 @kernel
@@ -108,41 +138,43 @@ def _ones(bits: int) -> int:
 
 
 @kernel
-def _nearest(rows: IntArray, carried: int, allowed: int) -> tuple[IntArray, IntArray, IntArray]:
-    """For each row, the earlier one with its key whose sketch differs least, or -1.
+def _nearest(
+    rows: IntArray, is_new: BoolArray, allowed: int, will_go_on: bool
+) -> tuple[IntArray, BoolArray]:
+    """For each new row, the earlier one with its key whose sketch differs least, or -1.
 
-    Also the lists that it made: a hash table of each key's latest row, and each row's previous one.
+    If more rows will follow, also which of these they could still reach.
     """
-    size = 2
-    while size < 1.5 * len(rows):
-        size *= 2
-    latest = np.full(size, -1, np.int64)
-    nearest, previous = np.full(len(rows), -1, np.int64), np.empty(len(rows), np.int64)
-    for row in range(len(rows)):
-        key = rows[row, 0] >> INDEX_BITS
-        slot = key & size - 1
-        while latest[slot] >= 0 and rows[latest[slot], 0] >> INDEX_BITS != key:
-            slot = slot + 1 & size - 1
-        earlier, fewest = latest[slot], allowed + 1
-        for _ in range(_NEIGHBOURS if row >= carried else 0):
-            if earlier < 0 or not fewest:
-                break
-            differences = _ones(rows[row, 1] ^ rows[earlier, 1])
-            differences += _ones(rows[row, 2] ^ rows[earlier, 2])
-            if differences <= min(fewest, allowed):
-                nearest[row], fewest = earlier, differences
-            earlier = previous[earlier]
-        if fewest:  # or else the first with this very sketch goes on standing for both
-            previous[row], latest[slot] = latest[slot], row
-    return nearest, latest, previous
-
-
-@kernel
-def _within_reach(latest: IntArray, previous: IntArray) -> BoolArray:
-    is_reached = np.zeros(len(previous), np.bool_)
-    for row in latest:
-        for _ in range(_NEIGHBOURS):
-            if row < 0:
-                break
-            is_reached[row], row = True, previous[row]
-    return is_reached
+    nearest, is_needed = np.full(len(rows), -1, np.int64), np.zeros(len(rows), np.bool_)
+    previous, start = np.empty(len(rows), np.int64), 0  # each row's previous one with its key
+    while start < len(rows):
+        stop, size = start, 2
+        while stop < len(rows) and (rows[stop, 0] ^ rows[start, 0]) >> _BUCKET_SHIFT == 0:
+            stop += 1
+        while size < 4 * (stop - start):
+            size *= 2
+        latest = np.full(size, -1, np.int32)  # a hash table of each key's latest row
+        for row in range(start, stop):
+            key = rows[row, 0] >> INDEX_BITS
+            slot = key & size - 1
+            while latest[slot] >= 0 and rows[latest[slot], 0] >> INDEX_BITS != key:
+                slot = slot + 1 & size - 1
+            earlier, fewest = np.int64(latest[slot]), allowed + 1
+            for _ in range(_NEIGHBOURS if is_new[row] else 0):
+                if earlier < 0 or not fewest:
+                    break
+                differences = _ones(rows[row, 1] ^ rows[earlier, 1])
+                differences += _ones(rows[row, 2] ^ rows[earlier, 2])
+                if differences <= min(fewest, allowed):
+                    nearest[row], fewest = earlier, differences
+                earlier = previous[earlier]
+            if fewest:  # or else the first with this very sketch goes on standing for both
+                previous[row], latest[slot] = latest[slot], row
+        for slot in range(size if will_go_on else 0):
+            earlier = np.int64(latest[slot])
+            for _ in range(_NEIGHBOURS):
+                if earlier < 0:
+                    break
+                is_needed[earlier], earlier = True, previous[earlier]
+        start = stop
+    return nearest, is_needed

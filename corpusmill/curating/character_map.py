@@ -10,6 +10,7 @@ from corpusmill.articles import Articles
 from corpusmill.kernel import kernel
 
 _UNSEEN, _SAME = -2, -1
+_SPARED = sys.maxunicode + 1  # is looked up in place of a character that must stay
 
 
 class CharacterMap:
@@ -21,20 +22,21 @@ class CharacterMap:
 
     def __init__(self, rule: Callable[[str], str]) -> None:
         self._rule = rule
-        self._rows = np.full(sys.maxunicode + 1, _UNSEEN, np.int32)  # by code: its replacement
+        self._rows = np.full(_SPARED + 1, _UNSEEN, np.int32)  # by code: its replacement
+        self._rows[_SPARED] = _SAME
         self._replacements = Articles.from_texts([])
 
     def __call__(self, articles: Articles, spared: IntArray | None = None) -> Articles:
         """The characters at the `spared` places stay as they are."""
-        codes = articles.codes
-        rows = self._rows.take(codes)
-        if len(unseen := codes[rows == _UNSEEN]):
-            self._learn(np.unique(unseen).tolist())
-            rows = self._rows.take(codes)
+        codes = keys = articles.codes
         if spared is not None:
-            rows[spared] = _SAME
-        known = self._replacements
-        return Articles(*_replaced(codes, articles.offsets, rows, known.codes, known.offsets))
+            keys = codes.copy()
+            keys[spared] = _SPARED
+        while (size := _new_size(keys, self._rows, self._replacements.offsets)) < 0:
+            self._learn(np.unique(keys[self._rows[keys] == _UNSEEN]).tolist())
+        known, result = self._replacements, np.empty(size, np.uint32)
+        arguments = keys, self._rows, known.codes, known.offsets, result
+        return Articles(result, _replace(codes, articles.offsets, *arguments))
 
     def _learn(self, codes: list[int]) -> None:
         results = {code: self._rule(chr(code)) for code in codes}
@@ -46,17 +48,33 @@ class CharacterMap:
 
 
 @kernel
-def _replaced(
-    codes: CodeArray, offsets: IntArray, rows: IdArray, new_codes: CodeArray, new_offsets: IntArray
-) -> tuple[CodeArray, IntArray]:
-    size = len(codes)
-    for row in rows:
+def _new_size(keys: CodeArray, rows: IdArray, new_offsets: IntArray) -> int:
+    """Or -1, if the rule has yet to be asked about one of them."""
+    size = len(keys)
+    for key in keys:
+        row = rows[key]
+        if row == _UNSEEN:
+            return -1
         if row != _SAME:
             size += new_offsets[row + 1] - new_offsets[row] - 1
-    result, moved, count = np.empty(size, np.uint32), np.zeros(len(offsets), np.int64), 0
+    return size
+
+
+@kernel
+def _replace(
+    codes: CodeArray,
+    offsets: IntArray,
+    keys: CodeArray,
+    rows: IdArray,
+    new_codes: CodeArray,
+    new_offsets: IntArray,
+    result: CodeArray,
+) -> IntArray:
+    """Fills `result`, and gives the articles' offsets in it."""
+    moved, count = np.zeros(len(offsets), np.int64), 0
     for article in range(len(offsets) - 1):
         for index in range(offsets[article], offsets[article + 1]):
-            row = rows[index]
+            row = rows[keys[index]]
             if row == _SAME:
                 result[count] = codes[index]
                 count += 1
@@ -65,4 +83,4 @@ def _replaced(
                     result[count] = new_codes[place]
                     count += 1
         moved[article + 1] = count
-    return result, moved
+    return moved

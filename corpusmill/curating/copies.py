@@ -1,18 +1,18 @@
 """The two readings of a work unit in de-duplication: one signs it, and one drops its copies."""
 
-import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from isal.isal_zlib import crc32
 
 from corpusmill.arrays import IntArray
 from corpusmill.articles import Articles
 from corpusmill.batch import Batch
 from corpusmill.curating.dropping import dropping
-from corpusmill.curating.duplicates import BLOCK_ARTICLES, Findings
+from corpusmill.curating.duplicates import BLOCK_ARTICLES, Findings, Signed
 from corpusmill.curating.signatures import VERSION, DedupPolicy, Signatures
 from corpusmill.errors import UsageError
 
@@ -30,32 +30,36 @@ class EarlierDataset(NamedTuple):
     digest: str  # of its signatures
 
 
+def _with_checksum(articles: Articles, before: int) -> int:
+    return crc32(articles.codes.data, crc32(articles.offsets.data, before))
+
+
 class Signer:
     """Gathers one unit's signatures into blocks, each of which has whole batches."""
 
     def __init__(self, policy: DedupPolicy) -> None:
-        self._policy, self._first = policy, 0
+        self._policy, self._first, self._checksum = policy, 0, 0
         self._held: list[Signatures] = []
 
-    def add(self, batch: Batch[Articles]) -> Iterator[tuple[int, int, Signatures]]:
-        """Gives the blocks that are complete: the unit, the first article's number, the rows."""
+    def add(self, batch: Batch[Articles]) -> Iterator[Signed]:
+        """Gives the blocks that are complete."""
         signatures = self._policy.sign(batch.data)
         if sum(map(len, self._held)) + len(signatures) > BLOCK_ARTICLES:
-            yield batch.unit, *self._take()
-        self._held += [signatures] if len(signatures) else []
+            yield self._take(batch.unit)
+        if len(signatures):
+            self._held.append(signatures)
+            self._checksum = _with_checksum(batch.data, self._checksum)
         if batch.last and self._held:
-            yield batch.unit, *self._take()
+            yield self._take(batch.unit)
 
-    def _take(self) -> tuple[int, Signatures]:
-        first, signatures = self._first, np.concatenate(self._held)
-        self._first, self._held = first + len(signatures), []
-        return first, signatures
+    def _take(self, unit: int) -> Signed:
+        block = Signed(unit, self._first, np.concatenate(self._held), self._checksum)
+        self._first, self._checksum, self._held = self._first + len(block.signatures), 0, []
+        return block
 
 
 class CopyDropper:
-    """Drops one unit's copies. It signs the articles again, for the dataset to keep, and so also
-    sees whether they are the ones that the findings are about.
-    """
+    """Drops one unit's copies, and passes its signatures on for the dataset to keep."""
 
     def __init__(
         self, policy: DedupPolicy, earlier: Sequence[EarlierDataset], findings: Iterable[Findings]
@@ -69,15 +73,17 @@ class CopyDropper:
             self._settings["dedup_against"] = [dataset.name for dataset in earlier]
 
     def __call__(self, batch: Batch[Articles]) -> Batch[Articles]:
-        signatures = self._policy.sign(batch.data)
-        originals = np.full((len(batch.data), 4), -1)
-        if len(signatures):
-            indexes, found = self._copies_among(signatures)
-            originals[np.flatnonzero(batch.data.lengths)[indexes]] = found
+        originals, signatures = np.full((len(batch.data), 4), -1), None
+        if len(with_text := np.flatnonzero(batch.data.lengths)):
+            found, first, stop = self._advance(batch.data, len(with_text))
+            low, high = found.indexes.searchsorted([first, stop])
+            originals[with_text[found.indexes[low:high] - first]] = found.originals[low:high]
+            stored = found.signatures
+            signatures = self._policy.sign(batch.data) if stored is None else stored[first:stop]
         if batch.last and (self._found or next(self._waiting, None)):
             raise UsageError(_OTHER_ARTICLES)
 
-        ledger = replace(batch.ledger, signatures=signatures.tobytes())
+        ledger = replace(batch.ledger, signatures=signatures)
         batch = replace(batch, duplicates=(), ledger=ledger).noting(**self._settings)
         is_old = (originals[:, 0] >= 0) & (originals[:, 0] < len(self._earlier))
         old, originals = originals[is_old], originals[~is_old]
@@ -87,18 +93,18 @@ class CopyDropper:
         details = self._details(originals[is_copy])
         return dropping(batch, is_copy, f"{self._policy.mode}_duplicate", details=details)
 
-    def _copies_among(self, signatures: Signatures) -> tuple[IntArray, IntArray]:
+    def _advance(self, articles: Articles, count: int) -> tuple[Findings, int, int]:
+        """The findings about the block that these articles are in, and their range in it."""
         if not (found := self._found or next(self._waiting, None)):
             raise UsageError(_OTHER_ARTICLES)
-        first, stop = self._done, self._done + len(signatures)
+        first, stop = self._done, self._done + count
         self._found, self._done = found, stop
-        self._checksum = zlib.crc32(signatures.data, self._checksum)
+        self._checksum = _with_checksum(articles, self._checksum)
         if stop >= found.block.articles:
-            if self._checksum != found.block.checksum:
+            if self._checksum != found.block.text_checksum:
                 raise UsageError(_OTHER_ARTICLES)
             self._found, self._done, self._checksum = None, 0, 0
-        low, high = found.indexes.searchsorted([first, stop])
-        return found.indexes[low:high] - first, found.originals[low:high]
+        return found, first, stop
 
     def _details(self, originals: IntArray) -> list[dict[str, Any]]:
         folders = [*(dataset.folder for dataset in self._earlier), None]

@@ -10,15 +10,15 @@ What is found depends on the articles and their order alone, and not on blocks o
 """
 
 import json
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from isal.isal_zlib import crc32
 
-from corpusmill.arrays import IntArray
+from corpusmill.arrays import IntArray, distinct
 from corpusmill.curating.candidates import (
     BUCKETS,
     INDEX_BITS,
@@ -37,15 +37,16 @@ from corpusmill.storage import (
     explaining_writes,
     location,
     make_folder,
+    open_file,
     read_bytes,
-    read_range,
     write_atomically,
+    write_pieces_atomically,
 )
 
 BLOCK_ARTICLES = 1 << INDEX_BITS
 
 _PAIRS_AT_ONCE = 1 << 15
-_SIGNATURES, _KEYS, _PAIRS, _QUESTIONS, _COPIES = "signatures", "keys", "pairs", "asked", "copies"
+_KEYS, _PAIRS, _QUESTIONS, _COPIES = "keys", "pairs", "asked", "copies"
 
 Function = Callable[[Any], Iterable[Any]]
 
@@ -57,13 +58,23 @@ class Block(NamedTuple):
     unit: int
     first: int  # the number of its first article in the unit
     articles: int
-    checksum: int
     path: str  # of the file that has its signatures
     offset: int
+    checksum: int  # of those
+    text_checksum: int = 0  # of the articles, if they are this dataset's
 
     @property
     def name(self) -> str:
         return f"{self.dataset}.{self.unit:05}.{self.first}"
+
+
+class Signed(NamedTuple):
+    """A block that has yet to be stored."""
+
+    unit: int
+    first: int
+    signatures: Signatures
+    text_checksum: int
 
 
 class Findings(NamedTuple):
@@ -72,6 +83,7 @@ class Findings(NamedTuple):
     block: Block
     indexes: IntArray
     originals: IntArray  # of each: its dataset, unit, file and line
+    signatures: Signatures | None  # of the whole block, which saves computing them again
 
 
 @dataclass(frozen=True)
@@ -80,14 +92,15 @@ class Search:
     policy: DedupPolicy
     own: int  # this dataset's number, which is how many earlier ones there are
 
-    def add(self, unit: int, first: int, signatures: Signatures) -> Block:
+    def add(self, signed: Signed) -> Block:
         """Store a block of this dataset's signatures."""
-        path, data = self.folder / _SIGNATURES / f"{unit:05}.{first}", signatures.tobytes()
+        unit, first, signatures, text_checksum = signed
+        path = self.folder / "signatures" / f"{unit:05}.{first}"
         with explaining_writes(self.folder):
             make_folder(path.parent)
-            write_atomically(path, data)
-        block = Block(self.own, unit, first, len(signatures), zlib.crc32(data), str(path), 0)
-        return self.enter(block, signatures)
+            write_pieces_atomically(path, [signatures.data])
+        stored = str(path), 0, crc32(signatures.data), text_checksum
+        return self.enter(Block(self.own, unit, first, len(signatures), *stored), signatures)
 
     def enter(self, block: Block, signatures: Signatures) -> Block:
         """Have a block that is stored, here or in an earlier dataset, take part."""
@@ -140,14 +153,13 @@ class Search:
         if not (found := [*self._spill(_PAIRS).read_rows(number, 2)]):
             return []
         later, earlier = np.concatenate(found).T
-        distinct = np.unique(
-            earlier << INDEX_BITS | later & INDEX_MASK
-        )  # many keys agree on a pair
+        # Most of an article's keys lead to the same original.
+        unique = distinct(earlier << INDEX_BITS | later & INDEX_MASK)
         blocks = self._blocks()
         signatures = self._signatures(blocks[number])
 
         def questions() -> Iterator[tuple[IntArray, IntArray]]:
-            for pairs in np.array_split(distinct, len(distinct) // _PAIRS_AT_ONCE + 1):
+            for pairs in np.array_split(unique, len(unique) // _PAIRS_AT_ONCE + 1):
                 index, other = pairs & INDEX_MASK, pairs >> INDEX_BITS
                 bins = np.array(signatures[index, BINS], order="C").view(np.int64)
                 yield other >> INDEX_BITS, np.c_[number << INDEX_BITS | index, other, bins]
@@ -177,9 +189,9 @@ class Search:
         self._spill(_COPIES).seal(sorted(confirmed))
 
     def tidy_up(self) -> None:
-        """Free the space of all but the findings."""
+        """Free the space of all that the findings do not need."""
         with explaining_writes(self.folder):
-            for name in _SIGNATURES, _KEYS, _PAIRS, _QUESTIONS:
+            for name in _KEYS, _PAIRS, _QUESTIONS:
                 delete_folder(self.folder / name)
 
     def findings(self, unit: int) -> Iterator[Findings]:
@@ -193,7 +205,7 @@ class Search:
                 rows = rows[rows[:, 1].argsort()]
                 places, firsts = np.unique(rows[:, 0], return_index=True)
                 originals = np.c_[sources[rows[firsts, 1] >> INDEX_BITS], rows[firsts, 2:]]
-                yield Findings(block, places & INDEX_MASK, originals)
+                yield Findings(block, places & INDEX_MASK, originals, self._signatures(block))
 
     def _spill(self, name: str) -> Spill:
         return Spill(self.folder / name)
@@ -203,12 +215,14 @@ class Search:
             return [Block(*each) for each in json.loads(read_bytes(path))]
 
     def _signatures(self, block: Block) -> Signatures:
-        path, size = location(block.path), 4 * self.policy.columns * block.articles
-        with reading_back(path):
-            data = read_range(path, block.offset, block.offset + size)
-            if zlib.crc32(data) != block.checksum:
+        # NumPy asks for huge pages, which makes this faster than reading into bytes.
+        signatures = np.empty((block.articles, self.policy.columns), np.uint32)
+        with reading_back(path := location(block.path)), open_file(path) as file:
+            file.seek(block.offset)
+            file.readinto(signatures.data)
+            if crc32(signatures.data) != block.checksum:
                 raise ValueError
-        return np.frombuffer(data, "<u4").reshape(block.articles, -1)
+        return signatures
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,20 @@ import json
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
 
-from corpusmill.arrays import ByteArray, CodeArray, IdArray, IntArray, offsets_of
+from corpusmill.arrays import (
+    BoolArray,
+    ByteArray,
+    CodeArray,
+    IdArray,
+    IntArray,
+    distinct,
+    offsets_of,
+)
 from corpusmill.articles import Articles
 from corpusmill.batch import Batch
 from corpusmill.curating.character_map import CharacterMap
@@ -75,7 +83,7 @@ def read_evaluation_sets(
 
 
 def sets_to_text(sets: Sequence[EvaluationSet]) -> str:
-    return json.dumps([*map(asdict, sets)], ensure_ascii=False)
+    return json.dumps([*map(vars, sets)], ensure_ascii=False)
 
 
 def sets_from_text(text: str) -> Sequence[EvaluationSet]:
@@ -86,9 +94,11 @@ class Excluder:
     def __init__(self, sets: Sequence[EvaluationSet]) -> None:
         self._names, self._loosen = [each.name for each in sets], CharacterMap(letters_and_digits)
         passages = (Articles.from_texts(each.passages) for each in sets)
-        hashes = [_run_hashes(each.codes, each.offsets) for each in passages]
-        files = np.arange(len(sets), dtype=np.int32).repeat([*map(len, hashes)])
-        self._index = _index(np.concatenate(hashes), files)
+        by_file = [distinct(_run_hashes(each.codes, each.offsets)[0]) for each in passages]
+        files = np.arange(len(sets), dtype=np.int32).repeat([*map(len, by_file)])
+        order = (hashes := np.concatenate(by_file)).argsort(kind="stable")
+        self._index = hashes[order], files[order]
+        self._bitmap = _bitmap(hashes)  # which rules out most other hashes in one look
         self._facts = {
             each.name: {"texts": each.texts, "too_short": each.too_short, "sha256": _digest(each)}
             for each in sets
@@ -96,7 +106,10 @@ class Excluder:
 
     def __call__(self, batch: Batch[Articles]) -> Batch[Articles]:
         loose, files_of = self._loosen(batch.data), defaultdict(list)
-        hits = _hits(loose.codes, loose.offsets, len(self._names), *self._index)
+        hashes, bounds = _run_hashes(loose.codes, loose.offsets)
+        suspects = np.flatnonzero(_are_in_bitmap(hashes, self._bitmap))
+        articles = bounds.searchsorted(suspects, "right") - 1
+        hits = _hits(hashes[suspects], articles, len(self._names), *self._index)
         for article, file in sorted(hits):
             files_of[article].append(self._names[file])
         unwanted = np.zeros(len(loose), bool)
@@ -110,38 +123,27 @@ def _digest(each: EvaluationSet) -> str:
     return hashlib.sha256("\n".join(each.passages).encode()).hexdigest()
 
 
-def _index(hashes: IntArray, files: IdArray) -> tuple[IntArray, IdArray, ByteArray]:
-    """The distinct pairs of a hash and a file, sorted, and a bitmap that rules most others out."""
-    order = hashes.argsort(kind="stable")
-    hashes, files = hashes[order], files[order]
-    is_new = np.ones(len(hashes), bool)
-    is_new[1:] = (hashes[1:] != hashes[:-1]) | (files[1:] != files[:-1])
-    return hashes[is_new], files[is_new], _bitmap(hashes)
-
-
 @kernel
-def _rolled(rolling: int, codes: CodeArray, start: int, index: int) -> int:
-    """The hash of the RUN characters that end at `index`, from that of the ones before."""
-    leaving = codes[index - RUN] * _BASE_TO_RUN if index - RUN >= start else 0
-    return int((rolling + codes[index] - leaving) * _BASE)
-
-
-@kernel
-def _run_hashes(codes: CodeArray, offsets: IntArray) -> IntArray:
-    hashes, count = np.empty(len(codes), np.int64), 0
+def _run_hashes(codes: CodeArray, offsets: IntArray) -> tuple[IntArray, IntArray]:
+    """The hash of each run of each text, and the offsets of each text's."""
+    hashes, bounds = np.empty(len(codes), np.int64), np.zeros(len(offsets), np.int64)
+    count = 0
     for text in range(len(offsets) - 1):
         start, rolling = offsets[text], 0
         for index in range(start, offsets[text + 1]):
-            rolling = _rolled(rolling, codes, start, index)
-            if index + 1 - start >= RUN:
-                hashes[count], count = rolling, count + 1
-    return hashes[:count]
+            leaving = codes[index - RUN] * _BASE_TO_RUN if index - RUN >= start else 0
+            rolling = (rolling + codes[index] - leaving) * _BASE
+            hashes[count] = rolling
+            count += index + 1 - start >= RUN
+        bounds[text + 1] = count
+    return hashes[:count], bounds
 
 
 @kernel
 def _bits(rolling: int, size: int) -> tuple[int, int]:
-    """A byte of the bitmap, and two bits in it."""
-    return rolling >> 36 & size - 1, 1 << (rolling >> 33 & 7) | 1 << (rolling >> 30 & 7)
+    """A byte of the bitmap, and three bits in it."""
+    bits = 1 << (rolling >> 33 & 7) | 1 << (rolling >> 30 & 7) | 1 << (rolling >> 27 & 7)
+    return rolling >> 36 & size - 1, bits
 
 
 @kernel
@@ -157,26 +159,26 @@ def _bitmap(hashes: IntArray) -> ByteArray:
 
 
 @kernel
+def _are_in_bitmap(hashes: IntArray, bitmap: ByteArray) -> BoolArray:
+    """With no branch, so that the processor can wait for many cache misses at once."""
+    found = np.empty(len(hashes), np.bool_)
+    for index in range(len(hashes)):
+        byte, bits = _bits(hashes[index], len(bitmap))
+        found[index] = bitmap[byte] & bits == bits
+    return found
+
+
+@kernel
 def _hits(
-    codes: CodeArray,
-    offsets: IntArray,
-    file_count: int,
-    hashes: IntArray,
-    files: IdArray,
-    bitmap: ByteArray,
+    suspects: IntArray, articles: IntArray, file_count: int, hashes: IntArray, files: IdArray
 ) -> list[tuple[int, int]]:
     """Each pair of an article and a file that have a run in common."""
     hits, last_hit = [], np.full(file_count, -1)
-    for article in range(len(offsets) - 1):
-        start, rolling = offsets[article], 0
-        for index in range(start, offsets[article + 1]):
-            rolling = _rolled(rolling, codes, start, index)
-            byte, bits = _bits(rolling, len(bitmap))
-            if bitmap[byte] & bits == bits and index + 1 - start >= RUN:
-                place = int(np.searchsorted(hashes, rolling))
-                while place < len(hashes) and hashes[place] == rolling:
-                    if last_hit[files[place]] != article:
-                        last_hit[files[place]] = article
-                        hits.append((article, int(files[place])))
-                    place += 1
+    for index in range(len(suspects)):
+        place = int(np.searchsorted(hashes, suspects[index]))
+        while place < len(hashes) and hashes[place] == suspects[index]:
+            if last_hit[files[place]] != articles[index]:
+                last_hit[files[place]] = articles[index]
+                hits.append((int(articles[index]), int(files[place])))
+            place += 1
     return hits

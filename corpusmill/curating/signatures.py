@@ -36,7 +36,9 @@ KEYS, BINS = slice(_FIRST_KEY, _FIRST_BIN), slice(_FIRST_BIN, None)
 
 _FOUND_AT_THRESHOLD = 0.85  # the least chance that two articles just that alike share a band
 _DEVIATIONS = 3.5  # by which a sketch may understate such a pair, and still have it confirmed
-_MIXER, _BIN_MIXER = 0x2545F4914F6CDD1D, 0x369DEA0F31A53F85
+_MIXER, _GRAM_MIXER, _MIXER_32 = 0x2545F4914F6CDD1D, 0x369DEA0F31A53F85, 0x9E3779B1
+_MIXER_TO_NGRAM = int(np.uint64(pow(_MIXER, NGRAM, 1 << 64)).view(np.int64))
+_GRAMS_AT_ONCE = 1024
 _FACTORS = np.frombuffer(hashlib.shake_128(b"minhash").digest(4 * _HASHES), "<u4") | 1
 _NO_HASH = 0xFFFFFFFF
 
@@ -93,49 +95,75 @@ class DedupPolicy:
         return similarities(np.array(bins), np.array(other_bins)) >= self.threshold
 
 
+# The loops below are laid out so that each becomes vector instructions: their arithmetic is in
+# 32 bits, and neighbouring iterations touch neighbouring values.
+
+
 @kernel
 def _sign_near(
     codes: CodeArray, offsets: IntArray, factors: CodeArray, band_size: int, rows: Signatures
 ) -> None:
-    """A text that is shorter than an n-gram counts as one."""
     minima, bins = np.empty(_HASHES, np.uint32), np.empty(_BINS, np.uint32)
+    grams = np.empty(_GRAMS_AT_ONCE + 3, np.uint32)
     for article in range(len(rows)):
         start, end = offsets[article], offsets[article + 1]
         minima[:], bins[:] = _NO_HASH, _NO_HASH
-        for first in range(start, max(end - NGRAM, start) + 1):
-            mixed = 1
-            for index in range(first, min(first + NGRAM, end)):
-                mixed = (mixed ^ mixed >> 29 ^ codes[index]) * _MIXER
-            gram = np.uint32(mixed >> 32 | 1)
-            for function in range(_HASHES):
-                minima[function] = min(minima[function], np.uint32(gram * factors[function]))
-            # One hash serves all the bins: its top bits choose the bin in which it competes.
-            mixed = (mixed ^ mixed >> 29) * _BIN_MIXER
-            chosen = mixed >> 55 & _BINS - 1
-            bins[chosen] = min(bins[chosen], np.uint32(mixed >> 23))
-        _store(minima, bins, band_size, rows[article])
+        stop = max(end - NGRAM, start) + 1  # a text that is shorter than an n-gram counts as one
+        for low in range(start, stop, _GRAMS_AT_ONCE):
+            count = min(stop - low, _GRAMS_AT_ONCE)
+            _hash_grams(codes[low : min(low + count + NGRAM - 1, end)], grams, bins)
+            grams[count : count + 3] = grams[0]
+            for at in range(0, count, 4):
+                a, b, c, d = grams[at], grams[at + 1], grams[at + 2], grams[at + 3]
+                for function in range(_HASHES):
+                    factor = factors[function]
+                    one = min(np.uint32(a * factor), np.uint32(b * factor))
+                    other = min(np.uint32(c * factor), np.uint32(d * factor))
+                    minima[function] = min(minima[function], min(one, other))
+        _store(minima, bins, factors, band_size, rows[article])
 
 
 @kernel
-def _store(minima: CodeArray, bins: CodeArray, band_size: int, row: Signatures) -> None:
+def _hash_grams(codes: CodeArray, grams: CodeArray, bins: CodeArray) -> None:
+    """Half of each n-gram's hash goes into `grams`. The other half competes in one of the bins."""
+    rolling = 0
+    for index in range(len(codes)):
+        leaving = (codes[index - NGRAM] + 1) * _MIXER_TO_NGRAM if index >= NGRAM else 0
+        rolling = (rolling + codes[index] + 1 - leaving) * _MIXER
+        if index >= min(NGRAM, len(codes)) - 1:
+            mixed = (rolling ^ rolling >> 29) * _GRAM_MIXER
+            grams[max(index - NGRAM + 1, 0)] = mixed >> 32 | 1
+            mixed = (mixed ^ mixed >> 29) * _MIXER
+            chosen = np.uint64(mixed >> 55 & _BINS - 1)
+            bins[chosen] = min(bins[chosen], np.uint32(mixed >> 23))
+
+
+@kernel
+def _store(
+    minima: CodeArray, bins: CodeArray, factors: CodeArray, band_size: int, row: Signatures
+) -> None:
+    """Band b has the values b, b + 16, b + 32 and so on, and word w the bins w, w + 64..."""
+    for function in range(_HASHES):  # a minimum is a small number, so spread it over all the bits
+        spread = np.uint32(minima[function] * factors[function])
+        minima[function] = np.uint32(spread ^ spread >> 15) * np.uint32(_MIXER_32)
     for column in range(_HASHES // 32):
-        bits = 0
+        bits = np.uint32(0)
         for bit in range(32):
-            bits |= (minima[32 * column + bit] * _MIXER >> 40 & 1) << bit
+            bits |= np.uint32(minima[32 * column + bit] >> 31 << bit)
         row[_FIRST_SKETCH + column] = bits
-    for band in range(_BANDS):
-        key = 1
-        for function in range(band * band_size, (band + 1) * band_size):
-            key = (key ^ key >> 29 ^ minima[function] * 256) * _MIXER
-        row[_FIRST_KEY + band] = key >> 32
-    key = 1  # equal texts always meet under this one, however crowded their bands are
-    for column in range(_BINS // 8):
-        bits = 0
-        for place in range(8):  # 0 for an empty bin, and otherwise 1 to 15
-            least = bins[8 * column + place]
-            bits |= (((least & 0xFFFF) * 15 >> 16) + 1) * (least != _NO_HASH) << 4 * place
-        row[_FIRST_BIN + column] = bits
-        key = (key ^ key >> 29 ^ bits) * _MIXER
+    for place in range(band_size):
+        for band in range(_BANDS):
+            row[_FIRST_KEY + band] += minima[_BANDS * place + band]
+    for index in range(_BINS):  # 0 for an empty bin, and otherwise 1 to 15
+        least = bins[index]
+        bins[index] = (np.uint32((least & 0xFFFF) * 15) >> 16) + 1 if least != _NO_HASH else 0
+    key = 0  # equal texts always meet under this one, however crowded their bands are
+    for word in range(_BINS // 8):
+        bits = np.uint32(0)
+        for place in range(8):
+            bits |= np.uint32(bins[_BINS // 8 * place + word] << 4 * place)
+        row[_FIRST_BIN + word] = bits
+        key += np.int64(bits) * (np.int64(factors[word]) << 32 | factors[_BINS // 8 + word])
     row[_FIRST_KEY + _BANDS] = key >> 32
 
 

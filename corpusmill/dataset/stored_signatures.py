@@ -1,11 +1,11 @@
 """The signatures that a dataset keeps, so that a later build can de-duplicate against it."""
 
 import hashlib
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from isal.isal_zlib import crc32
 
 from corpusmill.curating.copies import EarlierDataset
 from corpusmill.curating.duplicates import BLOCK_ARTICLES, Block, Search
@@ -61,7 +61,7 @@ def enter_stored(search: Search, stored: UnitSignatures) -> list[Block]:
                 digest.update(data)
                 rows = np.frombuffer(data, "<u4").reshape(-1, columns)
                 where = str(path), first * row_bytes
-                block = Block(dataset, unit, first, len(rows), zlib.crc32(data), *where)
+                block = Block(dataset, unit, first, len(rows), *where, crc32(data))
                 blocks.append(search.enter(block, rows))
                 first += len(rows)
     except OSError as error:

@@ -45,6 +45,8 @@ def read_columns(
 
 
 def _read_columns_in_bulk(source: Source) -> Iterator[Articles | Article | Reject]:
+    if source.other_fields:
+        return _read_text_columns(source)
     batches = _columnar_format(source).read_batches(source, columnar.Wanted(source.options.fields))
     return columnar.read_rows_in_bulk(source, batches)
 
@@ -140,9 +142,7 @@ class ArticleReader(Reader):
         return read_articles(source)
 
     def read_in_bulk(self, source: Source) -> Iterator[Any]:
-        if self.other_fields:  # the bulk readers decode nothing but the text
-            return self.read(source)
-        source.fields.separator = self.separator
+        source.fields.separator, source.other_fields = self.separator, self.other_fields
         return _BULK_READERS[format_of(source.path, self.options)](source)
 
     def read_small_files(self, parts: Sequence[Slice], first: int) -> Any:

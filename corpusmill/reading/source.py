@@ -109,14 +109,20 @@ class Source:
             return Article(text, self.number, line)
         if not self.field_names:
             self.field_names = paths_in(row)
-        values = [value_at(row, path) for path in self.other_fields]
-        return Article(text, self.number, line, [None if v is ABSENT else v for v in values])
+        return Article(text, self.number, line, [_value(row, path) for path in self.other_fields])
 
     def pick_article(self, line: int, row: object) -> Article | Reject:
         return self.article(line, self.fields.text(row), row)
 
-    def articles(self, codes: CodeArray, offsets: IntArray, lines: IntArray) -> Articles:
-        return Articles(codes, offsets, Origins(np.full(len(lines), self.number), lines))
+    def articles(
+        self, codes: CodeArray, offsets: IntArray, lines: IntArray, rows: Sequence[object] = ()
+    ) -> Articles:
+        """The same for many. Their `rows` are needed only if there are other fields to read."""
+        fields = {
+            path: np.fromiter((_value(row, path) for row in rows), object, len(lines))
+            for path in self.other_fields
+        }
+        return Articles(codes, offsets, Origins(np.full(len(lines), self.number), lines, fields))
 
     @property
     def bytes_read(self) -> int:
@@ -142,6 +148,10 @@ class Source:
             message = f"not {codec} text. If it is {other.upper()}, convert the file with "
             message += f"`{conversion(other, codec)}`."
         return self.reject(line, "encoding", message, data)
+
+
+def _value(row: object, path: str) -> object:
+    return None if (value := value_at(row, path)) is ABSENT else value
 
 
 @contextmanager

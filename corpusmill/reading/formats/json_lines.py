@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 import orjson
 
-from corpusmill.arrays import codes_of
+from corpusmill.arrays import IntArray, codes_of
 from corpusmill.articles import Articles, without_surrogates
 from corpusmill.batch import Reject
 from corpusmill.reading.batches import Article
@@ -56,7 +56,8 @@ def read_json_in_bulk(source: Source) -> Iterator[Articles | Article | Reject]:
         found = plain_texts(np.frombuffer(block, np.uint8), name, limit)
         codes, offsets, numbers, others, line_starts = found
         source.line_count += len(line_starts)
-        plain, done = source.articles(codes, offsets, first + numbers), 0
+        rows = _parsed(block, line_starts, numbers) if source.other_fields else []
+        plain, done = source.articles(codes, offsets, first + numbers, rows), 0
         for line, start, end, before in others.tolist():
             if done < before:
                 yield plain.between(done, before)
@@ -64,6 +65,12 @@ def read_json_in_bulk(source: Source) -> Iterator[Articles | Article | Reject]:
             yield from _items(source, [(first + line, data)], source.pick_article)
         if done < len(plain):
             yield plain.between(done, len(plain)) if done else plain
+
+
+def _parsed(block: bytes, line_starts: IntArray, numbers: IntArray) -> list[object]:
+    """These lines, which are known to be valid."""
+    starts, stops = np.append(line_starts, len(block))[[numbers, numbers + 1]].tolist()
+    return [orjson.loads(block[start:stop]) for start, stop in zip(starts, stops, strict=True)]
 
 
 def _items(

@@ -1,3 +1,4 @@
+import hashlib
 import random
 import tempfile
 from itertools import chain
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 from corpusmill import spill
 from corpusmill.articles import Articles, Origins
 from corpusmill.curating import candidates, duplicates
-from corpusmill.curating.duplicates import Search
+from corpusmill.curating.duplicates import Search, Signed
 from corpusmill.curating.signatures import BINS, DedupPolicy, similarities
 from corpusmill.errors import CorpusmillError
 from tests.similarity import edited, jaccard, ngrams, random_text, template_pages
@@ -28,7 +29,9 @@ def copies(units, *policy):
     with tempfile.TemporaryDirectory() as folder:
         search = Search(Path(folder), DedupPolicy(*policy), own=0)
         blocks = [
-            search.add(n, 0, signed(texts, *policy)) for n, texts in enumerate(units) if texts
+            search.add(Signed(n, 0, signed(texts, *policy), 0))
+            for n, texts in enumerate(units)
+            if texts
         ]
         search.run_alone(blocks[::-1])
         return {
@@ -134,7 +137,7 @@ def test_a_key_that_every_article_has_is_not_held_whole(monkeypatch):
     sizes, nearest = [], candidates._nearest
     rng = np.random.default_rng(0)
     blocks = [np.c_[np.arange(500), rng.integers(1 << 62, size=(500, 2))] for _ in range(40)]
-    nearest(blocks[0], 0, 0)  # which hands the module's kernels to Numba
+    nearest(blocks[0], np.ones(500, bool), 0, False)  # which hands the module's kernels to Numba
     monkeypatch.setattr(
         candidates, "_nearest", lambda r, *a: sizes.append(len(r)) or nearest(r, *a)
     )
@@ -147,7 +150,16 @@ def test_a_key_that_every_article_has_is_not_held_whole(monkeypatch):
 @pytest.mark.parametrize("folder", ["keys", "signatures"])
 def test_a_lost_or_damaged_spill_is_an_error_and_not_a_missed_copy(tmp_path, folder, damage):
     search = Search(tmp_path, DedupPolicy("near"), own=0)
-    block = search.add(0, 0, signed(["渡船六点开出"] * 2, "near"))
+    block = search.add(Signed(0, 0, signed(["渡船六点开出"] * 2, "near"), 0))
     damage(*(tmp_path / folder).iterdir())
     with pytest.raises(CorpusmillError, match="cannot be read back"):
         search.run_alone([block])
+
+
+@pytest.mark.parametrize(
+    ("mode", "digest"), [("exact", "a31a7515215bfbe7"), ("near", "2dbb8646b80c3acb")]
+)
+def test_signatures_are_those_that_stored_datasets_have(mode, digest):
+    """If this has to change, so does signatures.VERSION."""
+    texts = ["短", " 渡船六点开出 ", "".join(map(chr, range(0x4E00, 0x5A00)))]
+    assert hashlib.sha256(signed(texts, mode)).hexdigest()[:16] == digest

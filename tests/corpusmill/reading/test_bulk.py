@@ -90,22 +90,24 @@ def test_it_takes_ordinary_lines_and_no_blank_text():
     st.sampled_from([b"\n", b"\r\n", b"\r"]),
     st.sampled_from([7, 100, 1 << 18]),
     st.booleans(),
+    st.sampled_from([(), ("id", "z.a")]),
 )
 def test_batches_origins_rejects_and_counts_are_the_same(
-    tmp_path_factory, files, end, chunk, keep_empty
+    tmp_path_factory, files, end, chunk, keep_empty, fields
 ):
     folder = tmp_path_factory.mktemp("in")
     for number, lines in enumerate(files):
         write(folder / str(number), end.join(lines))
 
     def read(kind):
-        plan = plan_input([str(folder)], kind(InputOptions(max_article_mb=0.0002), keep_empty))
+        reader = kind(InputOptions(max_article_mb=0.0002), keep_empty, other_fields=fields)
+        plan = plan_input([str(folder)], reader)
         try:
             found = [*read_unit(plan.units[0], plan.reader, Batch(None))]
         except InputError as error:
             return str(error)
         counts = sum((batch.ledger.counts for batch in found), Counter())
-        origins = [[*zip(b.data.origins.files, b.data.origins.lines, strict=True)] for b in found]
+        origins = [repr(batch.data.origins) for batch in found]
         return [(batch.data.texts(), batch.ledger.rejects) for batch in found], origins, counts
 
     with pytest.MonkeyPatch.context() as patch:
