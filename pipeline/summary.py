@@ -43,6 +43,11 @@ def print_summary(manifest: Manifest, heading: str, seconds: float | None = None
     print_rows(rows if seconds is None else [*rows, time_row(manifest, seconds)])
     if counts["unknown_tokens"] > _ALARMING_UNKNOWN_SHARE * counts["tokens"]:
         warn("over a tenth of the tokens are [UNK]. Check --vocab, --lower_case and --encoding.")
+    if INCOMPARABLE in manifest.dropped:
+        warn(
+            "--keep_if dropped rows whose field is of another kind than the condition's value. A "
+            "number needs a decimal point and no comma, and a string needs quotes in the condition."
+        )
     filled = sum(shard.split == TRAIN and not shard.pass_index for shard in manifest.shards)
     if filled < (asked := manifest.options.get("num_shards") or 0):
         warn(

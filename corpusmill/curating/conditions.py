@@ -5,6 +5,7 @@ A condition is matched against the patterns below. It is never given to Python.
 
 import operator
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
@@ -30,6 +31,7 @@ _TESTS: dict[str, Callable[[Any, Any], bool]] = {
     "in": lambda value, constants: value in constants,
     "not in": lambda value, constants: value not in constants,
 }
+_GAPS = "", "nan", "null", "none", "n/a", "na"  # how a table says that it has no number
 _TRUTHS = {"true": True, "false": False}
 
 _STRING = r""""[^"]*+"|'[^']*+'|“[^”]*+”|‘[^’]*+’"""
@@ -84,7 +86,7 @@ class Condition:
         if value is None or value != value:  # NaN is how pandas writes a gap
             return MISSING
         if (converted := self.convert(value)) is None:
-            is_blank = isinstance(value, str) and value.strip().lower() in ("", "nan", "null")
+            is_blank = isinstance(value, str) and value.strip().lower() in _GAPS
             return MISSING if is_blank else INCOMPARABLE
         return None if _TESTS[self.operator](converted, self.operand) else FAILS
 
@@ -115,8 +117,8 @@ def _as_number(value: Any) -> int | float | None:
     """A table's cells are all strings, so one that spells a number counts as that."""
     if isinstance(value, int | float):
         return value
-    text = str(value).strip() if isinstance(value, str | Decimal) else ""
-    return _number(text) if _NUMERAL.fullmatch(text) else None
+    text = unicodedata.normalize("NFKC", str(value)) if isinstance(value, str | Decimal) else ""
+    return _number(text.strip()) if _NUMERAL.fullmatch(text.strip()) else None
 
 
 def _as_string(value: Any) -> str | None:

@@ -81,6 +81,7 @@ def test_every_drop_is_counted_and_saved_with_its_cause(build, command, files, f
     ]
     counts = {reason: each["articles"] for reason, each in manifest_of(folder)["dropped"].items()}
     assert counts == {reason: 1 for _, reason, *_ in expected}
+    assert "of another kind than the condition's value" in outcome.stderr
     assert str(files) not in (folder / "manifest.json").read_text("utf-8")
     assert command("verify", folder).status == command("report", folder).status == 0
     page = (folder / "report.html").read_text("utf-8")

@@ -12,7 +12,12 @@ from corpusmill.errors import UsageError
 @pytest.mark.parametrize(
     ("text", "path", "kept", "failed"),
     [
-        ("score >= 3", "score", [3, 3.0, "3", " 4.5e0 ", Decimal("3.1")], [2.99, "-4", 0]),
+        (
+            "score >= 3",
+            "score",
+            [3, 3.0, "3", " 4.5e0 ", "３．５", Decimal("3.1")],
+            [2.99, "-4", 0],
+        ),
         ("meta.质量<-.5", "meta.质量", [-1], [-0.5]),
         ("id = 9007199254740993", "id", [2**53 + 1, str(2**53 + 1)], [2**53]),
         ("lang == 'zh'", "lang", ["zh"], ["ZH", "zh-CN", ""]),
@@ -34,7 +39,7 @@ def test_a_condition_keeps_what_it_says(text, path, kept, failed):
 @pytest.mark.parametrize("text", ["x != 3", "x not in [3]", "x < 3"])
 def test_a_gap_or_another_kind_of_value_is_never_kept(text):
     condition = Condition.parse(text)
-    assert {*map(condition.objection, [None, float("nan"), "", "NaN"])} == {MISSING}
+    assert {*map(condition.objection, [None, float("nan"), "", "NaN", "n/a"])} == {MISSING}
     assert {*map(condition.objection, ["high", "1,5", [1], {"a": 1}, "9" * 5000])} == {INCOMPARABLE}
 
 
