@@ -10,13 +10,13 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from benchmarks import curating, inputs
+from benchmarks import curating, inputs, outputs
 from benchmarks.chart import bar_chart
 from benchmarks.timings import COMMAND, Case, Timer, Timing
 from corpusmill.settings import MB
 
 PARTS = ["roberta", "gpt", "scaling", "files", "kinds", "curating", "memory", "startup", "stages"]
-PARTS += ["bpe", "formats", "filters", "dedup"]
+PARTS += ["bpe", "formats", "filters", "dedup", "outputs"]
 FORMATS = ["a.jsonl", "a.arrow", "a.parquet", "a.wet", "wrapped.json", "dictionary.parquet"]
 HERE = Path(__file__).parent
 
@@ -229,6 +229,17 @@ class Benchmark:
         if python := self.options.datatrove_python:
             yield from curating.beside_datatrove(self.timer, self.respelled, self.small, python)
         yield from curating.at_scale(self.timer, self.texts)
+
+    def outputs(self) -> Iterator[str]:
+        options, timer = self.options, self.timer
+        contents = inputs.shuffled(self.texts, options.copies)
+        corpus = inputs.written(self.scratch / "shuffled words", contents)
+        tenfold = self.copies(10 * options.copies)
+        yield from outputs.beside_tfrecord(timer, corpus, tenfold, options.bpe)
+        shutil.rmtree(tenfold)
+        if options.bpe and (python := options.datatrove_python):
+            part = inputs.written(self.scratch / "shuffled part", inputs.shuffled(self.texts, 1))
+            yield from outputs.megatron_beside_datatrove(timer, corpus, part, options.bpe, python)
 
     def memory(self) -> Iterator[str]:
         corpora = self.usual, self.copies(10 * self.options.copies)

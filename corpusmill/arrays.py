@@ -4,7 +4,7 @@
 """
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +27,10 @@ def offsets_of(lengths: ArrayLike) -> IntArray:
     array([0, 2, 2, 5])
     """
     return np.concatenate(([0], np.cumsum(lengths, dtype=np.int64)))
+
+
+def lengths_of(items: Sequence[Sized]) -> IntArray:
+    return np.fromiter(map(len, items), np.int64, len(items))
 
 
 def join_offsets(parts: Sequence[IntArray]) -> IntArray:
@@ -92,6 +96,15 @@ class Ragged:
     @property
     def lengths(self) -> IntArray:
         return np.diff(self.offsets)
+
+    def between(self, first: int, stop: int) -> "Ragged":
+        bounds = self.offsets[first : stop + 1]
+        return Ragged(self.values[bounds[0] : bounds[-1]], bounds - bounds[0])
+
+    @staticmethod
+    def join(parts: "Sequence[Ragged]") -> "Ragged":
+        values = np.concatenate([part.values for part in parts])
+        return Ragged(values, join_offsets([part.offsets for part in parts]))
 
     def take(self, rows: IntArray, most: int | IntArray = sys.maxsize) -> "Ragged":
         """These rows, each cut to `most` values."""

@@ -48,6 +48,11 @@ class Origins:
     lines: IntArray  # from 1, in the unit's part of the file; a row or record in a binary format
     fields: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # None where one is missing
 
+    @property
+    def places(self) -> IntArray:
+        """A row of the file and the line for each."""
+        return np.column_stack([self.files, self.lines])
+
     def __getitem__(self, chosen: slice | BoolArray) -> "Origins":
         fields = {name: values[chosen] for name, values in self.fields.items()}
         return Origins(self.files[chosen], self.lines[chosen], fields)

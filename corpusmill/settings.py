@@ -14,6 +14,7 @@ Value = TypeVar("Value")
 Format = Literal["jsonl", "json", "text", "wikiextractor", "csv", "tsv", "parquet", "arrow", "wet"]
 TextUnit = Literal["line", "paragraph", "file"]
 Compression = Literal["none", "gzip"]
+OutputFormat = Literal["tfrecord", "parquet", "megatron", "jsonl"]
 Shuffle = Literal["none", "global"]
 Masking = Literal["static", "dynamic"]
 Compat = Literal["bert4keras"]
@@ -278,6 +279,9 @@ class MaskPolicy:
 class OutputOptions:
     """How shards are written, and when a dataset may be published."""
 
+    output_format: OutputFormat | None = flag(
+        None, "format of the shards (default: tfrecord, and for build text jsonl)"
+    )
     shard_size_mb: float | None = flag(
         None, f"most megabytes in a shard, before compression (default: {DEFAULT_SHARD_SIZE_MB})"
     )
@@ -288,6 +292,9 @@ class OutputOptions:
     overwrite: bool = flag(False, "replace the dataset that is in the output folder")
 
     def __post_init__(self) -> None:
+        check_choice("output_format", self.output_format, OutputFormat)
+        if self.output_format == "megatron" and self.compression != "none":
+            raise UsageError("Megatron maps its files into memory. Leave --compression out.")
         check_choice("compression", self.compression, Compression)
         check_choice("shuffle", self.shuffle, Shuffle)
         check_range("max_rejected", self.max_rejected, 0, 1)

@@ -224,10 +224,12 @@ def delete(path: Location) -> None:
 
 
 def delete_folder(folder: Location) -> None:
-    with suppress(FileNotFoundError):
-        if isinstance(folder, Path):
-            shutil.rmtree(folder)
-        else:
+    if isinstance(folder, Path):
+        while folder.exists():  # rmtree gives up if another attempt deletes a file before it
+            with suppress(FileNotFoundError):
+                shutil.rmtree(folder)
+    else:
+        with suppress(FileNotFoundError):
             in_parallel(folder.fs.rm_file, folder.fs.find(folder.path))
 
 

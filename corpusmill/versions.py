@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]  # the folder that holds the packages
 _PACKAGES = "corpusmill", "transforms", "pipeline"
 
 
-def library_versions() -> dict[str, str]:
+def library_versions(output_format: str | None = None) -> dict[str, str]:
     """Of everything that can change a shard's bytes."""
     from importlib.metadata import version  # which `import corpusmill` should not wait for
 
@@ -25,7 +25,7 @@ def library_versions() -> dict[str, str]:
         "tokenizers": version("tokenizers"),
         "unicode": unicodedata.unidata_version,
         "zlib": zlib.ZLIB_RUNTIME_VERSION,
-    }
+    } | ({"pyarrow": version("pyarrow")} if output_format == "parquet" else {})
 
 
 @cache

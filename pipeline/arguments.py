@@ -17,11 +17,17 @@ from pipeline.tasks.task import Task
 from pipeline.tasks.windows import CountVocab
 
 _GROUPS: dict[str, Any] = {"reading": InputOptions, "writing": OutputOptions, "run": RunOptions}
-_NOT_FOR_VOCAB = ("seed", "shard_size_mb", "num_shards", "compression", "shuffle")
+_NOT_FOR_VOCAB = ("seed", "shard_size_mb", "num_shards", "compression", "shuffle", "output_format")
 _DATASET_COMMANDS: dict[str, tuple[str, Any]] = {
     "inspect": ("print a dataset's summary and some of its records", InspectOptions),
     "report": ("write an HTML page about a dataset", ReportOptions),
     "verify": ("check every shard against the manifest", None),
+}
+_FORMAT_LIMITS = {
+    "tfrecord": "TFRecord output holds tokens",
+    "parquet": "Parquet output is for text, or records of a fixed length",
+    "megatron": "Megatron's format holds gpt's unpacked articles",
+    "jsonl": "JSON lines hold text that is not tokenized",
 }
 _hints = cache(get_type_hints)
 
@@ -38,7 +44,7 @@ class Parser(argparse.ArgumentParser):
 
 def parse_arguments(argv: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
     """Our arguments, and those left over for Beam."""
-    parser = Parser(prog="corpusmill", description="Raw text to training-ready TFRecords.")
+    parser = Parser(prog="corpusmill", description="Raw text to training-ready datasets.")
     parser.add_argument("--version", action="version", version=corpusmill.__version__)
     commands = parser.add_subparsers(dest="command", required=True)
     build = commands.add_parser("build", help="build a dataset")
@@ -54,6 +60,7 @@ def parse_arguments(argv: Sequence[str]) -> tuple[argparse.Namespace, list[str]]
     arguments, rest = parser.parse_known_args(argv)
     if rest and arguments.command in _DATASET_COMMANDS:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    arguments.given = {each[2:].partition("=")[0] for each in argv if each.startswith("--")}
     return arguments, rest
 
 
@@ -71,7 +78,13 @@ def options_from(arguments: argparse.Namespace, group: Any) -> Any:
 def job_from(arguments: argparse.Namespace, beam_flags: list[str]) -> Job:
     name, task = arguments.job
     groups = {title: options_from(arguments, group) for title, group in _GROUPS.items()}
-    task = options_from(arguments, task)
+    output_format = groups["writing"].output_format
+    if output_format and output_format not in task.output_formats:
+        raise UsageError(
+            f"{_FORMAT_LIMITS[output_format]}, so {name} cannot write it. Choose "
+            f"--output_format {' or '.join(task.output_formats)}."
+        )
+    task = options_from(arguments, task).for_format(output_format, arguments.given)
     return Job(name=name, task=task, output=arguments.output, beam_flags=beam_flags, **groups)
 
 

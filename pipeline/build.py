@@ -6,13 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from corpusmill.building.assets import Assets, units_to_text
-from corpusmill.building.ownership import locked
+from corpusmill.building.ownership import locked, own_output
 from corpusmill.building.resuming import check_output, prepare, remove_if_useless
 from corpusmill.building.staging import SHARING_ADVICE, Staging
 from corpusmill.dataset import names
 from corpusmill.dataset.manifest import FORMAT_VERSION, Manifest, read_manifest
 from corpusmill.errors import CorpusmillError, UsageError, printable
-from corpusmill.reading.input_file import OwnOutput
 from corpusmill.reading.plan import Plan
 from corpusmill.reading.screening import check_sample
 from corpusmill.storage import Location, delete, delete_folder, location, move
@@ -32,16 +31,15 @@ _LOCAL = ("direct", "switchingdirect", "fnapi")
 def build(job: Job) -> None:
     started = time.monotonic()
     if manifest := run_job(job):
-        print_summary(
-            manifest, f"Built {job.name} dataset {job.output}", time.monotonic() - started
-        )
+        heading, seconds = f"Built {job.name} dataset {job.output}", time.monotonic() - started
+        print_summary(manifest, heading, location(job.output), seconds)
 
 
 def run_job(job: Job) -> Manifest | None:
     """The manifest of what it published, which a dry run does not."""
     runner = choose_runner(job)
     output = location(job.output, "--output")
-    plan = job.task.plan(job.reading, job.writing, OwnOutput(output, names.is_dataset_file))
+    plan = job.task.plan(job.reading, job.writing, own_output(output, job.output_format))
     with runner.getting_ready(plan):
         return _check_and_run(runner, plan, output)
 
@@ -57,7 +55,7 @@ def _check_and_run(runner: Runner, plan: Plan, output: Location) -> Manifest | N
 
     staging = Staging(output, _fingerprint(job, plan))
     if runner.is_dry_run:
-        check_output(output, overwrite=job.writing.overwrite)
+        check_output(output, job.output_format, overwrite=job.writing.overwrite)
         if runner.translates_dry_runs:
             _run(runner, plan, staging, finished=set(), prepass_done=False)
         files, units = len(plan.files), plan.unit_count
@@ -65,7 +63,7 @@ def _check_and_run(runner: Runner, plan: Plan, output: Location) -> Manifest | N
         return None
     with locked(output):
         try:
-            check_output(output, overwrite=job.writing.overwrite)
+            check_output(output, job.output_format, overwrite=job.writing.overwrite)
             finished = prepare(staging)
             Assets(staging).save(plan.units, loaded)
             _run(runner, plan, staging, finished, prepass_done=staging.prepass_done_path.exists())
@@ -109,7 +107,7 @@ def _fingerprint(job: Job, plan: Plan) -> str:
     """Names a run by all that shapes its data. Only a run of the same name is resumed."""
     parts = (
         FORMAT_VERSION,
-        library_versions(),
+        library_versions(job.writing.output_format),
         required_versions(),  # which tell apart two codes of one version
         job.name,
         job.task.settings,

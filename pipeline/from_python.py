@@ -21,7 +21,7 @@ from pipeline.tasks import TASKS
 with epy.lazy_imports():
     from pipeline.runners import beam_flags
 
-_COMMA_SEPARATED = "text_field", "columns", "mask_split"
+_COMMA_SEPARATED = "text_field", "columns", "mask_split", "keep_fields"
 
 
 def command_line(task: str, flags: Mapping[str, Any]) -> list[str]:

@@ -32,6 +32,10 @@ class Job:
     run: RunOptions
     beam_flags: list[str]
 
+    @property
+    def output_format(self) -> str:
+        return self.writing.output_format or self.task.output_formats[0]
+
     def has_beam_flag(self, name: str) -> bool:
         return any(each.partition("=")[0] == f"--{name}" for each in self.beam_flags)
 

@@ -1,19 +1,23 @@
 """The few lines that sum up a dataset."""
 
+import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from corpusmill.batch import TEST, TRAIN, VALIDATION
 from corpusmill.curating.conditions import FAILS, INCOMPARABLE, MISSING
 from corpusmill.curating.dropping import dropped_text
-from corpusmill.dataset.manifest import Manifest
+from corpusmill.dataset.manifest import Manifest, Shard, by_pass
 from corpusmill.dataset.names import DROPPED, REJECTED
 from corpusmill.errors import printable, warn
 from corpusmill.histograms import CLASSES
 from corpusmill.settings import size_text
+from corpusmill.shards import DEFAULT
+from corpusmill.storage import Location
 
 _ALARMING_UNKNOWN_SHARE = 0.1
 _CLASSES_SHOWN = 12
+_PREFIXES_SHOWN = 100
 _COMPANIONS_SHOWN = _DETAILS_SHOWN = 20
 _LEFT_OUT = {
     "files_skipped": "hidden files and markers",
@@ -29,7 +33,9 @@ _LEFT_OUT = {
 Row = tuple[str, str]
 
 
-def print_summary(manifest: Manifest, heading: str, seconds: float | None = None) -> None:
+def print_summary(
+    manifest: Manifest, heading: str, folder: Location, seconds: float | None = None
+) -> None:
     counts = Counter(manifest.counts)
     size = sum(shard.bytes for shard in manifest.shards)
     shards = f"{len(manifest.shards):,} shard{'s' * (len(manifest.shards) > 1)}"
@@ -39,6 +45,7 @@ def print_summary(manifest: Manifest, heading: str, seconds: float | None = None
         *tokenizer_rows(manifest),
         *_record_rows(manifest, counts),
         *_class_rows(manifest),
+        *megatron_rows(manifest, folder),
     ]
     print_rows(rows if seconds is None else [*rows, time_row(manifest, seconds)])
     if counts["unknown_tokens"] > _ALARMING_UNKNOWN_SHARE * counts["tokens"]:
@@ -156,6 +163,30 @@ def tokenizer_rows(manifest: Manifest) -> Iterator[Row]:
         yield "tokenizer", f"the tokenizers library, not the fast path, since {why}"
 
 
+def megatron_rows(manifest: Manifest, folder: Location) -> Iterator[Row]:
+    """The flags with which Megatron trains on it."""
+    if manifest.output_format != "megatron":
+        return
+    paths = {
+        split: _prefixes(folder, shards) for (split, _), shards in by_pass(manifest.shards).items()
+    }
+    yield "trainer", f"--data-path {paths[TRAIN]}"
+    if VALIDATION in paths:
+        yield (
+            "validate",
+            f"spell that --train-data-path, and add --valid-data-path {paths[VALIDATION]}",
+        )
+
+
+def _prefixes(folder: Location, shards: Sequence[Shard]) -> str:
+    """As words for a shell. Very many are written as a range, which bash and zsh expand."""
+    paths = [str(folder.absolute() / shard.name).removesuffix(".bin") for shard in shards]
+    if len(paths) <= _PREFIXES_SHOWN:
+        return shlex.join(paths)
+    start, _, end = paths[0].rpartition("00000-of-")
+    return f"{shlex.quote(start)}{{00000..{len(paths) - 1:05}}}-of-{end}"
+
+
 def truncating_flag(manifest: Manifest) -> str:
     return next(
         (f"--{name}" for name in ("compat", "max_tokens") if name in manifest.options),
@@ -186,7 +217,8 @@ def _record_rows(manifest: Manifest, counts: Counter[str]) -> Iterator[Row]:
     def share(part: str, whole: float) -> str:
         return f"{counts[part] / max(whole, 1):.2%}"
 
-    yield "tokens", f"{counts['tokens']:,}, {share('unknown_tokens', counts['tokens'])} [UNK]"
+    if not manifest.is_text:
+        yield "tokens", f"{counts['tokens']:,}, {share('unknown_tokens', counts['tokens'])} [UNK]"
     held_out = 0
     if manifest.options.get("validation_fraction"):
         held_out = sum(shard.records for shard in manifest.shards if shard.split == VALIDATION)
@@ -195,6 +227,8 @@ def _record_rows(manifest: Manifest, counts: Counter[str]) -> Iterator[Row]:
         text += f" in {passes} passes"
     if length := manifest.width:
         text += f", {length} long, {share('padding', counts['records_per_pass'] * length)} padding"
+    if fields := manifest.options.get("keep_fields"):
+        text += f", with {', '.join(fields)}"
     if counts["rounds"]:
         text += f", with {counts['rounds']:,} rounds"
     yield "records", text
@@ -203,7 +237,7 @@ def _record_rows(manifest: Manifest, counts: Counter[str]) -> Iterator[Row]:
     if pairs := manifest.options.get("pairs"):
         negative = share("negative_pairs", counts["records_per_pass"])
         yield "pairs", f"{pairs}, {negative} with label 1"
-    if manifest.options.get("record_format") == "bert":
+    if manifest.options.get("record_format") == "bert" and manifest.output_format == DEFAULT:
         predictions = manifest.options["max_predictions"]
         yield "trainer", f"--max_seq_length={length} --max_predictions_per_seq={predictions}"
     pad = manifest.tokenizer.get("special_tokens", {}).get("pad", {})

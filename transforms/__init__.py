@@ -8,6 +8,7 @@ from transforms.bert_format import FormatForBert
 from transforms.clean import CleanArticles
 from transforms.deduplicate import Deduplicate
 from transforms.filter import ApplyFunction, DropBlocked, Exclude, KeepIf, SaveDropped
+from transforms.frame import FrameArticles
 from transforms.hold_out import HoldOut
 from transforms.mask import MarkWords, MaskWholeWords
 from transforms.pack import Pack
@@ -29,6 +30,7 @@ __all__ = [
     "DropBlocked",
     "Exclude",
     "FormatForBert",
+    "FrameArticles",
     "GroupArticles",
     "HoldOut",
     "InputOptions",

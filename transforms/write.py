@@ -9,16 +9,17 @@ from apache_beam.metrics.metric import Metrics
 from apache_beam.transforms.combiners import ToList
 
 from corpusmill.batch import Batch
-from corpusmill.building.global_shuffle import GlobalShuffle
+from corpusmill.building.global_shuffle import GlobalShuffle, in_order
 from corpusmill.building.publishing import publish
+from corpusmill.building.receipts import Written
 from corpusmill.building.resuming import check_output
 from corpusmill.building.staging import Staging
 from corpusmill.building.unit_writer import UnitWriter
-from corpusmill.dataset.manifest import Shard
 from corpusmill.errors import UsageError
 from corpusmill.records.features import Table
 from corpusmill.records.packing import Records, as_table
 from corpusmill.settings import OutputOptions
+from corpusmill.shards import DEFAULT
 from corpusmill.storage import location
 from transforms.rounds import Round
 from transforms.step import Collection, Step
@@ -46,7 +47,8 @@ class WriteExamples(beam.io.WriteToTFRecord):
         if not isinstance(output, Staging):
             # We cannot tell whether someone else's pipeline has changed, so it never resumes.
             output = Staging(location(output, "--output"), run=uuid.uuid4().hex, is_guest=True)
-            check_output(output.output, overwrite=self._options.overwrite)
+            output_format = self._options.output_format or DEFAULT
+            check_output(output.output, output_format, overwrite=self._options.overwrite)
         self._staging = output
         super().__init__(str(output.folder))  # type: ignore[no-untyped-call]
 
@@ -66,7 +68,7 @@ class WriteExamples(beam.io.WriteToTFRecord):
                 shards
                 | Round("DealRecords", shuffle.sources, shuffle.deal, shuffle.is_wanted)
                 | Round("WriteShuffled", shuffle.targets, shuffle.write, shuffle.is_wanted)
-                | "Order" >> beam.Map(_in_order)
+                | "Order" >> beam.Map(in_order)
             )
         return shards | "Publish" >> beam.Map(_publish, staging, options)
 
@@ -87,18 +89,26 @@ class _WriteUnits(Step):
         }
 
     def _process(self, batch: Batch[Records] | Batch[Table]) -> Iterator[int]:
+        table = self._with_format(batch.holding(as_table(batch.data)).noting(**self._settings))
         if batch.first:
             if self._staging.is_guest and not self._staging.is_open():
                 self._staging.begin()  # the dataset there may be another's: publishing will tell
             is_open = self._staging.is_open()
-            self._writer = UnitWriter(batch.unit, self._staging, self._options) if is_open else None
+            self._writer = UnitWriter(table, self._staging, self._options) if is_open else None
         if self._writer:
-            self._writer.write(batch.holding(as_table(batch.data)).noting(**self._settings))
+            self._writer.write(table)
         for counter, name in _COUNTERS.items():
             Metrics.counter(_NAMESPACE, counter).inc(batch.ledger.counts[name])
         Metrics.counter(_NAMESPACE, "records").inc(len(batch.data))
         if batch.last:
             yield batch.unit
+
+    def _with_format(self, batch: Batch[Table]) -> Batch[Table]:
+        """A step whose records fit no TFRecord has noted the format that they do fit."""
+        name = self._options.output_format
+        if name == DEFAULT and (needed := batch.settings.get("output_format")):
+            raise UsageError(f"these records are for the output_format {needed}. Leave {name} out.")
+        return batch if name in (None, DEFAULT) else batch.noting(output_format=name)
 
 
 def _refuse_collisions(units: list[int]) -> None:
@@ -109,10 +119,6 @@ def _refuse_collisions(units: list[int]) -> None:
         )
 
 
-def _publish(shuffled: list[Shard] | None, staging: Staging, options: OutputOptions) -> str:
+def _publish(shuffled: list[Written] | None, staging: Staging, options: OutputOptions) -> str:
     publish(staging, options, shuffled)
     return str(staging.output)
-
-
-def _in_order(written: list[tuple[int, list[Shard]]]) -> list[Shard]:
-    return [shard for _, shards in sorted(written, key=lambda each: each[0]) for shard in shards]

@@ -1,4 +1,4 @@
-"""datatrove's DocumentTokenizer on a folder of JSON lines. It needs tokenizers below 1.0."""
+"""datatrove's tokenizing writers on a folder of JSON lines. It needs tokenizers below 1.0."""
 
 import json
 import sys
@@ -6,11 +6,16 @@ import time
 
 from datatrove.executor import LocalPipelineExecutor
 from datatrove.pipeline.readers import JsonlReader
+from datatrove.pipeline.tokens.megatron_tokenizer import MegatronDocumentTokenizer
 from datatrove.pipeline.tokens.tokenizer import DocumentTokenizer
 
 
-def main(folder: str, tokenizer: str, output: str, workers: str) -> None:
-    steps = [JsonlReader(folder), DocumentTokenizer(output, tokenizer, shuffle_documents=False)]
+def main(folder: str, tokenizer: str, output: str, workers: str, kind: str = "own") -> None:
+    if kind == "megatron":
+        writer = MegatronDocumentTokenizer(output, tokenizer_name_or_path=tokenizer)
+    else:
+        writer = DocumentTokenizer(output, tokenizer, shuffle_documents=False)
+    steps = [JsonlReader(folder), writer]
     executor = LocalPipelineExecutor(steps, tasks=int(workers), logging_dir=f"{output}/logs")
     started = time.perf_counter()
     executor.run()

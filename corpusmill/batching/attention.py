@@ -38,16 +38,6 @@ def check_mask_size(rows: int, length: int, dtype: np.dtype[Any], remedy: str) -
         )
 
 
-def positions_within(articles: IntArray) -> IntArray:
-    """
-    >>> positions_within(np.array([[1, 1, 1, 2, 2, 0, 0]]))
-    array([[0, 1, 2, 0, 1, 0, 0]])
-    """
-    columns = np.arange(articles.shape[1])
-    starts = np.where(np.diff(articles, prepend=0) != 0, columns, 0)
-    return np.where(articles, columns - np.maximum.accumulate(starts, axis=1), 0)
-
-
 def attention_within(articles: IntArray, dtype: np.dtype[Any], *, is_causal: bool) -> NDArray[Any]:
     """A position sees its own article. Padding sees padding, so that no row is all hidden."""
     sees = articles[:, None, :] == articles[:, :, None]

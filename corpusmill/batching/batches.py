@@ -10,11 +10,14 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
+from corpusmill.arrays import IntArray
 from corpusmill.dataset.manifest import Manifest, Shard
 from corpusmill.errors import UsageError
 from corpusmill.storage import Location
 
 Tree: TypeAlias = Any  # arrays, in nested dicts, lists and tuples
+
+RECORD_NUMBER = "record_number"
 
 
 def check_whole(name: str, value: object, lowest: int) -> None:
@@ -35,6 +38,7 @@ class LoadOptions:
     rank: int
     world_size: int
     seq2seq_mask: bool = False
+    record_numbers: bool = False
 
     def __post_init__(self) -> None:
         if self.batch_size is not None:
@@ -70,6 +74,24 @@ class Decoded(Protocol):
     def __len__(self) -> int: ...
     def for_numpy(self) -> Tree: ...
     def for_tf(self) -> Tree: ...
+
+
+@dataclass(frozen=True)
+class Numbered:
+    """A batch that also has each record's number in its split, as `inspect --start` takes it."""
+
+    batch: Decoded
+    numbers: IntArray
+
+    def __len__(self) -> int:
+        return len(self.batch)
+
+    def for_numpy(self) -> Tree:
+        return self.batch.for_numpy() | {RECORD_NUMBER: self.numbers}
+
+    def for_tf(self) -> Tree:
+        arrays, number = self.batch.for_tf(), {RECORD_NUMBER: self.numbers}
+        return (arrays[0] | number, *arrays[1:]) if isinstance(arrays, tuple) else arrays | number
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ def read_stretch(
     numbers = range(stretch.first + stretch.start, stretch.first + stretch.stop)
     try:
         with open_shard(path, stretch.shard) as file:
-            records = manifest.shard_format.read(file, path.name, manifest.schema)
+            records = manifest.shard_format.read(file, path)
             yield from zip(numbers, islice(records, stretch.start, stretch.stop), strict=True)
     except DamagedRecordError as error:
         raise damaged(path, f"a record {error}") from None

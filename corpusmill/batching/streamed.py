@@ -8,7 +8,7 @@ from itertools import chain, count, islice
 import numpy as np
 
 from corpusmill.arrays import IntArray, RandomStates
-from corpusmill.batching.batches import Batches, Decoded, Request, Shape, Tree, map_arrays
+from corpusmill.batching.batches import Batches, Decoded, Numbered, Request, Shape, Tree, map_arrays
 from corpusmill.batching.decoding import random_states, stored_features
 from corpusmill.batching.order import read_windows
 from corpusmill.batching.shares import share_of
@@ -17,7 +17,7 @@ from corpusmill.records.features import Feature
 _WINDOW_POSITIONS = 1 << 24  # 32,768 records of 512
 _RUN_POSITIONS = 1 << 15  # decoded at once, when records are wanted singly
 
-Row = tuple[int, bytes]  # a record's random state, and the record
+Row = tuple[int, int, bytes]  # a record's number, its random state, and the record
 
 
 class StreamedBatches(Batches):
@@ -74,11 +74,14 @@ class StreamedBatches(Batches):
         key = f"{options.seed} {epoch} {options.rank}" if options.shuffle else None
         for numbers, records in read_windows(self._request, self._share.stretches, size, key, skip):
             states = random_states(numbers, options.split, options.seed, epoch)
-            yield from zip(states.tolist(), records, strict=True)
+            yield from zip(numbers.tolist(), states.tolist(), records, strict=True)
 
     def _decode(self, rows: list[Row]) -> Decoded:
-        states = np.array([state for state, _ in rows], np.uint64)
-        return self._decode_records([record for _, record in rows], states)
+        numbers, states, records = zip(*rows, strict=True) if rows else ((), (), ())
+        batch = self._decode_records([*records], np.array(states, np.uint64))
+        return (
+            Numbered(batch, np.array(numbers, np.int64)) if self.options.record_numbers else batch
+        )
 
 
 def _stacked(arrays: Tree, height: int) -> Tree:

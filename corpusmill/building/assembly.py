@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from corpusmill.batch import TRAIN
 from corpusmill.building.dropped_log import merge_dropped
+from corpusmill.building.final_names import FinalNames
 from corpusmill.building.ownership import claim
-from corpusmill.building.receipts import Receipt, merge_rejects, staged_rejects, unit_files
+from corpusmill.building.receipts import Receipt, Written, merge_rejects, staged_rejects, unit_files
 from corpusmill.building.staging import Staging
 from corpusmill.curating.dropping import dropped_text, sum_dropped
 from corpusmill.dataset import names
@@ -16,9 +17,7 @@ from corpusmill.dataset.manifest import (
     COUNT_NAMES,
     OPTIONAL,
     Manifest,
-    Shard,
     StoredFile,
-    by_pass,
     format_version_for,
     noun_of,
 )
@@ -26,7 +25,8 @@ from corpusmill.dataset.origins import origins_to_json
 from corpusmill.errors import CorpusmillError, InputError, UsageError
 from corpusmill.histograms import CHARACTERS_IN_MANIFEST, HistogramSum
 from corpusmill.settings import OutputOptions
-from corpusmill.storage import entries, move, write_atomically
+from corpusmill.shards import format_name
+from corpusmill.storage import Location, entries, move, write_atomically
 from corpusmill.versions import library_versions
 
 
@@ -46,32 +46,34 @@ def checked_receipts(staging: Staging, options: OutputOptions) -> list[Receipt]:
 
 
 def assemble(
-    staging: Staging, options: OutputOptions, shuffled: Sequence[Shard] | None
+    staging: Staging, options: OutputOptions, shuffled: Sequence[Written] | None
 ) -> tuple[Manifest, dict[str, str]]:
     """The manifest, and the staged name of each file in it."""
     receipts = checked_receipts(staging, options)
-    counts = _total_counts(receipts)
+    counts, folder, settings = _total_counts(receipts), staging.folder, dict(receipts[0].settings)
+    final = FinalNames(receipts if shuffled is None else shuffled, receipts, settings)
+    _check_staged(staging, final.shards | final.others)
+
     staged = {name: name for name in receipts[0].vocabulary_files}
+
+    def new_file(name: str) -> Location:
+        """Another attempt may be moving its own into place."""
+        staged[name] = _name_for_this_attempt()
+        return folder / staged[name]
+
     reasons: Counter[str] = Counter()
     if counts["articles_rejected"]:
-        staged[names.REJECTED] = _name_for_this_attempt()
-        reasons = merge_rejects(staging.folder, receipts, staging.folder / staged[names.REJECTED])
-    if "save_dropped" in receipts[0].settings:
-        staged[names.DROPPED] = _name_for_this_attempt()
-        merge_dropped(staging.folder, receipts, staging.folder / staged[names.DROPPED])
-    if signatures := _numbered_signatures(receipts):
-        staged[names.ORIGINS] = _name_for_this_attempt()
-        origins = origins_to_json(unit_files(receipts))
-        write_atomically(staging.folder / staged[names.ORIGINS], origins)
-    files = [
-        replace(StoredFile.describe(staging.folder / old), name=new) for new, old in staged.items()
-    ]
-    own = [shard for receipt in receipts for shard in receipt.shards]
-    shards = _numbered(own if shuffled is None else shuffled, options.compression)
-    written = {**signatures, **shards}
-    _check_staged(staging, written)
-    staged.update({file.name: old for old, file in written.items()})
-    settings = dict(receipts[0].settings)
+        reasons = merge_rejects(folder, receipts, new_file(names.REJECTED))
+    if "save_dropped" in settings:
+        merge_dropped(folder, receipts, new_file(names.DROPPED))
+    if final.shards:
+        origins = origins_to_json(unit_files(receipts), final.record_origins)
+        write_atomically(new_file(names.ORIGINS), origins)
+    if card := final.card():
+        write_atomically(new_file(names.CARD), card)
+    files = [replace(StoredFile.describe(folder / old), name=new) for new, old in staged.items()]
+    staged |= {file.name: old for old, file in (final.shards | final.others).items()}
+    settings.pop("field_types", None)  # the shards have them
     manifest = Manifest(
         format_version=format_version_for(settings),
         task=settings.pop("task"),
@@ -81,19 +83,18 @@ def assemble(
         tokenizer=settings.pop("tokenizer"),
         **{key: settings.pop(key) for key in OPTIONAL if key in settings},
         options=settings,
-        libraries=library_versions(),
+        libraries=library_versions(format_name(settings)),
         counts=dict(counts),
         rejects=dict(sorted(reasons.items())),
         tallies=HistogramSum(each.histograms for each in receipts).result(CHARACTERS_IN_MANIFEST),
         dropped=sum_dropped(each.dropped for each in receipts),
-        files=[*files, *signatures.values()],
-        shards=[*shards.values()],
+        files=[*files, *final.others.values()],
+        shards=[*final.shards.values()],
     )
     return manifest, staged
 
 
 def _name_for_this_attempt() -> str:
-    """Another attempt may be moving its own file into place."""
     return f"merged.{uuid.uuid4().hex[:12]}"
 
 
@@ -169,21 +170,3 @@ def _check_shards(
             f"--num_shards {num_shards} cannot be met: {filled} of the input's {len(receipts)} "
             "parts hold text to train on. Lower it, or leave it out."
         )
-
-
-def _numbered_signatures(receipts: Sequence[Receipt]) -> dict[str, StoredFile]:
-    """By staged name: each unit's under its final name."""
-    return {
-        file.name: replace(file, name=names.signatures_name(receipt.unit, len(receipts)))
-        for receipt in receipts
-        if (file := receipt.signatures)
-    }
-
-
-def _numbered(shards: Sequence[Shard], compression: str) -> dict[str, Shard]:
-    """By staged name: each shard under its final name."""
-    return {
-        shard.name: replace(shard, name=names.shard_name(*key, index, len(group), compression))
-        for key, group in by_pass(shards).items()
-        for index, shard in enumerate(group)
-    }

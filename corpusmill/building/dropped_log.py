@@ -11,7 +11,7 @@ import orjson
 
 from corpusmill.batch import Removal
 from corpusmill.building.receipts import Receipt, unit_files
-from corpusmill.dataset.origins import UnitFiles, read_origins
+from corpusmill.dataset.origins import StoredOrigins, UnitFiles
 from corpusmill.storage import Location, create_file, location, open_file
 
 _to_json = json.JSONEncoder(ensure_ascii=False).encode  # orjson refuses a name that is not UTF-8
@@ -35,7 +35,7 @@ def merge_dropped(folder: Location, receipts: Sequence[Receipt], target: Locatio
 
     @cache
     def units_of(dataset: str | None) -> list[UnitFiles]:
-        return read_origins(location(dataset)) if dataset else own
+        return StoredOrigins(location(dataset)).units if dataset else own
 
     def finished(staged: bytes, unit: int) -> bytes:
         facts, _, text = staged.rstrip(b"\n").partition(b"\t")

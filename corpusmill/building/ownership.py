@@ -5,11 +5,13 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from corpusmill.dataset.manifest import read_manifest
 from corpusmill.dataset.names import MANIFEST, STAGING, is_dataset_file
 from corpusmill.errors import UsageError
+from corpusmill.reading.input_file import OwnOutput
 from corpusmill.storage import Location, entries, open_file, read_bytes, write_atomically
 
 REPORT_HEAD = "<!doctype html>\n<!-- written by corpusmill report -->\n"
@@ -42,10 +44,20 @@ def claim(output: Location, names: Iterable[str]) -> None:
     write_atomically(output / STAGING / _OWNED, json.dumps(sorted({*owned_files(output), *names})))
 
 
-def refuse_foreign_files(output: Location) -> None:
+def own_output(output: Location, output_format: str) -> OwnOutput:
+    """A build reads neither what it will write, nor a dataset of another format that is there."""
+    owned = cache(lambda: owned_files(output))
+
+    def is_ours(name: str) -> bool:
+        return is_dataset_file(name, output_format) or (is_dataset_file(name) and name in owned())
+
+    return OwnOutput(output, is_ours)
+
+
+def refuse_foreign_files(output: Location, output_format: str) -> None:
     ours = {*owned_files(output), MANIFEST, STAGING}
     for name in sorted(entries(output)):
-        if is_dataset_file(name) and name not in ours:
+        if is_dataset_file(name, output_format) and name not in ours:
             raise UsageError(
                 f"{output / name} is in the way, and no manifest says that corpusmill wrote it. "
                 "Move it, or choose another --output."

@@ -12,9 +12,10 @@ from corpusmill.building.ownership import (
     owned_files,
     refuse_foreign_files,
 )
+from corpusmill.building.receipts import Written
 from corpusmill.building.resuming import check_output
 from corpusmill.building.staging import LAUNCH, Staging
-from corpusmill.dataset.manifest import Shard
+from corpusmill.dataset.manifest import Manifest
 from corpusmill.dataset.names import MANIFEST, REPORT
 from corpusmill.errors import CorpusmillError
 from corpusmill.settings import OutputOptions
@@ -30,11 +31,11 @@ from corpusmill.storage import (
 
 
 def publish(
-    staging: Staging, options: OutputOptions, shuffled: Sequence[Shard] | None = None
+    staging: Staging, options: OutputOptions, shuffled: Sequence[Written] | None = None
 ) -> None:
     """Remove the old manifest, move the files in, and put the new manifest in last.
 
-    `shuffled` are the shards of a global shuffle, which take the place of the units' own.
+    `shuffled` are the files of a global shuffle, which take the place of the units' own.
 
     A runner may start two attempts at once, and a store has no lock. So both take the same steps,
     and one that fails because the other has got further starts again from there.
@@ -55,14 +56,14 @@ def _stage(staging: Staging) -> tuple[bool, ...]:
     return tuple(path.exists() for path in paths)
 
 
-def _attempt(staging: Staging, options: OutputOptions, shuffled: Sequence[Shard] | None) -> None:
+def _attempt(staging: Staging, options: OutputOptions, shuffled: Sequence[Written] | None) -> None:
     output, folder = staging.output, staging.folder
     if staging.is_open():
         if not staging.moves_path.exists():
             manifest, moves = assemble(staging, options, shuffled)
             if staging.is_guest:
-                _check_output_again(staging, manifest.to_json(), overwrite=options.overwrite)
-            refuse_foreign_files(output)
+                _check_output_again(staging, manifest, overwrite=options.overwrite)
+            refuse_foreign_files(output, manifest.output_format)
             claim(output, moves)
             write_atomically(folder / MANIFEST, manifest.to_json())
             write_atomically(staging.moves_path, json.dumps(moves))
@@ -77,13 +78,13 @@ def _attempt(staging: Staging, options: OutputOptions, shuffled: Sequence[Shard]
     delete_folder(staging.root)
 
 
-def _check_output_again(staging: Staging, text: str, *, overwrite: bool) -> None:
+def _check_output_again(staging: Staging, manifest: Manifest, *, overwrite: bool) -> None:
     """A user's pipeline holds no lock, so the command may have started or ended a build since."""
     if (staging.root / LAUNCH).exists():  # it is running, or it was interrupted
         with locked(staging.output):
             pass
-    if _published(staging) not in (None, text):
-        check_output(staging.output, overwrite=overwrite)
+    if _published(staging) not in (None, manifest.to_json()):
+        check_output(staging.output, manifest.output_format, overwrite=overwrite)
 
 
 def _published(staging: Staging) -> str | None:

@@ -9,19 +9,28 @@ from typing import Any
 from corpusmill.batch import Dropped, Reject
 from corpusmill.dataset.manifest import Shard, StoredFile
 from corpusmill.dataset.origins import UnitFiles
-from corpusmill.records.features import Kind
+from corpusmill.records.features import Feature, Kind, Schema
 from corpusmill.storage import Location, create_file, open_file
 
 
 @dataclass(frozen=True)
-class Receipt:
+class Written:
+    """The files of one `ShardWriter`, under their staged names."""
+
+    shards: list[Shard]
+    plain_bytes: list[int]  # each one's size, as the size limit counts it
+    indexes: list[StoredFile]  # one for each shard, if their format has them
+    origins: StoredFile | None  # of all the shards' records. None if there is no shard.
+
+
+@dataclass(frozen=True)
+class Receipt(Written):
     unit: int
     unit_count: int
-    shards: list[Shard]  # under their staged names
     rejects_file: str | None
     dropped_file: str | None
     signatures: StoredFile | None
-    input_files: dict[str, str]  # by number, for the origins in those two files
+    input_files: dict[str, str]  # by number
     vocabulary_files: list[str]  # which the first unit writes
     counts: dict[str, int]
     histograms: dict[str, dict[str, int]]
@@ -38,13 +47,18 @@ class Receipt:
     def from_json(text: str | bytes) -> "Receipt":
         document = json.loads(text)
         document["shards"] = [Shard(**each) for each in document["shards"]]
-        if signatures := document.get("signatures"):
-            document["signatures"] = StoredFile(**signatures)
+        document["indexes"] = [StoredFile(**each) for each in document.get("indexes", ())]
+        for name in "origins", "signatures":
+            document[name] = document.get(name) and StoredFile(**document[name])
         return Receipt(**document)
 
     @property
+    def schema(self) -> Schema:
+        return {Feature(name, self.feature_kinds[name]): n for name, n in self.features.items()}
+
+    @property
     def sized_files(self) -> list[StoredFile]:
-        return [*self.shards, *filter(None, [self.signatures])]
+        return [*self.shards, *self.indexes, *filter(None, [self.origins, self.signatures])]
 
     @property
     def file_names(self) -> list[str]:

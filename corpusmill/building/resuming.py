@@ -22,12 +22,12 @@ from corpusmill.storage import (
 )
 
 
-def check_output(output: Location, *, overwrite: bool) -> None:
+def check_output(output: Location, output_format: str, *, overwrite: bool) -> None:
     try:
         if MANIFEST in entries(output) and not overwrite:
             read_manifest(output)  # a stranger's manifest.json gets its own message
             raise UsageError(f"{output} already holds a dataset. Pass --overwrite to replace it.")
-        refuse_foreign_files(output)
+        refuse_foreign_files(output, output_format)
     except OSError as error:
         raise UsageError(f"{output}: {reason(error)}. Check --output, and access to it.") from None
 

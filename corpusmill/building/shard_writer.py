@@ -3,14 +3,15 @@
 import hashlib
 import math
 from bisect import bisect_right
+from collections import Counter
 from typing import BinaryIO
 
-import numpy as np
-
-from corpusmill.arrays import offsets_of
+from corpusmill.arrays import Ragged, offsets_of
+from corpusmill.building.receipts import Written
 from corpusmill.dataset.manifest import Shard, StoredFile
+from corpusmill.dataset.record_origins import encode_block
 from corpusmill.settings import MB, OutputOptions
-from corpusmill.shards import shard_format
+from corpusmill.shards import Serializer, ShardFormat
 from corpusmill.storage import Location, create_file
 
 
@@ -36,46 +37,76 @@ class HashedFile:
 
 
 class _ShardFile:
-    def __init__(self, path: Location, compression: str) -> None:
-        self._file, self._serializer = HashedFile(path), shard_format().serializer(compression)
-        self._records = self.plain_bytes = 0
+    def __init__(self, path: Location, number: int, serializer: Serializer) -> None:
+        self._file, self._index = HashedFile(path), HashedFile(path.with_name(f"{path.name}.index"))
+        self.number, self._serializer = number, serializer
+        self._records = 0
 
-    def write(self, records: list[bytes], plain_bytes: int) -> None:
+    def write(self, records: list[bytes]) -> None:
         self._records += len(records)
-        self.plain_bytes += plain_bytes
         self._file.write(self._serializer.add(records))
 
-    def close(self, split: str, pass_index: int | None) -> Shard:
+    def close(self, split: str, pass_index: int | None) -> tuple[Shard, StoredFile | None]:
         self._file.write(self._serializer.finish())
+        for piece in self._serializer.index():
+            self._index.write(piece)
         stored = vars(self._file.close())
-        return Shard(**stored, split=split, pass_index=pass_index, records=self._records)
+        shard = Shard(**stored, split=split, pass_index=pass_index, records=self._records)
+        return shard, self._index.close()
 
 
 class ShardWriter:
-    """Keeps a shard open for each split and pass. Their names begin with `prefix`."""
+    """Keeps a shard open for each split and pass. The names of its files begin with `prefix`.
 
-    def __init__(self, folder: Location, prefix: str, options: OutputOptions) -> None:
+    With `stored_as`, the shards are cut as for the dataset's format, but written in another.
+    """
+
+    def __init__(
+        self,
+        folder: Location,
+        prefix: str,
+        options: OutputOptions,
+        shard_format: ShardFormat,
+        stored_as: ShardFormat | None = None,
+    ) -> None:
         self._folder, self._prefix, self._options = folder, prefix, options
+        self._format, self._stored_as = shard_format, stored_as or shard_format
+        self._plain_bytes: Counter[int] = Counter()  # by a shard's number
+        self._origins = HashedFile(folder / f"{prefix}.origins")
         self._open: dict[tuple[str, int | None], _ShardFile] = {}
-        self._closed: list[Shard] = []
+        self._closed: dict[int, tuple[Shard, StoredFile | None]] = {}  # by number
 
-    def write(self, records: list[bytes], split: str, pass_index: int | None) -> None:
+    def write(
+        self, records: list[bytes], origins: Ragged, split: str, pass_index: int | None
+    ) -> None:
+        """`origins` has, for each record, rows of a unit, a file and a line."""
         key = split, pass_index
-        sizes = np.fromiter(map(len, records), int, len(records))
-        ends = offsets_of(sizes + shard_format().RECORD_OVERHEAD).tolist()
+        ends = offsets_of(self._format.sizes(records)).tolist()
         start = 0
         while start < len(records):
-            if key not in self._open:
-                path = self._folder / f"{self._prefix}.{split}.{pass_index}.{len(self._closed)}"
-                self._open[key] = _ShardFile(path, self._options.compression)
-            shard = self._open[key]
-            room = (self._options.shard_limit_mb or math.inf) * MB - shard.plain_bytes
+            shard = self._open.get(key) or self._begin(key)
+            used = self._plain_bytes[shard.number]
+            room = (self._options.shard_limit_mb or math.inf) * MB - used
             fitting = bisect_right(ends, ends[start] + room) - 1
-            stop = max(fitting, start if shard.plain_bytes else start + 1)
-            shard.write(records[start:stop], ends[stop] - ends[start])
+            stop = max(fitting, start if used else start + 1)
+            if start < stop:
+                shard.write(records[start:stop])
+                self._plain_bytes[shard.number] += ends[stop] - ends[start]
+                self._origins.write(encode_block(shard.number, origins.between(start, stop)))
             if stop < len(records):
-                self._closed.append(self._open.pop(key).close(*key))
+                self._closed[shard.number] = self._open.pop(key).close(*key)
             start = stop
 
-    def close(self) -> list[Shard]:
-        return self._closed + [shard.close(*key) for key, shard in self._open.items()]
+    def close(self) -> Written:
+        self._closed |= {shard.number: shard.close(*key) for key, shard in self._open.items()}
+        files = [self._closed[number] for number in sorted(self._closed)]
+        indexes = [index for _, index in files if index]
+        sizes = [self._plain_bytes[number] for number in range(len(files))]
+        return Written([shard for shard, _ in files], sizes, indexes, self._origins.close())
+
+    def _begin(self, key: tuple[str, int | None]) -> _ShardFile:
+        number = len(self._closed) + len(self._open)
+        path = self._folder / f"{self._prefix}.{key[0]}.{key[1]}.{number}"
+        serializer = self._stored_as.serializer(self._options.compression)
+        self._open[key] = _ShardFile(path, number, serializer)
+        return self._open[key]

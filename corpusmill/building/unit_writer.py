@@ -5,8 +5,12 @@ import uuid
 from collections import Counter
 from dataclasses import replace
 
+import numpy as np
+
+from corpusmill.arrays import Ragged
 from corpusmill.batch import Batch, Dropped
 from corpusmill.building.dropped_log import staged_lines
+from corpusmill.building.global_shuffle import UNSHUFFLED
 from corpusmill.building.receipts import Receipt
 from corpusmill.building.shard_writer import HashedFile, ShardWriter
 from corpusmill.building.staging import Staging
@@ -21,12 +25,13 @@ from corpusmill.storage import write_atomically
 class UnitWriter:
     """One attempt at one unit. Until its receipt is written, nothing refers to its files."""
 
-    def __init__(self, unit: int, staging: Staging, options: OutputOptions) -> None:
-        self._unit, self._staging = unit, staging
-        prefix = f"{unit:05}.{uuid.uuid4().hex[:12]}"
+    def __init__(self, first: Batch[Table], staging: Staging, options: OutputOptions) -> None:
+        self._unit, self._staging = first.unit, staging
+        prefix = f"{first.unit:05}.{uuid.uuid4().hex[:12]}"
+        self._format, stored_as = shard_format(first.data.schema, first.settings), None
         if options.shuffle == "global":  # these shards are only read back
-            options = replace(options, compression="none")
-        self._shards = ShardWriter(staging.folder, prefix, options)
+            options, stored_as = replace(options, compression="none"), UNSHUFFLED
+        self._shards = ShardWriter(staging.folder, prefix, options, self._format, stored_as)
         self._rejects = HashedFile(staging.folder / f"{prefix}.rejects")
         self._dropped_log = HashedFile(staging.folder / f"{prefix}.dropped")
         self._signatures = HashedFile(staging.folder / f"{prefix}.signatures")
@@ -42,9 +47,10 @@ class UnitWriter:
         self._histograms.add(batch.ledger.histograms)
         self._dropped = sum_dropped([self._dropped, batch.ledger.dropped])
         self._lines_before_cut.update(batch.ledger.lines_before_cut)
-        records = shard_format().encode(batch.data)
+        self._input_files |= {str(number): part.path for number, part in batch.files.items()}
+        records, origins = self._format.encode(batch.data), self._origins(batch.data)
         with self._staging.writing():
-            self._shards.write(records, batch.split, batch.pass_index)
+            self._shards.write(records, origins, batch.split, batch.pass_index)
             self._write_beside_shards(batch)
             if batch.last:
                 self._finish(batch)
@@ -61,8 +67,12 @@ class UnitWriter:
             self._signatures.write(
                 b"" if ledger.signatures is None else ledger.signatures.data.cast("B")
             )
-        if is_logged or is_signed:
-            self._input_files |= {str(number): part.path for number, part in batch.files.items()}
+
+    def _origins(self, table: Table) -> Ragged:
+        if table.origins is None:
+            return Ragged(np.empty((0, 3), np.int64), np.zeros(len(table) + 1, np.int64))
+        places = table.origins.values
+        return replace(table.origins, values=np.c_[np.full(len(places), self._unit), places])
 
     def _finish(self, batch: Batch[Table]) -> None:
         rejects, dropped_log = self._rejects.close(), self._dropped_log.close()
@@ -71,7 +81,7 @@ class UnitWriter:
         receipt = Receipt(
             unit=self._unit,
             unit_count=batch.unit_count,
-            shards=self._shards.close(),
+            **vars(self._shards.close()),
             rejects_file=rejects.name if rejects else None,
             dropped_file=dropped_log.name if dropped_log else None,
             signatures=self._signatures.close(),

@@ -27,6 +27,7 @@ MAX_WORD_CHARACTERS = 500  # which bounds the work at each place of a text
 
 _EMPTY_CELLS = "\t,;|"  # what a spreadsheet leaves around a word
 _SEPARATOR = re.compile(f"[{_EMPTY_CELLS}，；、]")
+_QUOTED = re.compile(r'^"([^"]+)"$')
 _SPACED_SCRIPTS = range(0xE00), range(0x1E00, 0x2000)  # Latin to Sinhala, and more Latin and Greek
 _MIXER = 0x2545F4914F6CDD1D
 _NO_WORD = -1
@@ -40,11 +41,11 @@ def read_blocklist(name: str, rewrite: Callable[[Articles], Articles] | None = N
     words = {number: line for number, line in enumerate(lines, 1) if line}
     if not words:
         raise InputError(f"{path}: no words. Write one on each line.")
-    lists = [number for number, word in words.items() if _SEPARATOR.search(word)]
+    lists = [n for n, word in words.items() if _SEPARATOR.search(_QUOTED.sub("", word))]
     if 2 * len(lists) > len(words) or words[min(words)] in "[{":
         raise InputError(
             f"{path}:{min(lists or words)}: this looks like a table or a list, which would match "
-            "nothing. Write one word on each line, with nothing else."
+            "nothing. Write one word on each line, and put double quotes around one with a comma."
         )
     for number, word in words.items():
         if len(word) > MAX_WORD_CHARACTERS:
@@ -52,7 +53,7 @@ def read_blocklist(name: str, rewrite: Callable[[Articles], Articles] | None = N
                 f"{path}:{number}: over {MAX_WORD_CHARACTERS} characters. Write one word on each "
                 "line, or pass long texts to --exclude."
             )
-    found = [re.sub(r'^"(.+)"$', r"\1", word) for word in words.values()]  # a spreadsheet's quotes
+    found = [_QUOTED.sub(r"\1", word) for word in words.values()]
     found += rewrite(Articles.from_texts(found)).texts() if rewrite else []
     return sorted({*filter(str.strip, found)})
 

@@ -63,8 +63,8 @@ def _by_bucket(parts: list[tuple[IntArray, IntArray]]) -> tuple[IntArray, IntArr
         _count_buckets(part, counts)
     rows, numbers = np.empty((counts.sum(), 3), np.int64), np.empty(counts.sum(), np.int64)
     places = counts.cumsum() - counts
-    for part in parts:
-        _deal(*part, places, rows, numbers)
+    for part, its_numbers in parts:
+        _deal(part, its_numbers, places, rows, numbers)
     return rows, numbers
 
 

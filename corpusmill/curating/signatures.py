@@ -79,7 +79,7 @@ class DedupPolicy:
         if not (has_text := articles.lengths > 0).all():
             articles = articles.where(has_text)
         rows = np.zeros((len(articles), self.columns), np.uint32)
-        rows[:, ORIGIN] = np.c_[articles.known_origins.files, articles.known_origins.lines]
+        rows[:, ORIGIN] = articles.known_origins.places
         if self.threshold:
             _sign_near(articles.codes, articles.offsets, _FACTORS, self.band_size, rows)
         else:

@@ -21,10 +21,10 @@ def contradictions(manifest: Manifest) -> list[str]:
 
 
 def _in_shards(manifest: Manifest) -> Iterator[str]:
-    groups, compression = by_pass(manifest.shards), manifest.options["compression"]
+    groups, suffix = by_pass(manifest.shards), names.shard_suffix(manifest.options)
     for (split, pass_index), shards in groups.items():
         for index, shard in enumerate(shards):
-            due = names.shard_name(split, pass_index, index, len(shards), compression)
+            due = names.shard_name(split, pass_index, index, len(shards), suffix)
             if shard.name != due:
                 yield f"it lists {shard.name} where {due} should be"
                 break
@@ -32,7 +32,9 @@ def _in_shards(manifest: Manifest) -> Iterator[str]:
     if passes != [*range(manifest.options.get("dupe_factor", 1))]:
         yield f"its train shards are of the passes {passes}, which is not what dupe_factor says"
     records = sum(shard.records for shard in manifest.shards if not shard.pass_index)
-    if manifest.counts.get("tokens"):  # a task that counts none does not count its records
+    if (
+        manifest.counts.get("tokens") or manifest.is_text
+    ):  # another task that counts none does not count its records
         yield from _differing("its shards' records", records, "records_per_pass", manifest)
 
 
@@ -57,6 +59,9 @@ def _in_files(manifest: Manifest) -> Iterator[str]:
     vocabulary = digests.get(TOKENIZER) or digests.get(COUNTED_VOCAB)
     if vocabulary != manifest.tokenizer.get("sha256"):
         yield "its tokenizer is not the one among its files"
+    for shard in manifest.shards:
+        if (index := names.index_name(shard.name, manifest.options)) and index not in digests:
+            yield f"it does not list {index}"
     if bool(manifest.rejects) != (names.REJECTED in digests):
         yield f"its rejects do not agree with whether it lists {names.REJECTED}"
 

@@ -10,10 +10,10 @@ from types import GenericAlias
 from typing import Any, TypeVar, get_origin
 
 from corpusmill.batch import VALIDATION, Dropped
-from corpusmill.dataset.names import KNOWN_TO_VERSION_1, MANIFEST, STAGING, is_dataset_file
+from corpusmill.dataset.names import KNOWN_TO_VERSION_1, MANIFEST, ORIGINS, STAGING, is_dataset_file
 from corpusmill.errors import DatasetError, UsageError
-from corpusmill.records.features import WORD_STARTS, Feature, Kind, Schema
-from corpusmill.shards import ShardFormat, shard_format
+from corpusmill.records.features import TEXT, WORD_STARTS, Feature, Kind, Schema
+from corpusmill.shards import DEFAULT, SUFFIXES, ShardFormat, format_name, shard_format
 from corpusmill.storage import Location, open_file, read_bytes, reason
 
 FORMAT_VERSION = 2  # the newest that this release reads
@@ -85,7 +85,8 @@ def noun_of(input: dict[str, Any]) -> str:
 
 def format_version_for(options: dict[str, Any]) -> int:
     """The oldest version whose readers would read a dataset with these options rightly."""
-    return 2 if options.get("framing") == "article" or options.get("text_pair_field") else 1
+    is_new = options.get("framing") == "article" or options.get("text_pair_field")
+    return 2 if is_new or format_name(options) != DEFAULT else 1
 
 
 def by_pass(shards: Iterable[Shard]) -> dict[tuple[str, int | None], list[Shard]]:
@@ -143,8 +144,21 @@ class Manifest:
         return self.schema[self.text_feature]
 
     @property
+    def output_format(self) -> str:
+        return format_name(self.options)
+
+    @cached_property
     def shard_format(self) -> ShardFormat:
-        return shard_format()
+        settings = {**self.options, "task": self.task, "tokenizer": self.tokenizer}
+        return shard_format(self.schema, settings)
+
+    @property
+    def is_text(self) -> bool:
+        return TEXT in self.schema
+
+    @property
+    def has_origins(self) -> bool:
+        return any(file.name == ORIGINS for file in self.files)
 
     @property
     def noun(self) -> str:
@@ -186,6 +200,8 @@ def read_manifest(folder: Location) -> Manifest:
         document["files"] = [_entry(StoredFile, each) for each in files]
         document["shards"] = [_entry(Shard, each) for each in document["shards"]]
         manifest = _entry(Manifest, document)
+        if manifest.output_format not in SUFFIXES:
+            raise ValueError(f"its output_format is {manifest.output_format!r}")
         for name, times in Counter(file.name for file in manifest.all_files).items():
             if times > 1 or not is_dataset_file(name):
                 raise ValueError(f"it lists {name!r}{' more than once' * (times > 1)}")

@@ -1,6 +1,8 @@
 """The names of the files in a dataset's folder."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
 from corpusmill import shards
 from corpusmill.batch import TRAIN
@@ -8,6 +10,7 @@ from corpusmill.tokens.sources import TOKENIZER, TOKENIZER_CONFIG, VOCAB
 from corpusmill.vocab import COUNTED_VOCAB
 
 MANIFEST = "manifest.json"
+CARD = ".huggingface.yaml"  # which tells `datasets.load_dataset` the data files of each split
 DROPPED = "dropped.jsonl"
 ORIGINS = "origins.json"
 REJECTED = "rejected.jsonl"
@@ -18,25 +21,52 @@ STAGING = ".corpusmill-staging"
 KNOWN_TO_VERSION_1 = (VOCAB, TOKENIZER, COUNTED_VOCAB, REJECTED)  # of the files beside the shards
 
 _VOCABULARIES = (VOCAB, TOKENIZER, TOKENIZER_CONFIG, COUNTED_VOCAB)
-_FIXED = (MANIFEST, *_VOCABULARIES, REJECTED, REJECTED_BY_FAILED_RUN, DROPPED, ORIGINS, STAGING)
+_FIXED = (
+    MANIFEST,
+    *_VOCABULARIES,
+    REJECTED,
+    REJECTED_BY_FAILED_RUN,
+    DROPPED,
+    ORIGINS,
+    CARD,
+    STAGING,
+)
 _SIGNATURES = re.compile(r"dedup-\d{5,}-of-\d{5,}\.signatures")
+_RECORD_ORIGINS = re.compile(r"records-\d{5,}-of-\d{5,}\.origins")
 _SHARD = re.compile(r"(corpus|validation|test)(\.\d+)?-\d{5,}-of-\d{5,}(?P<suffix>\..*)")
 
 
-def shard_name(split: str, pass_index: int | None, index: int, count: int, compression: str) -> str:
-    """
-    >>> shard_name("train", 3, 0, 8, "none"), shard_name("validation", None, 1, 2, "gzip")
-    ('corpus.3-00000-of-00008.tfrecord', 'validation-00001-of-00002.tfrecord.gz')
-    """
-    stem = "corpus" if split == TRAIN else split
-    if pass_index is not None:
-        stem += f".{pass_index}"
-    return f"{stem}-{index:05}-of-{count:05}{shards.SUFFIXES[shards.DEFAULT][compression]}"
+def split_stem(split: str) -> str:
+    return "corpus" if split == TRAIN else split
 
 
-def is_shard(name: str) -> bool:
+def shard_suffix(options: Mapping[str, Any]) -> str:
+    return shards.SUFFIXES[shards.format_name(options)][options["compression"]]
+
+
+def shard_name(split: str, pass_index: int | None, index: int, count: int, suffix: str) -> str:
+    """
+    >>> shard_name("train", 3, 0, 8, ".tfrecord"), shard_name("validation", None, 1, 2, ".bin")
+    ('corpus.3-00000-of-00008.tfrecord', 'validation-00001-of-00002.bin')
+    """
+    stem = split_stem(split) + ("" if pass_index is None else f".{pass_index}")
+    return f"{stem}-{index:05}-of-{count:05}{suffix}"
+
+
+def index_name(shard: str, options: Mapping[str, Any]) -> str | None:
+    suffix = shards.INDEX_SUFFIXES.get(shards.format_name(options))
+    return suffix and shard.removesuffix(shard_suffix(options)) + suffix
+
+
+def record_origins_name(index: int, count: int) -> str:
+    return f"records-{index:05}-of-{count:05}.origins"
+
+
+def is_shard(name: str, output_format: str) -> bool:
+    """Or a shard's index."""
+    suffixes = *shards.SUFFIXES[output_format].values(), shards.INDEX_SUFFIXES.get(output_format)
     match = _SHARD.fullmatch(name)
-    return any(match and match["suffix"] in each.values() for each in shards.SUFFIXES.values())
+    return match is not None and match["suffix"] in suffixes
 
 
 def signatures_name(unit: int, count: int) -> str:
@@ -47,6 +77,12 @@ def is_signatures(name: str) -> bool:
     return _SIGNATURES.fullmatch(name) is not None
 
 
-def is_dataset_file(name: str) -> bool:
-    """Whether we might write a file of this name. No other name is ever opened or deleted."""
-    return name in _FIXED or is_shard(name) or is_signatures(name)
+def is_dataset_file(name: str, output_format: str | None = None) -> bool:
+    """Whether a build in this format, or else in any, might write a file of this name.
+
+    No other name is ever opened or deleted. The format matters because downloads, too, have names
+    such as test-00000-of-00001.parquet.
+    """
+    formats = [output_format] if output_format else shards.SUFFIXES
+    is_numbered = is_signatures(name) or _RECORD_ORIGINS.fullmatch(name) is not None
+    return name in _FIXED or is_numbered or any(is_shard(name, each) for each in formats)

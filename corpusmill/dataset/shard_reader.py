@@ -50,6 +50,12 @@ class _Watched(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        return self._file.seek(offset, whence)
+
     def readinto(self, buffer: Any) -> int:
         size = self._file.readinto(buffer)
         if os.fstat(self._file.fileno()).st_mtime_ns != self._modified:

@@ -12,7 +12,7 @@ from corpusmill.curating.duplicates import BLOCK_ARTICLES, Block, Search
 from corpusmill.curating.signatures import VERSION, DedupPolicy
 from corpusmill.dataset.manifest import Manifest, StoredFile, read_manifest
 from corpusmill.dataset.names import is_signatures
-from corpusmill.dataset.origins import read_origins
+from corpusmill.dataset.origins import StoredOrigins
 from corpusmill.errors import DatasetError, UsageError, warn
 from corpusmill.reading.input_file import short_names
 from corpusmill.storage import Location, entries, location, open_file, reason
@@ -35,7 +35,7 @@ def open_earlier(
         for file in _files(manifest):
             if sizes.get(file.name) != file.bytes:
                 raise _damaged(folder / file.name, "missing or cut short")
-        read_origins(folder)
+        StoredOrigins(folder)
         if rewriting is not None:
             _warn_of_other_rewriting(folder, manifest, rewriting)
         datasets.append(EarlierDataset(name, str(folder), _digest(manifest)))

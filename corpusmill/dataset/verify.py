@@ -32,9 +32,9 @@ def file_problem(folder: Location, manifest: Manifest, file: StoredFile) -> str 
 
 def unlisted_shards(folder: Location, manifest: Manifest) -> Iterator[str]:
     """Shards that a glob would feed to a trainer, but that are not part of this dataset."""
-    listed = {file.name for file in manifest.shards}
+    listed = {file.name for file in manifest.all_files}
     for name in sorted(entries(folder)):
-        if is_shard(name) and name not in listed:
+        if is_shard(name, manifest.output_format) and name not in listed:
             yield name
 
 
@@ -42,7 +42,7 @@ def _shard_problem(folder: Location, manifest: Manifest, shard: Shard) -> str | 
     width = sum(each or _USUAL_WIDTH for each in manifest.features.values())
     seen = 0
     with open_shard(folder / shard.name) as file:
-        stored = manifest.shard_format.read(file, shard.name, manifest.schema)
+        stored = manifest.shard_format.read(file, folder / shard.name)
         while True:
             records: list[bytes] = []
             try:
@@ -61,7 +61,7 @@ def _record_problem(records: list[bytes], manifest: Manifest, seen: int) -> str 
     features, valid = manifest.shard_format.decode(records, manifest.schema)
     if not valid.all():
         return f"record {seen + valid.argmin() + 1:,} lacks the features {manifest.features}"
-    vocab_size = manifest.tokenizer["vocab_size"]
+    vocab_size = manifest.tokenizer.get("vocab_size", 0)
     bounds = {
         "ids": (0, vocab_size - 1, "{} outside the vocabulary"),
         "masks": (0, vocab_size, "{} outside the vocabulary"),

@@ -9,6 +9,7 @@ from typing import Any
 from etils import epy
 
 from corpusmill.batch import TRAIN
+from corpusmill.dataset import names
 from corpusmill.dataset.manifest import Manifest, Shard, read_manifest
 from corpusmill.dataset.shard_reader import SeenShard
 from corpusmill.errors import DatasetError, UsageError
@@ -65,11 +66,21 @@ class Dataset:
         rank: int = 0,
         world_size: int = 1,
         seq2seq_mask: bool = False,
+        record_numbers: bool = False,
         **task_options: Any,
     ) -> numpy.NumpyLoader:
         """An iterable of batches with Hugging Face's names. Each iteration is the next epoch."""
         options = batches.LoadOptions(
-            batch_size, split, seed, shuffle, repeat, drop_remainder, rank, world_size, seq2seq_mask
+            batch_size,
+            split,
+            seed,
+            shuffle,
+            repeat,
+            drop_remainder,
+            rank,
+            world_size,
+            seq2seq_mask,
+            record_numbers,
         )
         return numpy.NumpyLoader(self._batches(options, task_options))
 
@@ -85,11 +96,21 @@ class Dataset:
         rank: int = 0,
         world_size: int = 1,
         seq2seq_mask: bool = False,
+        record_numbers: bool = False,
         **task_options: Any,
     ) -> torch.TorchLoader:
         """The same as an `IterableDataset` of tensors. For `Trainer`, pass `batch_size=None`."""
         options = batches.LoadOptions(
-            batch_size, split, seed, shuffle, repeat, drop_remainder, rank, world_size, seq2seq_mask
+            batch_size,
+            split,
+            seed,
+            shuffle,
+            repeat,
+            drop_remainder,
+            rank,
+            world_size,
+            seq2seq_mask,
+            record_numbers,
         )
         return torch.TorchLoader(self._batches(options, task_options))
 
@@ -104,12 +125,22 @@ class Dataset:
         drop_remainder: bool = False,
         rank: int = 0,
         world_size: int = 1,
+        record_numbers: bool = False,
         **task_options: Any,
     ) -> Any:
         """A `tf.data.Dataset` of `(x, y)` batches, with the names that bert4keras models use."""
         batches.check_whole("batch_size", batch_size, 1)
         options = batches.LoadOptions(
-            batch_size, split, seed, shuffle, repeat, drop_remainder, rank, world_size
+            batch_size,
+            split,
+            seed,
+            shuffle,
+            repeat,
+            drop_remainder,
+            rank,
+            world_size,
+            False,
+            record_numbers,
         )
         return tensorflow.load_tf(self._batches(options, task_options))
 
@@ -148,7 +179,8 @@ def open(path: str | os.PathLike[str]) -> Dataset:
     except OSError as error:
         raise DatasetError(f"{folder}: {reason(error)}. Check access to it.") from None
     manifest = read_manifest(folder)
-    for shard in manifest.shards:
+    indexes = {names.index_name(shard.name, manifest.options) for shard in manifest.shards}
+    for shard in *manifest.shards, *(file for file in manifest.files if file.name in indexes):
         if not (status := found.get(shard.name)) or status.size != shard.bytes:
             problem = f"not {shard.bytes:,} bytes long" if status else "missing"
             raise DatasetError(

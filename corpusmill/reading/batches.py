@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -123,6 +123,7 @@ def text_in(item: object) -> str:
 class Rows:
     rows: list[Row]
     numbers: list[int]  # each one's place in its unit, where empty and rejected rows count too
+    files: list[int]  # the number of each one's file among its unit's
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -132,9 +133,18 @@ class Rows:
         """All the rows' texts."""
         return Articles.from_texts([*chain.from_iterable(row.texts for row in self.rows)])
 
+    @property
+    def origins(self) -> Origins:
+        lines = [row.line for row in self.rows]
+        return Origins(np.array(self.files, np.int64), np.array(lines, np.int64))
+
     def where(self, keep: Iterable[bool]) -> "Rows":
-        places = [place for place, kept in enumerate(keep) if kept]
-        return Rows([self.rows[n] for n in places], [self.numbers[n] for n in places])
+        chosen = [*keep]
+        return Rows(
+            [*compress(self.rows, chosen)],
+            [*compress(self.numbers, chosen)],
+            [*compress(self.files, chosen)],
+        )
 
 
 class RowBatcher:
@@ -143,10 +153,11 @@ class RowBatcher:
     def __init__(self, unit: Batch[None]) -> None:
         self._unit = unit
         self._index = self._before = 0
+        self.file = 0  # the number of the one that is being read
         self._start_batch()
 
     def _start_batch(self) -> None:
-        self._rows = Rows([], [])
+        self._rows = Rows([], [], [])
         self._characters = self._read = 0
         self.ledger = Ledger()
 
@@ -158,6 +169,7 @@ class RowBatcher:
             elif row.texts:
                 self._rows.rows.append(row)
                 self._rows.numbers.append(self._before + self._read)
+                self._rows.files.append(self.file)
                 self._characters += sum(map(len, row.texts))
             self._read += 1
             if self._characters >= _BATCH_CHARACTERS or self._read >= _BATCH_ARTICLES:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from corpusmill.errors import InputError
+from corpusmill.reading.built_text import files_beside_built_text
 from corpusmill.reading.companions import set_companions_aside
 from corpusmill.reading.files import find_files
 from corpusmill.reading.input_file import InputFile, OwnOutput, for_each_file, short_names
@@ -45,8 +46,11 @@ def list_input(
 ) -> Listing:
     files, hidden = find_files(names, output)
     _refuse_lfs_pointers(files)
+    ours = files_beside_built_text(files)
+    if ours and not (files := [file for file in files if file.path not in ours]):
+        raise InputError(f"{next(iter(ours))}: it describes a dataset. Pass its whole folder.")
     data, companions = set_companions_aside(files, options)
-    return Listing(data, hidden, companions)
+    return Listing(data, hidden, ours | companions)
 
 
 def _refuse_lfs_pointers(files: Sequence[InputFile]) -> None:

@@ -136,13 +136,14 @@ class ArticleReader(Reader):
     keep_empty: bool = False  # so that an empty article takes one of the places in its group
     separator: str = "\n"  # between the strings of a list
     other_fields: tuple[str, ...] = ()  # to read along with the text
+    copies_fields: bool = False  # to the output, so that even a huge number must stay exact
 
     def read(self, source: Source) -> Iterator[Article | Reject]:
-        source.fields.separator, source.other_fields = self.separator, self.other_fields
+        self._prepare(source)
         return read_articles(source)
 
     def read_in_bulk(self, source: Source) -> Iterator[Any]:
-        source.fields.separator, source.other_fields = self.separator, self.other_fields
+        self._prepare(source)
         return _BULK_READERS[format_of(source.path, self.options)](source)
 
     def read_small_files(self, parts: Sequence[Slice], first: int) -> Any:
@@ -150,3 +151,7 @@ class ArticleReader(Reader):
 
     def batcher(self, unit: Batch[None]) -> Batcher:
         return Batcher(unit, keep_empty=self.keep_empty, fields=self.other_fields)
+
+    def _prepare(self, source: Source) -> None:
+        source.fields.separator = self.separator
+        source.other_fields, source.copies_fields = self.other_fields, self.copies_fields

@@ -64,7 +64,7 @@ def check_sample(plan: Plan, max_rejected: float) -> None:
 
 
 def check_other_fields(plan: Plan) -> None:
-    """Fail if no row has a field that --keep_if names. Usually the very first row has them all."""
+    """Fail if no row has a field that a flag names. Usually the very first row has them all."""
     reader = plan.reader
     if not isinstance(reader, ArticleReader) or not reader.other_fields:
         return
@@ -87,7 +87,7 @@ def check_other_fields(plan: Plan) -> None:
 
 def _no_row_has(unseen: Mapping[int, str], names: Iterable[str], among: str) -> str:
     path = next(iter(unseen.values()))
-    return f'no row {among}has the field "{path}" (found: {listing(names)}). Check --keep_if.'
+    return f'no row {among}has the field "{path}" (found: {listing(names)}). Check its name.'
 
 
 def _read_sample(file: InputFile, reader: Reader) -> _Sample:

@@ -55,6 +55,7 @@ class Source:
         self.options = options
         self.fields = TextFields(options.fields)
         self.other_fields: Sequence[str] = ()  # to read along with an article's text
+        self.copies_fields = False
         self.field_names: Sequence[str] = ()  # some that the file has, to tell whoever mistyped one
         self.counts: Counter[str] = Counter()  # of what a reader passes over
         self.line_count = 0

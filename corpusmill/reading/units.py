@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from corpusmill.articles import Articles
 from corpusmill.batch import Batch
 from corpusmill.reading.formats.small_files import neighbours
 from corpusmill.reading.plan import Unit
@@ -36,8 +35,7 @@ def read_unit(unit: Unit, reader: Reader, whole: Batch[None]) -> Iterator[Batch[
     """Children of `whole`: at least one, so that a unit with no text still gets its receipt."""
     whole = replace(whole, unit=unit.index, split=unit.split, duplicates=unit.duplicates)
     for batch in _batches(unit, reader, reader.batcher(whole)):
-        is_articles = isinstance(batch.data, Articles)
-        numbers = np.unique(batch.data.known_origins.files).tolist() if is_articles else []
+        numbers = np.unique(batch.data.origins.files).tolist()
         yield replace(batch, files={n: _FilePart(unit.slices[n], reader) for n in numbers})
 
 
@@ -57,7 +55,7 @@ def _batches(unit: Unit, reader: Reader, batcher: Any) -> Iterator[Batch[Any]]:
 
 
 def _read_slice(part: Slice, number: int, reader: Reader, batcher: Any) -> Iterator[Batch[Any]]:
-    reported = 0
+    reported, batcher.file = 0, number
     with open_source(part, reader.options, number=number) as source:
         rows = reader.read_in_bulk(source)
         while batcher.fill(rows):

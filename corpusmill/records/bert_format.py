@@ -1,8 +1,10 @@
 """The features that Google's BERT `run_pretraining.py` reads, to and from our own."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from corpusmill.arrays import IntArray, Ragged, offsets_of
 from corpusmill.records.features import (
@@ -24,20 +26,26 @@ MASKED_LM_WEIGHTS = Feature("masked_lm_weights", "weights")
 
 
 def to_bert(records: Records, predictions: int) -> Table:
-    token_ids, mask_ids = records.features[TOKEN_IDS], records.features[MASK_IDS]
+    features = bert_features(records.features, records.used, predictions)
+    return Table(features, records.tokenizer.files, records.origins)
+
+
+def bert_features(
+    own: Mapping[Feature, NDArray[Any]], used: IntArray, predictions: int
+) -> dict[Feature, NDArray[Any]]:
+    token_ids, mask_ids = own[TOKEN_IDS], own[MASK_IDS]
     rows, columns = np.nonzero(mask_ids)
     counts = np.count_nonzero(mask_ids, axis=1)
     offsets, zeros = offsets_of(counts), np.zeros_like(token_ids)
-    features = {
+    return {
         INPUT_IDS: np.where(mask_ids, mask_ids - 1, token_ids),
-        INPUT_MASK: (np.arange(token_ids.shape[1]) < records.used[:, None]).astype(np.int32),
-        SEGMENT_IDS: records.features.get(TOKEN_TYPE_IDS, zeros),
+        INPUT_MASK: (np.arange(token_ids.shape[1]) < used[:, None]).astype(np.int32),
+        SEGMENT_IDS: own.get(TOKEN_TYPE_IDS, zeros),
         MASKED_LM_POSITIONS: Ragged(columns, offsets).padded(predictions, 0),
         MASKED_LM_IDS: Ragged(token_ids[rows, columns], offsets).padded(predictions, 0),
         MASKED_LM_WEIGHTS: (np.arange(predictions) < counts[:, None]).astype(np.float32),
-        NEXT_SENTENCE_LABELS: records.features.get(NEXT_SENTENCE_LABELS, zeros[:, :1]),
+        NEXT_SENTENCE_LABELS: own.get(NEXT_SENTENCE_LABELS, zeros[:, :1]),
     }
-    return Table(features, records.tokenizer.files)
 
 
 def from_bert(features: Mapping[Feature, IntArray]) -> dict[Feature, IntArray]:

@@ -4,7 +4,7 @@ The writer stores the kinds in the manifest, where `verify`, `inspect` and the l
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 if TYPE_CHECKING:  # opening a dataset needs no NumPy
@@ -20,8 +20,9 @@ Kind = Literal[
     "length",  # the positions before the padding
     "label",  # a class, which the manifest's labels name
     "source",  # an index into the manifest's sources
-    "weights",  # the only kind that is not integers
+    "weights",  # floats
     "numbers",
+    "text",  # not tokenized. In a table, its values are code points.
 ]
 
 
@@ -41,6 +42,10 @@ SEGMENT_IDS = Feature("segment_ids")
 TOKEN_TYPE_IDS = Feature("token_type_ids")
 NEXT_SENTENCE_LABELS = Feature("next_sentence_labels")
 
+IGNORED = -100  # the label that PyTorch's losses pass over
+
+TEXT = Feature("text", "text")
+
 
 @dataclass(frozen=True)
 class Table:
@@ -48,6 +53,8 @@ class Table:
 
     features: "Mapping[Feature, NDArray[Any] | Ragged]"
     files: Mapping[str, str]  # the vocabulary to store beside them: each file's name and text
+    origins: "Ragged | None" = None  # for each record, a row of each of its articles' file and line
+    fields: "Mapping[str, NDArray[Any]]" = field(default_factory=dict)  # any values, beside TEXT
 
     def __len__(self) -> int:
         return len(next(iter(self.features.values()), ()))

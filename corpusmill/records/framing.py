@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from corpusmill.arrays import BoolArray, IdArray, IntArray
+from corpusmill.arrays import BoolArray, IdArray, IntArray, Ragged
 from corpusmill.kernel import kernel
 from corpusmill.tokens.encoder import Tokens
 from corpusmill.tokens.special import SpecialIds
@@ -15,16 +15,24 @@ def frame_articles(tokens: Tokens) -> Tokens:
 
     They become part of the article's first and last word, so that no packer cuts them off.
     """
-    start_ids, end_id = tokens.tokenizer.start_ids, tokens.tokenizer.special_ids.sep
-    bounds = np.unique(tokens.sentence_offsets[tokens.article_offsets])
+    start_ids, bounds = tokens.tokenizer.start_ids, np.unique(tokens.article_bounds)
     added = len(start_ids) + 1
-    ids, word_starts = _framed(
-        tokens.ids, tokens.word_starts, bounds, np.array(start_ids, np.int32), end_id
-    )
+    ids, word_starts = _with_frames(tokens, bounds)
     offsets = tokens.sentence_offsets
     article = bounds.searchsorted(offsets, "right") - 1
     offsets = offsets + added * article + len(start_ids) * (offsets != bounds[article])
     return replace(tokens, ids=ids, word_starts=word_starts, sentence_offsets=offsets)
+
+
+def framed_sequences(tokens: Tokens) -> Ragged:
+    """The same as a row for each article, even for one whose text gave no token."""
+    bounds, added = tokens.article_bounds, len(tokens.tokenizer.start_ids) + 1
+    return Ragged(_with_frames(tokens, bounds)[0], bounds + added * np.arange(len(bounds)))
+
+
+def _with_frames(tokens: Tokens, bounds: IntArray) -> tuple[IdArray, BoolArray]:
+    start_ids, end_id = tokens.tokenizer.start_ids, tokens.tokenizer.special_ids.sep
+    return _framed(tokens.ids, tokens.word_starts, bounds, np.array(start_ids, np.int32), end_id)
 
 
 @kernel
@@ -61,3 +69,13 @@ def article_numbers(token_ids: IntArray, special: SpecialIds, *, starts_with_end
     is_first = np.ones(token_ids.shape, bool)
     is_first[:, 1:] = is_end[:, :-1] & (is_end[:, 1:] | (not starts_with_end))
     return is_first.cumsum(axis=1)
+
+
+def positions_within(articles: IntArray) -> IntArray:
+    """
+    >>> positions_within(np.array([[1, 1, 1, 2, 2, 0, 0]]))
+    array([[0, 1, 2, 0, 1, 0, 0]])
+    """
+    columns = np.arange(articles.shape[1])
+    starts = np.where(np.diff(articles, prepend=0) != 0, columns, 0)
+    return np.where(articles, columns - np.maximum.accumulate(starts, axis=1), 0)

@@ -16,6 +16,7 @@ from corpusmill.records.packing import (
     Records,
     place_sentences,
 )
+from corpusmill.records.tracing import Trail
 from corpusmill.settings import Packing
 from corpusmill.tokens.encoder import Tokens
 from corpusmill.tokens.tokenizer import Tokenizer
@@ -31,11 +32,12 @@ class ArticlePacker:
         self._ids = np.empty(0, np.int32)
         self._sizes = np.empty(0, np.int64)  # of the records that those ids make
         self._starts_segment = np.empty(0, bool)  # for each id, if the packing is dense
+        self._trail = Trail()
 
     def add(self, tokens: Tokens) -> None:
         """`take` must follow each call."""
         tokens, held = frame_articles(tokens), len(self._ids)
-        ids = tokens.ids
+        ids, piece_sizes, places = tokens.ids, np.diff(tokens.article_bounds), tokens.places
         if self._packing == "stream":
             total = held + len(ids)
             self._sizes = np.diff(np.append(np.arange(0, total, self._length), total))
@@ -48,7 +50,10 @@ class ArticlePacker:
             ids, starts_segment = _in_placed_order(ids, placements, cuts[articles])
             self._sizes = _record_sizes(placements, held)
             self._starts_segment = np.append(self._starts_segment, starts_segment)
+            _, _, starts, ends = placements.T
+            piece_sizes, places = ends - starts, tokens.places_at(starts)
         self._ids = np.append(self._ids, ids)
+        self._trail.extend(piece_sizes, places)
 
     def take(self, *, last: bool) -> Iterator[Records]:
         """The finished records, some at a time. There is at least one part, which may be empty."""
@@ -75,7 +80,9 @@ class ArticlePacker:
         is_text = np.ones(token_ids.shape, bool)
         for control in {special.pad, special.sep, *self._tokenizer.start_ids}:
             is_text &= token_ids != control
-        return Records(self._tokenizer, features, is_text.view(np.uint8), sizes)
+        return Records(
+            self._tokenizer, features, is_text.view(np.uint8), sizes, self._trail.take(sizes)
+        )
 
 
 def _place_in_order(tokens: Tokens, length: int) -> IntArray:
@@ -113,9 +120,12 @@ class Filler:
     def __init__(self, tokenizer: Tokenizer, length: int) -> None:
         self._tokenizer, self._length = tokenizer, length
         self._ids, self._roles = np.empty(0, np.int32), np.empty(0, np.uint8)
+        self._trail = Trail()
 
     def add(self, tokens: Tokens) -> None:
-        ends = np.unique(tokens.sentence_offsets[tokens.article_offsets])[1:]
+        ends = np.unique(tokens.article_bounds)[1:]
+        sizes = np.diff(tokens.article_bounds)
+        self._trail.extend(sizes + (sizes > 0), tokens.places)
         roles = np.where(tokens.word_starts, np.uint8(WORD_START), np.uint8(IN_WORD))
         sep = self._tokenizer.special_ids.sep
         self._ids = np.append(self._ids, np.insert(tokens.ids, ends, sep))
@@ -134,4 +144,6 @@ class Filler:
         ids[:, 0], ids[np.arange(len(sizes)), sizes + 1] = special.cls, special.sep
         roles[:, 1] = np.minimum(roles[:, 1], WORD_START)
         self._ids, self._roles = self._ids[size:], self._roles[size:]
-        return [Records(self._tokenizer, {TOKEN_IDS: ids}, roles, sizes + 2)]
+        return [
+            Records(self._tokenizer, {TOKEN_IDS: ids}, roles, sizes + 2, self._trail.take(sizes))
+        ]

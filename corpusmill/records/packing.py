@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from corpusmill.arrays import BoolArray, ByteArray, IdArray, IntArray
+from corpusmill.arrays import BoolArray, ByteArray, IdArray, IntArray, Ragged
 from corpusmill.histograms import RECORD_FILL, Histograms, by_fill
 from corpusmill.kernel import kernel
 from corpusmill.records.features import TOKEN_IDS, Feature, Table
+from corpusmill.records.tracing import places_by_record
 from corpusmill.tokens.encoder import Tokens
 from corpusmill.tokens.special import SpecialIds
 from corpusmill.tokens.tokenizer import Tokenizer
@@ -30,6 +31,7 @@ class Records:
     features: dict[Feature, IdArray]
     roles: ByteArray  # NOT_TEXT, WORD_START or IN_WORD at each position
     lengths: IntArray | None = None  # without padding, where the roles cannot tell
+    origins: Ragged | None = None  # the places of each record's articles
 
     def __len__(self) -> int:
         return len(self.roles)
@@ -40,7 +42,8 @@ class Records:
     def in_order(self, order: IntArray) -> "Records":
         features = {name: matrix[order] for name, matrix in self.features.items()}
         lengths = None if self.lengths is None else self.lengths[order]
-        return Records(self.tokenizer, features, self.roles[order], lengths)
+        origins = None if self.origins is None else self.origins.take(order)
+        return Records(self.tokenizer, features, self.roles[order], lengths, origins)
 
     @property
     def text_tokens(self) -> int:
@@ -70,7 +73,7 @@ class Records:
 def as_table(records: Records | Table) -> Table:
     if isinstance(records, Table):
         return records
-    return Table(records.features, records.tokenizer.files)
+    return Table(records.features, records.tokenizer.files, records.origins)
 
 
 def truncated_tokens(tokens: Tokens, capacity: int) -> int:
@@ -99,7 +102,10 @@ def laid_out(
     for first in range(0, max(count, 1), step):
         rows = range(first, min(first + step, count))
         ids, roles = lay_out(tokens.ids, tokens.word_starts, placements, rows, length, special)
-        yield rows, Records(tokens.tokenizer, {TOKEN_IDS: ids}, roles)
+        pieces = placements[slice(*placements[:, _RECORD].searchsorted([rows.start, rows.stop]))]
+        places = tokens.places_at(pieces[:, _START])
+        origins = places_by_record(pieces[:, _RECORD] - first, places, len(rows))
+        yield rows, Records(tokens.tokenizer, {TOKEN_IDS: ids}, roles, origins=origins)
 
 
 def lay_out(

@@ -27,7 +27,7 @@ class Pairer:
         )
         rows = placements[:, 0].searchsorted(np.arange(count + 1))
         self._starts, self._ends = placements[rows[:-1], 2], placements[rows[1:] - 1, 3]
-        self._article = tokens.sentence_offsets[articles].searchsorted(self._starts, "right")
+        self._article = tokens.article_bounds.searchsorted(self._starts, "right")
         # The best kind of place for a cut that a record has: between sentences, words or tokens.
         self._cuts = (
             np.arange(len(tokens.ids)),

@@ -3,17 +3,27 @@
 Outside its format, a record is opaque bytes, which can be shuffled and moved between shards.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from importlib import import_module
 from io import BufferedIOBase
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from corpusmill.records.features import Feature, Schema, Table
+from corpusmill.storage import Location
 
 if TYPE_CHECKING:
-    from corpusmill.arrays import BoolArray, Ragged
+    from corpusmill.arrays import BoolArray, IntArray, Ragged
+
+Settings = Mapping[str, Any]  # a dataset's options, with its "task" and "tokenizer"
 
 DEFAULT = "tfrecord"
-SUFFIXES = {"tfrecord": {"none": ".tfrecord", "gzip": ".tfrecord.gz"}}  # by format and compression
+SUFFIXES = {  # by format and compression
+    "tfrecord": {"none": ".tfrecord", "gzip": ".tfrecord.gz"},
+    "parquet": {"none": ".parquet", "gzip": ".parquet"},
+    "megatron": {"none": ".bin"},
+    "jsonl": {"none": ".jsonl", "gzip": ".jsonl.gz"},
+}
+INDEX_SUFFIXES = {"megatron": ".idx"}  # of the formats in which each shard has a second file
 
 
 class DamagedRecordError(Exception):
@@ -26,15 +36,22 @@ class Serializer(Protocol):
     def add(self, records: list[bytes]) -> bytes: ...
     def finish(self) -> bytes: ...
 
+    def index(self) -> Iterable[bytes]:
+        """Those of its second file, if it has one."""
+        return ()
+
 
 class ShardFormat(Protocol):
-    RECORD_OVERHEAD: int  # the bytes that a shard adds to each record
+    """The format of one dataset."""
 
     def encode(self, table: Table) -> list[bytes]: ...
 
+    def sizes(self, records: list[bytes]) -> "IntArray":
+        """The bytes for which each of those counts towards a shard's size."""
+
     def serializer(self, compression: str) -> Serializer: ...
 
-    def read(self, file: BufferedIOBase, name: str, schema: Schema) -> Iterator[bytes]:
+    def read(self, file: BufferedIOBase, path: Location) -> Iterator[bytes]:
         """A shard's records, each checked. Raises DamagedRecordError or OSError."""
 
     def decode(
@@ -42,12 +59,17 @@ class ShardFormat(Protocol):
     ) -> "tuple[dict[Feature, Ragged], BoolArray]":
         """The integer features, and which records have them all, at the right widths."""
 
-    def decode_one(self, record: bytes) -> dict[str, list[int]]:
+    def decode_one(self, record: bytes) -> dict[str, Any]:
         """All its features by name, with no kernel to compile."""
 
 
-def shard_format(name: str = DEFAULT) -> ShardFormat:
-    from corpusmill.shards import tfrecord  # it needs NumPy, which opening a dataset does not
+def format_name(settings: Settings) -> str:
+    return str(settings.get("output_format", DEFAULT))
 
-    formats: dict[str, ShardFormat] = {"tfrecord": tfrecord}
-    return formats[name]
+
+def shard_format(schema: Schema, settings: Settings) -> ShardFormat:
+    """Raises UsageError if the format cannot hold such records."""
+    # Imported only now: they need NumPy, which opening a dataset does not.
+    module = import_module(f"{__name__}.{format_name(settings)}")
+    found: ShardFormat = module.for_dataset(schema, settings)
+    return found

@@ -24,6 +24,17 @@ def batches_for(request: Request, task_options: Mapping[str, Any]) -> Batches:
     task = request.manifest.task
     if request.options.seq2seq_mask and task != "unilm":
         raise UsageError(f"seq2seq_mask is for unilm, and {request.folder} is {task}.")
+    if request.options.record_numbers and task == "windows":
+        raise UsageError("a window is cut anew at each epoch, and is no record with a number.")
+    if request.manifest.is_text:
+        raise UsageError(
+            f"{request.folder} holds text. Pass it as --input to a build that tokenizes."
+        )
+    if request.manifest.output_format == "megatron":
+        raise UsageError(
+            f"{request.folder} holds unpacked articles for Megatron's own loader. `corpusmill "
+            "inspect` prints the --data-path."
+        )
     make = _BY_TASK.get(task, stored_batches)
     _, *known = inspect.signature(make).parameters
     if unknown := task_options.keys() - known:

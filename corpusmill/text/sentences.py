@@ -76,7 +76,7 @@ def cut_like_bert4keras(articles: Articles) -> Sentences:
     kept = Articles.from_texts([t[: max(t.rfind("。"), t.rfind("\n")) + 1] for t in texts])
     stops = (kept.codes == ord("。")) | (kept.codes == ord("\n"))
     ends = np.flatnonzero(stops[:-1] & ~stops[1:]) + 1
-    return Sentences(kept, np.union1d(ends, kept.offsets))
+    return Sentences(articles.rewritten(kept), np.union1d(ends, kept.offsets))
 
 
 def cut_like_cut_sent(articles: Articles) -> Sentences:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from corpusmill.arrays import BoolArray, IdArray, IntArray, offsets_of
-from corpusmill.articles import Articles, is_space
+from corpusmill.articles import Articles, Origins, is_space
 from corpusmill.histograms import (
     ARTICLE_TOKENS,
     UNKNOWN_CHARACTERS,
@@ -41,9 +41,25 @@ class Tokens:
     unknown_count: int = 0
     unknown_characters: Histogram = field(default_factory=dict)
     bytes_dropped: int = 0  # by a BPE that has no token for them
+    origins: Origins | None = None
+
+    @property
+    def article_bounds(self) -> IntArray:
+        """The articles' offsets into the ids."""
+        return self.sentence_offsets[self.article_offsets]
+
+    @property
+    def places(self) -> IntArray:
+        """Each article's file and line, or zeros."""
+        unknown = np.zeros((len(self.article_offsets) - 1, 2), np.int64)
+        return self.origins.places if self.origins else unknown
+
+    def places_at(self, positions: IntArray) -> IntArray:
+        """Those of the articles that have the tokens at these positions."""
+        return self.places[self.article_bounds.searchsorted(positions, "right") - 1]
 
     def histograms(self) -> Histograms:
-        lengths = np.diff(self.sentence_offsets[self.article_offsets])
+        lengths = np.diff(self.article_bounds)
         return {
             ARTICLE_TOKENS: by_powers_of_two(lengths),
             UNKNOWN_CHARACTERS: self.unknown_characters,
@@ -117,6 +133,7 @@ class Encoder:
             unknown_count=len(unknown),
             unknown_characters=self._unknown.count(codes, positions, unknown),
             bytes_dropped=getattr(self._tokenize, "bytes_dropped", 0),
+            origins=paragraphs.sentences.articles.origins,
         )
 
 

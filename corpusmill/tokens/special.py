@@ -26,7 +26,7 @@ class SpecialIds(NamedTuple):
         >>> SpecialIds(9, None, 9, 9, None).lengths(np.array([[9, 5, 9, 6, 9, 9, 9]]))
         array([[5]])
         """
-        is_sep = token_ids[:, ::-1] == self.sep
+        is_sep = (token_ids == self.sep)[:, ::-1]
         if self.pad == self.sep:
             padding = np.maximum(is_sep.argmin(axis=1, keepdims=True) - 1, 0)
         else:

@@ -5,12 +5,14 @@ from pipeline.tasks.dialogue import Dialogue
 from pipeline.tasks.gpt import Gpt, Unilm
 from pipeline.tasks.roberta import Roberta
 from pipeline.tasks.task import Task
+from pipeline.tasks.text import Text
 from pipeline.tasks.windows import Windows
 
 TASKS: dict[str, type[Task]] = {
     "roberta": Roberta,
     "gpt": Gpt,
     "unilm": Unilm,
+    "text": Text,
     "dialogue": Dialogue,
     "classify": Classify,
     "windows": Windows,

@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, ClassVar
 
 from etils import epy
 
-from corpusmill.settings import InputOptions, check_range, check_sequence_length, flag, group
+from corpusmill.settings import (
+    InputOptions,
+    OutputFormat,
+    check_range,
+    check_sequence_length,
+    flag,
+    group,
+)
 from pipeline.tasks.groups import Tokenizing
 from pipeline.tasks.task import Task, input_flag
 
@@ -26,6 +33,7 @@ class Dialogue(Task):
     """dialogues, round by round, which the loaders mask"""
 
     default_text_field: ClassVar[str] = "messages"
+    output_formats: ClassVar[tuple[OutputFormat, ...]] = ("tfrecord",)
     input: list[str] = input_flag()
     tokenizing: Tokenizing = group(Tokenizing)
     max_rounds: int = flag(16, "rounds of a dialogue to keep, from its first")

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, ClassVar
 
 from etils import epy
 
+from corpusmill.errors import UsageError
 from corpusmill.settings import (
     Framing,
     InputOptions,
+    OutputFormat,
     OutputOptions,
     check_framing,
     check_packing,
@@ -31,12 +34,14 @@ if TYPE_CHECKING:
     from transforms.step import Transform
 
 _UNIT_BYTES_PER_POSITION = 900  # about 200 records a unit
+_PACKING_FLAGS = "packing", "sequence_length", "articles_per_paragraph", "compat"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Gpt(Task):
     """left-to-right language model"""
 
+    output_formats: ClassVar[tuple[OutputFormat, ...]] = "tfrecord", "parquet", "megatron"
     input: list[str] = input_flag()
     tokenizing: Tokenizing = group(Tokenizing)
     curating: Curating = group(Curating)
@@ -44,9 +49,18 @@ class Gpt(Task):
     framing: Framing | None = flag(
         None, "what special tokens mark (default: record with WordPiece, and otherwise article)"
     )
+    is_for_megatron: bool = False
 
     def __post_init__(self) -> None:
         check_framing(self.framing, unilm=False, compat=self.layout.compat)
+
+    def for_format(self, name: OutputFormat | None, given: Collection[str]) -> Task:
+        if name != "megatron":
+            return self
+        for each in *_PACKING_FLAGS, *["framing"] * (self.framing == "record"):
+            if each in given:
+                raise UsageError(f"Megatron packs whole articles for itself. Leave --{each} out.")
+        return replace(self, is_for_megatron=True)
 
     def steps(self, assets: staged.Assets) -> list[Transform]:
         layout, compat, framing = self.layout, self.layout.compat, self._framing()
@@ -57,7 +71,11 @@ class Gpt(Task):
             t.CutSentences(compat=compat),
             t.GroupArticles(layout.articles_per_paragraph),
             t.Tokenize(assets.tokenizer, compat=compat),
-            t.Pack(layout.sequence_length, compat=compat, packing=layout.packing, framing=framing),
+            t.FrameArticles()
+            if self.is_for_megatron
+            else t.Pack(
+                layout.sequence_length, compat=compat, packing=layout.packing, framing=framing
+            ),
         ]
 
     def reader(self, reading: InputOptions) -> readers.Reader:

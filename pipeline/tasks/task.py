@@ -7,6 +7,7 @@ answers at once, its module imports lazily whatever needs Beam, NumPy or the tok
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -16,6 +17,7 @@ from etils import epy
 from corpusmill.settings import (
     REQUIRED,
     InputOptions,
+    OutputFormat,
     OutputOptions,
     SpecialTokenOptions,
     flag,
@@ -44,11 +46,17 @@ class Task(ABC):
     """A subclass's docstring is its line in --help."""
 
     default_text_field: ClassVar[str] = InputOptions.text_field
+    # The first is the default.
+    output_formats: ClassVar[tuple[OutputFormat, ...]] = "tfrecord", "parquet"
     seed: int = flag(0, "seed of the masks and of the records' order")
 
     @abstractmethod
     def steps(self, assets: staged.Assets) -> list[Transform]:
         """All that happens between reading the input and writing the records."""
+
+    def for_format(self, name: OutputFormat | None, given: Collection[str]) -> Task:
+        """This task as it is for one of its `output_formats`. `given` names the user's flags."""
+        return self
 
     def reader(self, reading: InputOptions) -> readers.Reader:
         return readers.ArticleReader(reading)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from etils import epy
 
 from corpusmill.errors import UsageError
 from corpusmill.settings import (
     InputOptions,
+    OutputFormat,
     OutputOptions,
     SpecialTokenOptions,
     TokenKind,
@@ -82,6 +83,7 @@ class CountVocab(Task):
 class Windows(Task):
     """one token stream, which the loaders cut into (x, y) windows"""
 
+    output_formats: ClassVar[tuple[OutputFormat, ...]] = ("tfrecord",)
     input: list[str] = input_flag()
     counting: Counting = group(Counting)
     vocab: str | None = flag(

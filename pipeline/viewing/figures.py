@@ -26,7 +26,7 @@ class Figure:
 
 
 def accounts(manifest: Manifest) -> list[Figure]:
-    """Three wholes, each split into parts that add up to it."""
+    """Wholes, each split into parts that add up to it."""
     counts = Counter(manifest.counts)
     stored = counts["tokens"] - counts["tokens_truncated"]
     articles = {
@@ -44,8 +44,11 @@ def accounts(manifest: Manifest) -> list[Figure]:
     records = f"in {counts['records_per_pass']:,} records"
     if length := manifest.width:
         records += f" of {length:,}"
+    read = Figure(f"{manifest.noun} read", "and what became of them", articles)
+    if manifest.is_text:
+        return [read]
     return [
-        Figure(f"{manifest.noun} read", "and what became of them", articles),
+        read,
         Figure("tokens of text", "counted once, without special ones", tokens),
         Figure("positions", records, positions),
     ]

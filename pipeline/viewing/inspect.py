@@ -9,8 +9,8 @@ from corpusmill.dataset.manifest import read_manifest
 from corpusmill.errors import UsageError, printable
 from corpusmill.storage import Location
 from pipeline.options import InspectOptions
-from pipeline.summary import print_summary
-from pipeline.viewing.samples import Sample, Sampler, Span
+from pipeline.summary import print_rows, print_summary
+from pipeline.viewing.samples import Sample, Sampler, Span, origins_text
 
 _DIM, _YELLOW, _CYAN, _PLAIN = "\x1b[2m", "\x1b[1;33m", "\x1b[36m", "\x1b[0m"
 
@@ -25,7 +25,11 @@ def inspect(folder: Location, options: InspectOptions) -> None:
         records = [asdict(each) | {"text": "".join(s.text for s in each.spans)} for each in samples]
         print(_safe_json({"manifest": manifest.to_dict(), "records": records}))
         return
-    print_summary(manifest, f"{manifest.task} dataset {folder}")
+    print_summary(manifest, f"{manifest.task} dataset {folder}", folder)
+    if not manifest.has_origins:
+        print_rows(
+            [("origins", "none, since an earlier release built it. Build it again for them.")]
+        )
     is_terminal = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     coloured = options.color == "always" or (options.color == "auto" and is_terminal)
     for sample in samples:
@@ -37,6 +41,8 @@ def _print_sample(sample: Sample, coloured: bool) -> None:
     text = "".join(_span(each, coloured) for each in sample.spans)
     padding = f" + {sample.padding:,} padding" if sample.padding else ""
     print(f"\n{_paint(heading, _DIM, coloured)}\n{text}{_paint(padding, _DIM, coloured)}")
+    if sample.origins is not None:
+        print(_paint(origins_text(sample.origins), _DIM, coloured))
 
 
 def _span(span: Span, coloured: bool) -> str:

@@ -17,7 +17,7 @@ from corpusmill.storage import Location, location, open_file, reason, write_atom
 from pipeline.options import ReportOptions
 from pipeline.summary import drops_in_detail, left_out, rewritten, tokenizer_rows
 from pipeline.viewing import figures
-from pipeline.viewing.samples import Sample, Sampler
+from pipeline.viewing.samples import Sample, Sampler, origins_text
 
 _SAMPLES = 4
 _REJECTS_SHOWN = 10
@@ -47,6 +47,7 @@ def render(folder: Location, manifest: Manifest) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"count": "{:,}".format, "percent": "{:.2%}".format, "size": size_text}
+    environment.filters["origins"] = origins_text
     template = environment.from_string((files(__package__) / "report.html.j2").read_text("utf-8"))
     return REPORT_HEAD + template.render(
         name=folder.absolute().name,

@@ -1,9 +1,10 @@
 """Stored records as text, for people to read."""
 
 import unicodedata
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +13,11 @@ from corpusmill.batching.decoding import DynamicMasker, random_states
 from corpusmill.batching.order import damaged, read_stretch
 from corpusmill.batching.shares import between, stretches_of
 from corpusmill.dataset.manifest import Manifest
+from corpusmill.dataset.origins import Origin, StoredOrigins
 from corpusmill.dataset.stored_tokenizer import stored_library, stored_vocab
 from corpusmill.kernel import interpreted
 from corpusmill.records.bert_format import MASKED_LM_IDS, from_bert
-from corpusmill.records.features import MASK_IDS, TOKEN_IDS, Feature
+from corpusmill.records.features import MASK_IDS, TEXT, TOKEN_IDS, Feature
 from corpusmill.storage import Location
 from corpusmill.tokens.sources import TOKENIZER
 from corpusmill.tokens.special import SpecialIds, is_word_piece
@@ -23,6 +25,8 @@ from corpusmill.vocab import COUNTED_VOCAB
 
 Features = dict[Feature, list[int]]  # of one record
 Speller = Callable[[list[int], str], str]  # from ids, and the text before them
+
+_ORIGINS_SHOWN = 100
 
 
 @dataclass(frozen=True)
@@ -38,8 +42,20 @@ class Sample:
     shard: str
     spans: list[Span]
     padding: int
-    features: dict[str, list[int]]
+    features: dict[str, Any]
     caption: str
+    origins: list[Origin] | None = None  # of its articles, if the dataset has them
+
+
+def origins_text(origins: Sequence[Origin]) -> str:
+    """
+    >>> origins_text([{"file": "a.jsonl", "line": 7}, {"file": "b.txt", "line": 1}])
+    'from a.jsonl:7, b.txt:1'
+    """
+    shown = ", ".join(f"{each['file']}:{each['line']}" for each in origins[:_ORIGINS_SHOWN])
+    more = len(origins) - _ORIGINS_SHOWN
+    rest = f" and {more:,} more, which inspect --json lists" if more > 0 else ""
+    return f"from {shown}{rest}" if origins else "from no file"
 
 
 class Sampler:
@@ -52,17 +68,31 @@ class Sampler:
         self._special = SpecialIds(**special) if special else None
 
     def read(self, start: int, count: int) -> Iterator[Sample]:
+        stored = StoredOrigins(self._folder) if self._manifest.has_origins else None
         for stretch in between(self._stretches, start, start + count):
+            shard = stretch.shard.name
+            origins = stored and iter(stored.of_records(shard, stretch.start, stretch.stop))
             for number, record in read_stretch(self._folder, self._manifest, stretch):
-                features = self._features(number, record)
-                ids, used = features[self._manifest.text_feature], self._used(features)
-                mask_ids = features.get(MASK_IDS, [0] * used)
-                if MASKED_LM_IDS in features:
-                    own = from_bert(_as_matrices(features))
-                    ids, mask_ids = own[TOKEN_IDS][0].tolist(), own[MASK_IDS][0].tolist()
-                spans, caption = self._spans(ids[:used], mask_ids[:used]), self._caption(features)
-                by_name = {feature.name: values for feature, values in features.items()}
-                yield Sample(number, stretch.shard.name, spans, len(ids) - used, by_name, caption)
+                make = self._text_sample if self._manifest.is_text else self._token_sample
+                sample = make(number, shard, record)
+                yield replace(sample, origins=next(origins)) if origins else sample
+
+    def _text_sample(self, number: int, shard: str, record: bytes) -> Sample:
+        if not (row := self._manifest.shard_format.decode_one(record)):
+            raise damaged(self._folder, f"record {number:,} has no text")
+        others = (f", {name} {value!s:.80}" for name, value in row.items() if name != TEXT.name)
+        return Sample(number, shard, [Span(row[TEXT.name])], 0, row, "".join(others))
+
+    def _token_sample(self, number: int, shard: str, record: bytes) -> Sample:
+        features = self._features(number, record)
+        ids, used = features[self._manifest.text_feature], self._used(features)
+        mask_ids = features.get(MASK_IDS, [0] * used)
+        if MASKED_LM_IDS in features:
+            own = from_bert(_as_matrices(features))
+            ids, mask_ids = own[TOKEN_IDS][0].tolist(), own[MASK_IDS][0].tolist()
+        spans, caption = self._spans(ids[:used], mask_ids[:used]), self._caption(features)
+        by_name = {feature.name: values for feature, values in features.items()}
+        return Sample(number, shard, spans, len(ids) - used, by_name, caption)
 
     def _used(self, features: Features) -> int:
         """The positions before the padding."""

@@ -207,6 +207,17 @@ def test_the_other_tasks_give_the_local_runners_bytes(
     assert digests(tmp_path / "out") == local_digests(*arguments)
 
 
+def test_clean_text_and_then_megatrons_files_are_the_local_runners(
+    submit, source, local_digests, tmp_path
+):
+    clean = ["text", *source[:2], "--min_chars", 20]
+    finish(submit(*clean, "--output", tmp_path / "clean"))
+    assert digests(tmp_path / "clean") == local_digests(*clean)
+    arguments = ["gpt", "--input", tmp_path / "clean", *source[2:], "--output_format", "megatron"]
+    finish(submit(*arguments, "--output", tmp_path / "out"))
+    assert digests(tmp_path / "out") == local_digests(*arguments)
+
+
 def test_cleaning_filtering_and_deduplicating_give_the_local_runners_bytes(
     submit, build, source, local_digests, tmp_path
 ):
@@ -216,9 +227,10 @@ def test_cleaning_filtering_and_deduplicating_give_the_local_runners_bytes(
     code = write(tmp_path / "f.py", "def f(text):\n    return text if len(text) % 50 else None\n")
     flags = ["--normalize", "--script", "simplified", "--min_chars", 20, "--dedup", "near"]
     flags += ["--dedup_against", old, "--function", f"{code}:f", "--keep_if", "text < '的'"]
-    flags += ["--blocklist", write(tmp_path / "words", texts[0][:20]), "--save_dropped"]
+    flags += ["--blocklist", write(tmp_path / "words", f'"{texts[0][:20]}"'), "--save_dropped"]
     flags += ["--exclude", write(tmp_path / "eval", json_lines(texts[1:3]))]
     flags += ["--packing", "dense", "--mask_unit", "ngram", "--dupe_factor", 1]
+    flags += ["--output_format", "parquet"]
     arguments = ["roberta", *source, "--input", copies, *flags]
     finish(submit(*arguments, "--output", tmp_path / "out"))
     assert digests(tmp_path / "out") == local_digests(*arguments)

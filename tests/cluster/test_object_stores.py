@@ -53,6 +53,27 @@ def mixed_input(tmp_path):
     return folder
 
 
+def test_the_other_formats_are_written_to_a_store_and_read_there(store, build, command, vocab):
+    def same_in_store(name, task, *flags, inputs):
+        flags = [*flags, "--workers", 1, *(["--vocab", vocab] if task != "text" else [])]
+        folder, url = (
+            build(task, *flags, input=inputs[0], output=name, vocab=None),
+            f"{store.url}/{name}",
+        )
+        assert command("build", task, *flags, "--input", inputs[1], "--output", url).status == 0
+        assert store.digests(name) == digests(folder.dataset())
+        assert "all intact" in command("verify", url).stdout
+        here, there = (command("inspect", each, "--json").stdout for each in (folder.output, url))
+        assert here == there
+        return folder.output, url
+
+    sample = SAMPLE, store.write(SAMPLE.name, SAMPLE.read_bytes())
+    clean = same_in_store("clean", "text", "--output_format", "parquet", inputs=sample)
+    same_in_store("megatron", "gpt", "--output_format", "megatron", inputs=clean)
+    _, url = same_in_store("parquet", "gpt", "--output_format", "parquet", inputs=clean)
+    assert sum(len(batch["input_ids"]) for batch in corpusmill.open(url).to_numpy()) == 4
+
+
 def test_a_dataset_in_a_store_is_deduplicated_against(store, build, build_to, tmp_path):
     new = write(tmp_path / "new", json_lines([*SAMPLE_TEXTS[:5], "渡船", "渡船"]))
     flags = ["gpt", "--dedup", "near", "--workers", 1]

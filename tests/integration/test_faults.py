@@ -51,7 +51,7 @@ def assert_resumes(arguments, output, unbroken):
     assert result.returncode == 0, result.stderr
     assert messages(result.stderr).startswith("Resuming: ")
     assert digests(output) == unbroken
-    assert done & {path.stat().st_ino for path in output.glob("*.tfrecord")}
+    assert done & {path.stat().st_ino for path in output.glob("corpus*")}
 
 
 @pytest.mark.parametrize(
@@ -78,6 +78,24 @@ def test_a_stopped_run_leaves_no_dataset_and_no_worker_and_then_resumes(
     assert len(messages(stderr).splitlines()) <= 1
     wait_for(lambda: all(map(is_gone, children)))
     assert_resumes(arguments, tmp_path, unbroken)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["gpt --output_format megatron", "roberta --dupe_factor 1 --output_format parquet", "text"],
+)
+def test_every_format_resumes_to_the_bytes_of_one_worker(
+    job, midway, corpus, vocab, tmp_path, flags
+):
+    def arguments(output, workers):
+        paths = ["--input", corpus, "--output", output, *["--vocab", vocab] * (flags != "text")]
+        return [*map(str, [job(output)[0], "build", *flags.split(), *paths, "--workers", workers])]
+
+    subprocess.run(arguments(tmp_path / "unbroken", 1), check=True)
+    launcher, workers = midway(arguments(tmp_path / "out", 2), tmp_path / "out")
+    launcher.kill()
+    wait_for(lambda: all(map(is_gone, workers)))
+    assert_resumes(arguments(tmp_path / "out", 2), tmp_path / "out", digests(tmp_path / "unbroken"))
 
 
 @pytest.fixture

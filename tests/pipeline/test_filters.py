@@ -134,7 +134,7 @@ def test_keep_if_says_which_field_to_read():
 
 def test_nothing_dropped_leaves_an_empty_log_and_an_overwrite_removes_it(build):
     assert dropped_of(build("gpt", "--save_dropped", "--dedup", "near").dataset()) == []
-    assert not [*build("gpt", "--overwrite").dataset().glob("[do]*")]
+    assert not [*build("gpt", "--overwrite").dataset().glob("d*")]
 
 
 def test_empty_articles_that_compat_keeps_are_no_drops(build, files, flags):

@@ -159,20 +159,23 @@ def _items(source: Source, first: int, run: Any, pick: Pick[Item]) -> Iterator[I
     if run is None:
         yield source.too_long(first)
     else:
-        run = run.cast(_floats_as_text(run.schema)) if source.other_fields else run
+        run = _with_floats_as_written(run) if source.other_fields else run
         for number, row in enumerate(_dicts(run), first):
             yield _item(source, number, row, pick)
 
 
-def _floats_as_text(fields: Iterable[Any]) -> Any:
-    """A schema with strings for 32-bit floats. As a double, 0.9 would be 0.8999999761581421."""
+def _with_floats_as_written(batch: Any) -> Any:
+    """By way of text. Widened directly, a 32-bit 0.9 would become 0.8999999761581421."""
 
-    def changed(field: Any) -> Any:
+    def changed(field: Any, kind: Any) -> Any:
         if types.is_struct(field.type):
-            return field.with_type(pyarrow.struct(map(changed, field.type)))
-        return field.with_type(pyarrow.string()) if types.is_float32(field.type) else field
+            return field.with_type(pyarrow.struct(changed(each, kind) for each in field.type))
+        return field.with_type(kind) if types.is_float32(field.type) else field
 
-    return pyarrow.schema(map(changed, fields))
+    fields = batch.schema
+    for kind in pyarrow.string(), pyarrow.float64():
+        batch = batch.cast(pyarrow.schema(changed(field, kind) for field in fields))
+    return batch
 
 
 def _dicts(batch: Any) -> list[object]:

@@ -22,6 +22,8 @@ from corpusmill.reading.source import CUT_SHORT, Source
 
 _ARRAY_OR_INDENTED = re.compile(rb'(\xef\xbb\xbf)?\s*+(\[\s*+[{\]"]|\{[ \t]*+[\r\n]\s*+")')
 _OPENING = re.compile(rb"(\xef\xbb\xbf)?\s*+\{")
+_LONG_NUMBER = re.compile(rb"[0-9]{19}")
+_MOST_DIGITS = 4000  # about where Python's int refuses
 _TOO_DEEP = "too_deep", "nested about 1,000 levels deep or more. Flatten it."
 
 
@@ -56,7 +58,7 @@ def read_json_in_bulk(source: Source) -> Iterator[Articles | Article | Reject]:
         found = plain_texts(np.frombuffer(block, np.uint8), name, limit)
         codes, offsets, numbers, others, line_starts = found
         source.line_count += len(line_starts)
-        rows = _parsed(block, line_starts, numbers) if source.other_fields else []
+        rows = _parsed(source, block, line_starts, numbers) if source.other_fields else []
         plain, done = source.articles(codes, offsets, first + numbers, rows), 0
         for line, start, end, before in others.tolist():
             if done < before:
@@ -67,10 +69,16 @@ def read_json_in_bulk(source: Source) -> Iterator[Articles | Article | Reject]:
             yield plain.between(done, len(plain)) if done else plain
 
 
-def _parsed(block: bytes, line_starts: IntArray, numbers: IntArray) -> list[object]:
+def _parsed(source: Source, block: bytes, line_starts: IntArray, numbers: IntArray) -> list[object]:
     """These lines, which are known to be valid."""
     starts, stops = np.append(line_starts, len(block))[[numbers, numbers + 1]].tolist()
-    return [orjson.loads(block[start:stop]) for start, stop in zip(starts, stops, strict=True)]
+    parse = json.loads if _may_be_rounded(source, block) else orjson.loads
+    return [parse(block[start:stop]) for start, stop in zip(starts, stops, strict=True)]
+
+
+def _may_be_rounded(source: Source, data: bytes) -> bool:
+    """orjson makes a float of a whole number of over 64 bits."""
+    return source.copies_fields and _LONG_NUMBER.search(data) is not None
 
 
 def _items(
@@ -101,6 +109,8 @@ def _opens_file(source: Source, number: int) -> bool:
 
 def parse_item(source: Source, number: int, data: bytes, pick: Pick[Item]) -> Item | Reject:
     try:
+        if _may_be_rounded(source, data):
+            return _lenient_item(source, number, data, pick)
         try:
             return pick(number, orjson.loads(data))
         except orjson.JSONDecodeError:
@@ -137,9 +147,14 @@ def _advice(data: bytes) -> str:
     return "Remove it, or pass --format (text, csv, tsv) if the file is not JSON."
 
 
+def _whole_number(digits: str) -> int | float:
+    return int(digits) if len(digits) < _MOST_DIGITS else float(digits)
+
+
 def _lenient_item(source: Source, number: int, data: bytes, pick: Pick[Item]) -> Item:
     """What Python's json writes and orjson refuses: NaN, Infinity, half a surrogate pair."""
-    value = json.loads(data.decode(errors="surrogatepass"), parse_int=float, strict=False)
+    parse_int = _whole_number if source.other_fields else float
+    value = json.loads(data.decode(errors="surrogatepass"), parse_int=parse_int, strict=False)
     if not isinstance(item := pick(number, value), Article):
         return item
     whole = without_surrogates(item.text)  # now, since nothing may be left of the article

@@ -3,10 +3,9 @@
 A frame is the length, the length's checksum, the payload and the payload's checksum.
 """
 
-import gzip
 import struct
-import zlib
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from io import BufferedIOBase
 from itertools import chain
@@ -14,16 +13,17 @@ from typing import Any
 
 import google_crc32c
 import numpy as np
+from numpy.typing import NDArray
 
-from corpusmill.arrays import BoolArray, Ragged
+from corpusmill.arrays import BoolArray, IntArray, Ragged, lengths_of
 from corpusmill.records.features import Feature, Schema, Table
-from corpusmill.shards import DamagedRecordError
-from corpusmill.shards.tfrecord.examples import decode_lists, encode_examples
+from corpusmill.shards import DamagedRecordError, Settings
+from corpusmill.shards.streams import Stream, decompressed
+from corpusmill.shards.tfrecord.examples import decode_lists, encode_examples, example_sizes
 from corpusmill.shards.tfrecord.message import parse_example
+from corpusmill.storage import Location
 
-RECORD_OVERHEAD = 16  # of its frame
-
-_GZIP_LEVEL = 1  # higher levels take several times as long as all the rest of the job
+_FRAME_BYTES = 16
 _MAX_RECORD_BYTES = 1 << 28
 
 
@@ -32,31 +32,38 @@ def encode(table: Table) -> list[bytes]:
     return encode_examples(features) if len(table) else []
 
 
-class _Frames:
-    def __init__(self, compression: str) -> None:
-        one_member = 16 + zlib.MAX_WBITS  # with no time stamp
-        is_gzip = compression == "gzip"
-        self._gzip = zlib.compressobj(_GZIP_LEVEL, wbits=one_member) if is_gzip else None
-
-    def add(self, records: list[bytes]) -> bytes:
-        return self._gzip.compress(frame(records)) if self._gzip else frame(records)
-
-    def finish(self) -> bytes:
-        return self._gzip.flush() if self._gzip else b""
+def stored_sizes(matrices: Mapping[Feature, NDArray[Any]]) -> IntArray:
+    """The bytes that each of these records would take in a shard."""
+    return example_sizes({each.name: rows for each, rows in matrices.items()}) + _FRAME_BYTES
 
 
-serializer = _Frames
-decode_one = parse_example
+class TfRecord:
+    encode, decode_one = staticmethod(encode), staticmethod(parse_example)
+
+    def __init__(self, schema: Schema) -> None:
+        """With an empty `schema`, it takes any bytes as records."""
+        widths = [width or _MAX_RECORD_BYTES for width in schema.values()]
+        most = 10 * sum(widths) + 1000 * len(widths)  # no id takes more
+        self._largest = min(most, _MAX_RECORD_BYTES) if schema else sys.maxsize
+
+    def sizes(self, records: list[bytes]) -> IntArray:
+        return lengths_of(records) + _FRAME_BYTES
+
+    def serializer(self, compression: str) -> Stream:
+        return Stream(frame, compression)
+
+    def read(self, file: BufferedIOBase, path: Location) -> Iterator[bytes]:
+        with decompressed(file, path.name) as plain:
+            yield from read_frames(plain, self._largest)
+
+    def decode(
+        self, records: list[bytes], schema: Schema
+    ) -> tuple[dict[Feature, Ragged], BoolArray]:
+        return decode(records, schema)
 
 
-def read(file: BufferedIOBase, name: str, schema: Schema) -> Iterator[bytes]:
-    widths = [width or _MAX_RECORD_BYTES for width in schema.values()] or [_MAX_RECORD_BYTES]
-    largest = min(10 * sum(widths) + 1000 * len(widths), _MAX_RECORD_BYTES)  # no id takes more
-    plain = gzip.GzipFile(fileobj=file) if name.endswith(".gz") else file
-    try:
-        yield from read_frames(plain, largest)
-    except (EOFError, zlib.error) as error:
-        raise OSError(str(error)) from None
+def for_dataset(schema: Schema, _: Settings) -> TfRecord:
+    return TfRecord(schema)
 
 
 def decode(records: list[bytes], schema: Schema) -> tuple[dict[Feature, Ragged], BoolArray]:

@@ -48,6 +48,19 @@ def encode_examples(features: Mapping[str, NDArray[Any] | Ragged]) -> list[bytes
     return [data[start:end] for start, end in pairwise(offsets.tolist())]
 
 
+def example_sizes(matrices: Mapping[str, NDArray[Any]]) -> IntArray:
+    """The lengths of what `encode_examples` would give, for features that have a width.
+
+    >>> example_sizes({"x": np.array([[1, 300]], np.int32)})
+    array([16])
+    """
+    entries = np.zeros(len(next(iter(matrices.values()))), np.int64)
+    for name, rows in matrices.items():
+        is_float = rows.dtype == np.float32
+        _add_entries(entries, np.ascontiguousarray(rows, np.int32), is_float, len(name.encode()))
+    return _field_sizes(entries)
+
+
 def decode_lists(
     examples: list[bytes], widths: Mapping[str, int | None]
 ) -> tuple[dict[str, Ragged], BoolArray]:
@@ -126,6 +139,18 @@ def _put_header(out: ByteArray, at: int, tag: int, payload_size: int) -> int:
 @kernel
 def _entry_size(name_size: int, packed_size: int) -> int:
     return _field_size(name_size) + _field_size(_field_size(_field_size(packed_size)))
+
+
+@kernel
+def _add_entries(sizes: IntArray, rows: IdArray, is_float: bool, name_size: int) -> None:
+    for row in range(len(rows)):
+        packed_size = 4 * rows.shape[1] if is_float else _packed_size(rows[row])
+        sizes[row] += _field_size(_entry_size(name_size, packed_size))
+
+
+@kernel
+def _field_sizes(payload_sizes: IntArray) -> IntArray:
+    return np.array([_field_size(size) for size in payload_sizes], np.int64)
 
 
 @kernel

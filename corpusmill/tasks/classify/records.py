@@ -10,6 +10,7 @@ from corpusmill.batch import Batch, Reject
 from corpusmill.histograms import ARTICLE_TOKENS, CLASSES, by_powers_of_two, by_value
 from corpusmill.reading.batches import Row, Rows
 from corpusmill.records.features import Feature, Table
+from corpusmill.records.tracing import one_place_each
 from corpusmill.tasks.classify import MASK, ROW, X, Y
 from corpusmill.tasks.classify.labels import UNLABELLED, parse_ids
 from corpusmill.tasks.classify.text_pairs import PairLayout, longest_first
@@ -87,6 +88,7 @@ class LabelledRecords:
         batch = batch.counting(counts).with_histograms(histograms).noting(**self._settings)
         if batch.unit == 0:  # the manifest takes its settings from there
             batch = batch.noting(labels=self._labels)
+        places = rows.origins.places
         parts = len(rows) * self._length // _POSITIONS_PER_BATCH + 1
         for child, part in batch.children(np.array_split(np.arange(len(rows)), parts)):
             if self._pairs:
@@ -95,7 +97,7 @@ class LabelledRecords:
             else:
                 features = self._lay_out(ids.take(part, kept[part, 0]), is_framed[part])
             features |= {Y: y[part, None], ROW: numbers[part, None]}
-            yield child.holding(Table(features, self._files))
+            yield child.holding(Table(features, self._files, one_place_each(places[part])))
 
     def _without_bad_rows(self, batch: Batch[Rows]) -> Batch[Rows]:
         rows = batch.data

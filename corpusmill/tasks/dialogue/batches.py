@@ -7,7 +7,16 @@ import numpy as np
 
 from corpusmill.arrays import BoolArray, IntArray
 from corpusmill.batching.attention import HIDDEN
-from corpusmill.batching.batches import IndexedBatches, Request, Shape, Tree, check_whole
+from corpusmill.batching.batches import (
+    RECORD_NUMBER,
+    Decoded,
+    IndexedBatches,
+    Numbered,
+    Request,
+    Shape,
+    Tree,
+    check_whole,
+)
 from corpusmill.batching.decoding import random_states
 from corpusmill.batching.spool import Spool
 from corpusmill.dataset.stored_tokenizer import stored_tokenizer
@@ -100,7 +109,7 @@ class DialogueBatches(IndexedBatches):
             self._order = Draws(sources, rounds, chances, int(steps), options)
         self.per_epoch = self._order.per_epoch
 
-    def batch(self, epoch: int, index: int) -> Rounds:
+    def batch(self, epoch: int, index: int) -> Decoded:
         options, features = self.options, self._spool.features
         dialogues = self._order.dialogues(epoch, index)
         lengths = features[ROUND_LENGTHS].take(dialogues).values.astype(np.int64)
@@ -117,11 +126,13 @@ class DialogueBatches(IndexedBatches):
         mask_ids = self._masker.mask_ids(rows, self._roles[rows], state).reshape(ids.shape)
         masked_ids = np.where(mask_ids, mask_ids - 1, ids)
         labels = np.where(mask_ids, ids, self._ignored)
-        return Rounds(stored, masked_ids, labels, attended.swapaxes(0, 1))
+        rounds = Rounds(stored, masked_ids, labels, attended.swapaxes(0, 1))
+        return Numbered(rounds, dialogues.astype(np.int64)) if options.record_numbers else rounds
 
     def tf_shapes(self, rows: int | None) -> Tree:
         rows = rows if self.options.drop_remainder else None  # a bucket's last batch is short
         ids = Shape((None, rows, None), np.int64)
         mask = Shape((None, rows, 1, None, None), np.float32)
         inputs = {feature.name: ids for feature in _STORED} | {"attention_mask": mask}
-        return _named(inputs, inputs, ids)
+        numbers = {RECORD_NUMBER: Shape((rows,), np.int64)} if self.options.record_numbers else {}
+        return _named(inputs, inputs, ids) | numbers

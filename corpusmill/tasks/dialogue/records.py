@@ -11,6 +11,7 @@ from corpusmill.reading.batches import Rows
 from corpusmill.reading.input_file import short_names
 from corpusmill.reading.plan import Unit
 from corpusmill.records.features import TOKEN_TYPE_IDS, Table
+from corpusmill.records.tracing import one_place_each
 from corpusmill.tasks.dialogue import INPUT_IDS, POSITION_IDS, ROUND_LENGTHS, SOURCE
 from corpusmill.tokens.special import SpecialIds
 from corpusmill.tokens.tokenizer import Tokenizer
@@ -75,5 +76,6 @@ class DialogueRecords:
         histograms = {ROUNDS: by_value(np.diff(dialogues)), SOURCES: by_value(sources.astype(int))}
         if batch.unit == 0:  # the manifest takes its settings from there
             batch = batch.noting(sources=self._names)
-        table = Table({**features, SOURCE: sources[:, None]}, self._tokenizer.files)
+        origins = one_place_each(batch.data.origins.places)
+        table = Table({**features, SOURCE: sources[:, None]}, self._tokenizer.files, origins)
         yield batch.holding(table, counts).with_histograms(histograms)

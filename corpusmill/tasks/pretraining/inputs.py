@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpusmill.arrays import BoolArray, IntArray, RandomStates
-from corpusmill.batching.attention import attention_within, positions_within, seq2seq_attention
-from corpusmill.records.features import MASK_IDS, TOKEN_IDS, TOKEN_TYPE_IDS, Feature
+from corpusmill.batching.attention import attention_within, seq2seq_attention
+from corpusmill.records.features import IGNORED, MASK_IDS, TOKEN_IDS, TOKEN_TYPE_IDS, Feature
+from corpusmill.records.framing import positions_within
 from corpusmill.tokens.special import SpecialIds
 
-IGNORED = -100  # the label that PyTorch's losses pass over
 POSITIONS = "positions"  # as article_mask
 TARGET_PREFIXES = {"roberta": "mlm", "gpt": "lm", "unilm": "unilm"}
 

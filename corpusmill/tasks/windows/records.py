@@ -11,6 +11,7 @@ from corpusmill.arrays import Ragged
 from corpusmill.batch import Batch
 from corpusmill.reading.batches import Rows
 from corpusmill.records.features import TOKEN_IDS, Table
+from corpusmill.records.tracing import Trail
 from corpusmill.settings import TokenKind
 from corpusmill.tokens.vocabulary import IdEncoder, Vocabulary
 from corpusmill.words.splitting import split_tokens
@@ -61,7 +62,11 @@ class StreamRecords:
             "records_per_pass": len(records),
             "tokens_truncated": len(lines.values) - len(ids),
         }
-        yield batch.holding(Table({TOKEN_IDS: records}, self._files), counts)
+        trail = Trail()
+        trail.extend(lines.lengths, batch.data.origins.places)
+        yield batch.holding(
+            Table({TOKEN_IDS: records}, self._files, trail.take(records.lengths)), counts
+        )
 
 
 class NoRecords:

@@ -52,6 +52,10 @@ def test_a_list_is_read_as_people_save_it(tmp_path, content):
     assert words == ["free money", "yes, please", "赌场"]
 
 
+def test_quotes_tell_a_phrase_from_a_list(tmp_path):
+    assert read_blocklist(str(write(tmp_path / "a", '"扫码，领奖"'))) == ["扫码，领奖"]
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

@@ -23,6 +23,7 @@ FORMAT_1_TASKS = FORMAT_1.with_name("format_1_tasks")
 FORMAT_1_RECORDS = FORMAT_1.with_name("format_1_records")
 FORMAT_1_BPE = FORMAT_1.with_name("format_1_bpe")
 FORMAT_2 = FORMAT_1.with_name("format_2")
+FORMAT_2_SHARDS = FORMAT_1.with_name("format_2_shards")
 FORMAT_1_INPUT = FORMAT_1.with_suffix(".jsonl")
 
 
@@ -124,6 +125,29 @@ def test_a_decoders_dataset_opens_whole_and_is_built_the_same(
     )
     assert digests(outcome.dataset(), "*.tfrecord") == digests(stored, "*.tfrecord")
     assert manifest_of(outcome.output)["format_version"] == version
+
+
+@pytest.mark.parametrize(
+    ("name", "job"),
+    [
+        ("parquet", "roberta --output_format parquet --sequence_length 64 --dupe_factor 1"),
+        ("megatron", "gpt --output_format megatron"),
+        ("text", "text --dedup near"),
+    ],
+)
+def test_the_other_formats_open_with_their_origins_and_are_built_the_same(
+    build, command, name, job
+):
+    stored, vocab = FORMAT_2_SHARDS / name, name != "text" and FORMAT_1 / "vocab.txt"
+    assert command("verify", stored).status == 0
+    assert "from format_1.jsonl:" in command("inspect", stored).stdout
+    folder = build(*job.split(), input=FORMAT_1_INPUT, vocab=vocab).dataset()
+    assert digests(folder, "[cdor]*") == digests(stored, "[cdor]*")
+
+
+def test_stored_signatures_are_deduplicated_against(build):
+    flags = ["--dedup", "near", "--dedup_against", FORMAT_2_SHARDS / "text"]
+    assert "in_earlier_dataset). Loosen" in build("gpt", *flags, input=FORMAT_1_INPUT).refusal()
 
 
 def test_version_1_lists_only_the_files_that_its_first_readers_know(folder):

@@ -81,4 +81,4 @@ def test_a_32_bit_float_is_the_number_that_was_written(tmp_path):
     table = pyarrow.table({"text": ["甲"], "score": scores, "meta": meta})
     pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
     ((_, _, *values),) = found(tmp_path / "a.parquet", "score", "meta.score")
-    assert [*map(float, values)] == [0.9, 0.9]
+    assert values == [0.9, 0.9]

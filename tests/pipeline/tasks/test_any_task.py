@@ -11,7 +11,7 @@ from corpusmill.records.features import Feature, Table
 from corpusmill.settings import flag, group
 from pipeline.stages.make_records import MakeRecords
 from pipeline.tasks import TASKS
-from pipeline.tasks.groups import Curating
+from pipeline.tasks.curating import Curating
 from pipeline.tasks.task import Task, input_flag
 from tests.corpora import SAMPLE_TEXTS, json_lines, write
 from tests.loading import column
@@ -39,7 +39,7 @@ class Initials(Task):
     def steps(self, assets):
         settings = {"task": "initials", "tokenizer": {"vocab_size": self.vocab_size}}
         return [
-            *self.curating.steps(None),
+            *self.curating.steps(self.loaded, assets),
             MakeRecords(initials_maker, self.width, settings=settings),
         ]
 

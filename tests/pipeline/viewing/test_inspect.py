@@ -16,9 +16,10 @@ def test_it_prints_the_summary_and_the_text(build, command, tmp_path):
     built = build("gpt", "--sequence_length", 32, input=source)
     lines = command("inspect", built.dataset()).stdout.splitlines()
     assert lines[1:4] == built.stdout.splitlines()[1:4]
-    assert lines[-2:] == [
+    assert lines[-3:] == [
         "record 0 in corpus-00000-of-00001.tfrecord",
         "[CLS]the night market，夜市。[SEP]linuxer 2024[SEP] + 18 padding",
+        "from in.jsonl:1, in.jsonl:2",
     ]
 
 

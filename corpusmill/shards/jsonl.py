@@ -1,0 +1,77 @@
+"""Text as JSON lines: an object for each article, with its text and then any other fields."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import date
+from decimal import Decimal
+from io import BufferedIOBase
+from typing import Any
+
+import numpy as np
+import orjson
+
+from corpusmill.arrays import BoolArray, IntArray, Ragged, lengths_of
+from corpusmill.articles import Articles
+from corpusmill.errors import InputError, UsageError
+from corpusmill.records.features import TEXT, Feature, Schema, Table
+from corpusmill.shards import DamagedRecordError, Serializer, Settings
+from corpusmill.shards.streams import Stream, decompressed
+from corpusmill.storage import Location
+
+
+class JsonLines:
+    def encode(self, table: Table) -> list[bytes]:
+        codes = Ragged.of(table.features[TEXT])
+        names, texts = [TEXT.name, *table.fields], Articles(codes.values, codes.offsets).texts()
+        rows = zip(texts, *table.fields.values(), strict=True)
+        return [to_line(dict(zip(names, row, strict=True))) for row in rows]
+
+    def sizes(self, records: list[bytes]) -> IntArray:
+        return lengths_of(records)
+
+    def serializer(self, compression: str) -> Serializer:
+        return Stream(b"".join, compression)
+
+    def read(self, file: BufferedIOBase, path: Location) -> Iterator[bytes]:
+        with decompressed(file, path.name) as plain:
+            for line in plain:
+                if not line.endswith(b"\n"):
+                    raise DamagedRecordError("is cut short")
+                yield line
+
+    def decode(
+        self, records: list[bytes], schema: Schema
+    ) -> tuple[dict[Feature, Ragged], BoolArray]:
+        return {}, np.array([TEXT.name in self.decode_one(record) for record in records], bool)
+
+    def decode_one(self, record: bytes) -> dict[str, Any]:
+        """Nothing, if it is damaged."""
+        with suppress(ValueError, RecursionError):
+            if isinstance(row := json.loads(record), dict) and isinstance(row.get(TEXT.name), str):
+                return row
+        return {}
+
+
+def for_dataset(schema: Schema, _: Settings) -> JsonLines:
+    if TEXT not in schema:
+        raise UsageError(
+            "JSON lines are for `corpusmill build text`. Choose another output_format."
+        )
+    return JsonLines()
+
+
+def to_line(row: Mapping[str, Any]) -> bytes:
+    try:
+        return orjson.dumps(row, _as_string, orjson.OPT_APPEND_NEWLINE)
+    except orjson.JSONEncodeError:  # a number of over 64 bits, or half a surrogate pair
+        return json.dumps(row, separators=(",", ":"), default=_as_string).encode() + b"\n"
+
+
+def _as_string(value: object) -> str:
+    if not isinstance(value, date | Decimal):
+        raise InputError(
+            f"--keep_fields names a field of {type(value).__name__} values, which it cannot carry. "
+            "Leave that field out."
+        )
+    return value.isoformat() if isinstance(value, date) else str(value)

@@ -1,0 +1,103 @@
+"""Megatron's indexed dataset. A .bin has the ids of all sequences, end to end.
+
+Its .idx has a header, and then each sequence's length, each one's offset in bytes, and the number
+of each document's first sequence. Here a document is one sequence: an article.
+"""
+
+import struct
+from array import array
+from collections.abc import Iterator
+from io import BufferedIOBase
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from corpusmill.arrays import BoolArray, IntArray, Ragged, lengths_of, offsets_of
+from corpusmill.errors import UsageError
+from corpusmill.records.features import TOKEN_IDS, Feature, Schema, Table
+from corpusmill.shards import INDEX_SUFFIXES, DamagedRecordError, Serializer, Settings
+from corpusmill.storage import Location, open_file
+
+_HEADER = struct.Struct("<9sQBQQ")  # magic, version, type of ids, sequences, documents plus one
+_MAGIC, _VERSION = b"MMIDIDX\0\0", 1
+_TYPE_CODES = {2: 8, 4: 4}  # by an id's bytes: Megatron's codes for uint16 and int32
+_ENTRIES_AT_ONCE = 1 << 16
+
+
+class Megatron:
+    def __init__(self, vocab_size: int) -> None:
+        self._type = np.dtype("<u2" if vocab_size <= 1 << 16 else "<i4")
+
+    def encode(self, table: Table) -> list[bytes]:
+        ids = Ragged.of(table.features[TOKEN_IDS])
+        data, bounds = ids.values.astype(self._type).tobytes(), ids.offsets * self._type.itemsize
+        return [data[start:stop] for start, stop in pairwise(bounds.tolist())]
+
+    def sizes(self, records: list[bytes]) -> IntArray:
+        return lengths_of(records)
+
+    def serializer(self, compression: str) -> Serializer:
+        return _Sequences(self._type.itemsize)
+
+    def read(self, file: BufferedIOBase, path: Location) -> Iterator[bytes]:
+        width = self._type.itemsize
+        with open_file(path.with_suffix(INDEX_SUFFIXES["megatron"])) as index:
+            header = index.read(_HEADER.size)
+            count = _HEADER.unpack(header.ljust(_HEADER.size))[3]
+            if count >> 62 or header != _header(width, count):
+                raise DamagedRecordError("has no entry, since the .idx has a damaged header")
+            for first in range(0, count, _ENTRIES_AT_ONCE):
+                data = index.read(4 * min(count - first, _ENTRIES_AT_ONCE))
+                for length in np.frombuffer(data, "<i4", len(data) // 4).tolist() or [0]:
+                    if length < 1 or len(record := file.read(length * width)) < length * width:
+                        raise DamagedRecordError("does not have the length that the .idx gives it")
+                    yield record
+
+    def decode(
+        self, records: list[bytes], schema: Schema
+    ) -> tuple[dict[Feature, Ragged], BoolArray]:
+        ids = np.frombuffer(b"".join(records), self._type).astype(np.int64)
+        offsets = offsets_of([*map(len, records)]) // self._type.itemsize
+        return {TOKEN_IDS: Ragged(ids, offsets)}, np.ones(len(records), bool)
+
+    def decode_one(self, record: bytes) -> dict[str, Any]:
+        return {TOKEN_IDS.name: np.frombuffer(record, self._type).tolist()}
+
+
+def for_dataset(schema: Schema, settings: Settings) -> Megatron:
+    if dict(schema) != {TOKEN_IDS: None} or settings.get("compression") == "gzip":
+        raise UsageError("Megatron's format takes what FrameArticles gives, with no compression.")
+    return Megatron(settings["tokenizer"]["vocab_size"])
+
+
+def _header(width: int, count: int) -> bytes:
+    return _HEADER.pack(_MAGIC, _VERSION, _TYPE_CODES[width], count, count + 1)
+
+
+class _Sequences(Serializer):
+    def __init__(self, width: int) -> None:
+        self._width, self._sizes = width, array("I")
+
+    def add(self, records: list[bytes]) -> bytes:
+        self._sizes.extend(map(len, records))
+        return b"".join(records)
+
+    def finish(self) -> bytes:
+        return b""
+
+    def index(self) -> Iterator[bytes]:
+        count, offset = len(self._sizes), 0
+        yield _header(self._width, count)
+        for sizes in self._parts():
+            yield (sizes // self._width).astype("<i4").tobytes()
+        for sizes in self._parts():
+            offsets = offset + offsets_of(sizes)
+            offset = offsets[-1]
+            yield offsets[:-1].astype("<i8").tobytes()
+        for first in range(0, count + 1, _ENTRIES_AT_ONCE):
+            yield np.arange(first, min(first + _ENTRIES_AT_ONCE, count + 1), dtype="<i8").tobytes()
+
+    def _parts(self) -> Iterator[IntArray]:
+        for first in range(0, len(self._sizes), _ENTRIES_AT_ONCE):
+            yield np.array(self._sizes[first : first + _ENTRIES_AT_ONCE], np.int64)

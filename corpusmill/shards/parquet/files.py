@@ -1,0 +1,47 @@
+"""Writing and reading a Parquet file a part at a time, whatever its columns."""
+
+from collections.abc import Callable, Iterator
+from io import BufferedIOBase
+from typing import Any
+
+import pyarrow
+import pyarrow.parquet
+
+from corpusmill.settings import MB
+from corpusmill.shards import DamagedRecordError, Serializer
+
+_GROUP_BYTES = 4 * MB  # of records. A writer holds one for each pass, and a loader for each lane.
+
+
+class RowGroups(Serializer):
+    """Gathers records into row groups. The two functions give the bytes of one, and the last."""
+
+    def __init__(self, group: Callable[[list[bytes]], bytes], footer: Callable[[], bytes]) -> None:
+        self._group, self._footer = group, footer
+        self._held: list[bytes] = []
+        self._held_bytes = 0
+
+    def add(self, records: list[bytes]) -> bytes:
+        self._held += records
+        self._held_bytes += sum(map(len, records))
+        return self._take() if self._held_bytes >= _GROUP_BYTES else b""
+
+    def finish(self) -> bytes:
+        return (self._take() if self._held else b"") + self._footer()
+
+    def _take(self) -> bytes:
+        records, self._held, self._held_bytes = self._held, [], 0
+        return self._group(records)
+
+
+def read_records(
+    file: BufferedIOBase, rows_at_once: int, to_records: Callable[[Any], list[bytes]]
+) -> Iterator[bytes]:
+    try:
+        stored = pyarrow.parquet.ParquetFile(
+            file, pre_buffer=False, page_checksum_verification=True
+        )
+        for batch in stored.iter_batches(rows_at_once, use_threads=False):
+            yield from to_records(batch)
+    except (pyarrow.ArrowException, KeyError, ValueError) as error:
+        raise DamagedRecordError(f"cannot be read ({str(error).strip():.200})") from None

@@ -1,0 +1,89 @@
+"""megatron-core reads our files, and writes the same bytes for the same sequences."""
+
+import json
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from tokenizers import Tokenizer
+
+from tests.corpora import SHARED, json_lines, made_up_articles, write
+from tests.decoders import END, ids_of_each, saved, small_bpe, starting_with
+
+MEGATRON = "--output_format", "megatron"
+TEXTS = made_up_articles(200)
+
+
+@pytest.fixture(scope="module")
+def megatron():
+    with pytest.MonkeyPatch.context() as patch:
+        # It decorates GPU code with this, which recent releases of PyTorch no longer have.
+        patch.setattr(torch.jit, "script", lambda function: function, raising=False)
+        from megatron.core.datasets import indexed_dataset, utils
+    return indexed_dataset, utils
+
+
+def sequences(megatron, stdout, flag="--data-path"):
+    """Those of the prefixes that the summary gives, as Megatron takes them."""
+    indexed, utils = megatron
+    (line,) = [line for line in stdout.splitlines() if f" {flag} " in line]
+    prefixes, weights = utils.get_blend_from_list(shlex.split(line.partition(f" {flag} ")[2]))
+    assert weights is None
+    datasets = [*map(indexed.IndexedDataset, prefixes)]
+    for each in datasets:
+        assert each.document_indices.tolist() == [*range(len(each) + 1)]
+    # A sequence is a view of a mapped file, which closes with its dataset.
+    return prefixes, [each[n].copy() for each in datasets for n in range(len(each))]
+
+
+@pytest.mark.parametrize(
+    ("size", "dtype"), [(None, np.uint16), (65_536, np.uint16), (65_537, np.int32)]
+)
+def test_each_sequence_is_an_articles_ids_with_its_frame(megatron, build, tmp_path, size, dtype):
+    library = small_bpe("<s>")
+    library.add_special_tokens(
+        [f"<{n}>" for n in range((size or 0) - library.get_vocab_size() - 1)]
+    )
+    library.add_special_tokens([END])  # which has the highest id
+    vocab = saved(tmp_path / "vocab", starting_with(library, "<s>"), eos_token=END)
+    source = write(tmp_path / "a", json_lines(TEXTS))
+    outcome = build(
+        "gpt", *MEGATRON, "--shard_size_mb", 0.02, input=source, vocab=vocab, output="a b"
+    )
+    prefixes, found = sequences(megatron, outcome.stdout)
+    start, end = map(library.token_to_id, ["<s>", END])
+    assert [each.tolist() for each in found] == [
+        [start, *ids, end] for ids in ids_of_each(library, TEXTS)
+    ]
+    assert (len(prefixes) > 1, found[0].dtype) == (True, dtype)
+
+    builder = megatron[0].IndexedDatasetBuilder(f"{tmp_path}/theirs.bin", dtype)
+    for ids in found[: len(megatron[0].IndexedDataset(prefixes[0]))]:
+        builder.add_document(ids, [len(ids)])
+    builder.finalize(f"{tmp_path}/theirs.idx")
+    for suffix in ".bin", ".idx":
+        assert (
+            Path(prefixes[0] + suffix).read_bytes() == (tmp_path / f"theirs{suffix}").read_bytes()
+        )
+
+
+def test_a_shuffled_build_has_every_article_once_in_one_of_its_splits(megatron, build, tmp_path):
+    library, source = small_bpe(END), write(tmp_path / "a", json_lines(TEXTS))
+    flags = [*MEGATRON, "--shuffle", "global", "--validation_fraction", 0.2]
+    stdout = build("gpt", *flags, input=source, vocab=saved(tmp_path / "vocab", library)).stdout
+    train, held = (sequences(megatron, stdout, f)[1] for f in ("--data-path", "--valid-data-path"))
+    assert 20 < len(held) < 60
+    assert sorted(each[:-1].tolist() for each in train + held) == sorted(
+        ids_of_each(library, TEXTS)
+    )
+
+
+@pytest.mark.skipif(not (SHARED / "data").exists(), reason="needs the real data")
+def test_wikipedia_with_qwens_tokenizer(megatron, build):
+    source, qwen = SHARED / "data/corpus/wiki_zh/AA/wiki_00", SHARED / "data/tokenizers/qwen"
+    _, found = sequences(megatron, build("gpt", *MEGATRON, input=source, vocab=qwen).stdout)
+    texts = [json.loads(line)["text"] for line in source.read_bytes().splitlines()]
+    expected = ids_of_each(Tokenizer.from_file(f"{qwen}/tokenizer.json"), texts)
+    assert [each.tolist() for each in found] == [[*ids, 151643] for ids in expected]

@@ -1,0 +1,26 @@
+"""Tokens to Megatron's sequences."""
+
+from collections.abc import Iterator
+
+from corpusmill.batch import Batch
+from corpusmill.records.features import TOKEN_IDS, Table
+from corpusmill.records.framing import framed_sequences
+from corpusmill.records.tracing import one_place_each
+from corpusmill.tokens.encoder import Tokens
+from transforms.step import Step
+
+
+class FrameArticles(Step):
+    """Takes the place of `Pack` for Megatron, which packs for itself. A record is one article,
+    with the tokenizer's end token, and its start token if it adds one.
+    """
+
+    def _process(self, batch: Batch[Tokens]) -> Iterator[Batch[Table]]:
+        tokens, tokenizer = batch.data, batch.data.tokenizer
+        ids = framed_sequences(tokens)
+        counts = {"records_per_pass": len(ids), "special_tokens": len(ids.values) - len(tokens.ids)}
+        batch = batch.noting(
+            task="gpt", output_format="megatron", framing="article", start_ids=tokenizer.start_ids
+        )
+        table = Table({TOKEN_IDS: ids}, tokenizer.files, one_place_each(tokens.places))
+        yield batch.holding(table, counts)
