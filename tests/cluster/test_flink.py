@@ -227,8 +227,8 @@ def test_cleaning_filtering_and_deduplicating_give_the_local_runners_bytes(
     code = write(tmp_path / "f.py", "def f(text):\n    return text if len(text) % 50 else None\n")
     flags = ["--normalize", "--script", "simplified", "--min_chars", 20, "--dedup", "near"]
     flags += ["--dedup_against", old, "--function", f"{code}:f", "--keep_if", "text < '的'"]
-    flags += ["--blocklist", write(tmp_path / "words", f'"{texts[0][:20]}"'), "--save_dropped"]
-    flags += ["--exclude", write(tmp_path / "eval", json_lines(texts[1:3]))]
+    flags += ["--blocklist", write(tmp_path / "words", "足球\n渡船"), "--save_dropped"]
+    flags += ["--exclude", write(tmp_path / "eval", json_lines(texts[:6]))]
     flags += ["--packing", "dense", "--mask_unit", "ngram", "--dupe_factor", 1]
     flags += ["--output_format", "parquet"]
     arguments = ["roberta", *source, "--input", copies, *flags]

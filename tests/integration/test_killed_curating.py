@@ -49,6 +49,7 @@ PHASES = [
 
 def test_the_bytes_are_those_of_an_unbroken_run_with_two_workers(job, build, tmp_path):
     rng, texts = random.Random(0), made_up_articles(600)
+    texts[100:110] = [text + "赌场" for text in texts[100:110]]
     for number in range(4):
         rows = [{"text": text, "score": rng.random()} for text in rng.sample(texts, 200)]
         write(tmp_path / f"in/{number}", as_json_lines(rows))
@@ -59,7 +60,7 @@ def test_the_bytes_are_those_of_an_unbroken_run_with_two_workers(job, build, tmp
         *("--exclude", write(tmp_path / "eval.jsonl", json_lines(texts[-3:]))),
         *(
             "--blocklist",
-            write(tmp_path / "words", f'"{texts[-4][5:30]}"'),
+            write(tmp_path / "words", "赌场"),
             "--keep_if",
             "score > 0.1",
         ),
