@@ -110,7 +110,7 @@ class Ragged:
         """These rows, each cut to `most` values."""
         starts = self.offsets[rows]
         lengths = np.minimum(self.offsets[rows + 1] - starts, most)
-        return Ragged(self.values[ranges(starts, lengths)], offsets_of(lengths))
+        return Ragged(self.values.take(ranges(starts, lengths), axis=0), offsets_of(lengths))
 
     def padded(self, width: int, pad: int) -> NDArray[Any]:
         matrix = np.full((len(self), width), pad, self.values.dtype)

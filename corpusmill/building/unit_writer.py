@@ -15,6 +15,7 @@ from corpusmill.building.receipts import Receipt
 from corpusmill.building.shard_writer import HashedFile, ShardWriter
 from corpusmill.building.staging import Staging
 from corpusmill.curating.dropping import sum_dropped
+from corpusmill.dataset.record_origins import FILE, LINE
 from corpusmill.histograms import CHARACTERS_IN_RECEIPT, HistogramSum
 from corpusmill.records.features import Table
 from corpusmill.settings import OutputOptions
@@ -72,7 +73,9 @@ class UnitWriter:
         if table.origins is None:
             return Ragged(np.empty((0, 3), np.int64), np.zeros(len(table) + 1, np.int64))
         places = table.origins.values
-        return replace(table.origins, values=np.c_[np.full(len(places), self._unit), places])
+        rows = np.full((len(places), 3), self._unit)
+        rows[:, FILE], rows[:, LINE] = places.T
+        return Ragged(rows, table.origins.offsets)
 
     def _finish(self, batch: Batch[Table]) -> None:
         rejects, dropped_log = self._rejects.close(), self._dropped_log.close()

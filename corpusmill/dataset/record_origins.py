@@ -11,7 +11,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from corpusmill.arrays import IntArray, Ragged, offsets_of, ranges
+from corpusmill.arrays import ByteArray, IntArray, Ragged, offsets_of, ranges
+from corpusmill.kernel import kernel
 from corpusmill.storage import Location, open_file
 
 UNIT, FILE, LINE = range(3)  # an origin's columns. Line 0 stands in for a record that has none.
@@ -21,15 +22,8 @@ _ENDS_RECORD, _CHANGES_FILE = 1, 2
 
 
 def encode_block(shard: int, origins: Ragged) -> bytes:
-    empty = origins.offsets[:-1][origins.lengths == 0]
-    rows = np.insert(origins.values, empty, 0, axis=0) if len(empty) else origins.values
-    steps = np.diff(rows, axis=0, prepend=0)
-    steps = steps << 1 ^ steps >> 63  # so that a small negative number is small too
-    changes_file = (steps[:, UNIT] | steps[:, FILE]) != 0
-    heads = steps[:, LINE] << 2 | changes_file * _CHANGES_FILE
-    heads[np.maximum(origins.lengths, 1).cumsum() - 1] |= _ENDS_RECORD
-    data = _to_varints(np.concatenate([heads, steps[changes_file, :LINE].ravel()]))
-    return _HEADER.pack(shard, len(origins), len(rows), len(data)) + data
+    data, articles = _encode(origins.values, origins.offsets)
+    return _HEADER.pack(shard, len(origins), articles, len(data)) + data.tobytes()
 
 
 def read_blocks(path: Location, shard: int, skip: int = 0) -> Iterator[Ragged]:
@@ -58,20 +52,48 @@ def _decode(data: bytes, articles: int) -> Ragged:
     return Ragged(rows[is_known], offsets_of(is_known)[bounds])
 
 
-def _to_varints(values: IntArray) -> bytes:
-    """
-    >>> _to_varints(np.array([1, 300])).hex(" "), _from_varints(bytes.fromhex("01 ac 02"))
-    ('01 ac 02', array([  1, 300]))
-    """
-    rests = values[:, None] >> np.arange(0, int(values.max()).bit_length() + 1, 7)
-    is_used = rests > 0
-    is_used[:, 0] = True
-    return bytes((rests & 127 | (rests > 127) << 7)[is_used].astype(np.uint8))
-
-
 def _from_varints(data: bytes) -> IntArray:
+    """
+    >>> _from_varints(bytes.fromhex("01 ac 02"))
+    array([  1, 300])
+    """
     values = np.frombuffer(data, np.uint8).astype(np.int64)
     bounds = np.append(0, np.flatnonzero(values < 128) + 1)
     shifts = 7 * ranges(np.zeros_like(bounds[1:]), np.diff(bounds))
     sums: IntArray = offsets_of((values & 127) << shifts)[bounds]
     return np.diff(sums)
+
+
+@kernel
+def _put_varint(out: ByteArray, at: int, value: int) -> int:
+    while value > 127:
+        out[at] = value & 127 | 128
+        value, at = value >> 7, at + 1
+    out[at] = value
+    return at + 1
+
+
+@kernel
+def _unsigned(step: int) -> int:
+    """So that a small negative number is small too."""
+    return step << 1 ^ step >> 63
+
+
+@kernel
+def _encode(rows: IntArray, offsets: IntArray) -> tuple[ByteArray, int]:
+    """The varints, and how many articles they stand for."""
+    most = 10 * (len(rows) + len(offsets))
+    heads, changes = np.empty(most, np.uint8), np.empty(2 * most, np.uint8)
+    unit = file = line = articles = head_size = changes_size = 0
+    for record in range(len(offsets) - 1):
+        start, stop = offsets[record], offsets[record + 1]
+        for row in range(start, max(stop, start + 1)):
+            new = (rows[row, UNIT], rows[row, FILE], rows[row, LINE]) if row < stop else (0, 0, 0)
+            head = _unsigned(new[LINE] - line) << 2 | (row + 1 >= stop) * _ENDS_RECORD
+            if new[UNIT] != unit or new[FILE] != file:
+                head |= _CHANGES_FILE
+                changes_size = _put_varint(changes, changes_size, _unsigned(new[UNIT] - unit))
+                changes_size = _put_varint(changes, changes_size, _unsigned(new[FILE] - file))
+            head_size, articles = _put_varint(heads, head_size, head), articles + 1
+            unit, file, line = new
+    return np.concatenate((heads[:head_size], changes[:changes_size])), articles

@@ -3,6 +3,7 @@
 import numpy as np
 
 from corpusmill.arrays import IntArray, Ragged, offsets_of, ranges
+from corpusmill.kernel import kernel
 
 
 def places_by_record(records: IntArray, places: IntArray, count: int) -> Ragged:
@@ -13,9 +14,19 @@ def places_by_record(records: IntArray, places: IntArray, count: int) -> Ragged:
     >>> found.values[:, 1], found.offsets
     (array([7, 8, 8]), array([0, 2, 2, 3]))
     """
-    is_new = np.ones(len(records), bool)
-    is_new[1:] = (records[1:] != records[:-1]) | (places[1:] != places[:-1]).any(axis=1)
-    return Ragged(places[is_new], offsets_of(np.bincount(records[is_new], minlength=count)))
+    return Ragged(*_without_repeats(records, places, count))
+
+
+@kernel
+def _without_repeats(records: IntArray, places: IntArray, count: int) -> tuple[IntArray, IntArray]:
+    kept, sizes, size = np.empty((len(places), 2), np.int64), np.zeros(count + 1, np.int64), 0
+    for piece in range(len(records)):
+        file, line, record = places[piece, 0], places[piece, 1], records[piece]
+        if not sizes[record + 1] or kept[size - 1, 0] != file or kept[size - 1, 1] != line:
+            kept[size, 0], kept[size, 1] = file, line
+            sizes[record + 1] += 1
+            size += 1
+    return kept[:size], sizes.cumsum()
 
 
 def one_place_each(places: IntArray) -> Ragged:

@@ -56,7 +56,7 @@ class Tokens:
 
     def places_at(self, positions: IntArray) -> IntArray:
         """Those of the articles that have the tokens at these positions."""
-        return self.places[self.article_bounds.searchsorted(positions, "right") - 1]
+        return self.places.take(_articles_at(self.article_bounds, positions), axis=0)
 
     def histograms(self) -> Histograms:
         lengths = np.diff(self.article_bounds)
@@ -135,6 +135,24 @@ class Encoder:
             bytes_dropped=getattr(self._tokenize, "bytes_dropped", 0),
             origins=paragraphs.sentences.articles.origins,
         )
+
+
+@kernel
+def _articles_at(bounds: IntArray, positions: IntArray) -> IntArray:
+    """Most positions are in the same article as the one before, or in the next.
+
+    >>> _articles_at(np.array([0, 2, 2, 5]), np.array([4, 0, 1, 2]))
+    array([2, 0, 0, 2])
+    """
+    articles, article = np.empty(len(positions), np.int64), 0
+    for index in range(len(positions)):
+        position = positions[index]
+        if position >= bounds[article + 1]:
+            article += 1
+        if not bounds[article] <= position < bounds[article + 1]:
+            article = int(np.searchsorted(bounds, position, "right")) - 1
+        articles[index] = article
+    return articles
 
 
 @kernel

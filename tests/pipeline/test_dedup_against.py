@@ -35,6 +35,7 @@ def places(rows):
     return [(r["file"], r["line"], r["copy_of"]["file"][-1], r["copy_of"]["line"]) for r in rows]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["exact", "near"])
 def test_building_week_by_week_drops_what_one_build_drops(build, weeks, tmp_path, mode):
     flags, folders, rows = ["gpt", "--dedup", mode, "--save_dropped"], [], []
@@ -135,6 +136,7 @@ def test_another_task_and_a_higher_threshold_fit_and_other_rewriting_is_warned_o
     assert digests(old) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_shared", [True, False], ids=["a spill folder", "one worker's disk"])
 def test_the_transform_works_with_or_without_a_shared_folder(old, tmp_path, monkeypatch, is_shared):
     monkeypatch.setattr("transforms.deduplicate._LOCAL_RUNNERS", ())

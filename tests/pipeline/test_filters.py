@@ -96,6 +96,7 @@ def test_every_drop_is_counted_and_saved_with_its_cause(build, command, files, f
         assert (text in outcome.stdout, text in page) == (True, True)
 
 
+@pytest.mark.slow
 def test_the_public_transforms_write_the_commands_dataset(build, files, flags, tokenizer):
     keep = t.KeepIf("meta.score >= 3")
     source = t.ReadArticles(files / "in", num_shards=2, fields=keep.fields)
@@ -224,6 +225,7 @@ def test_a_function_that_cannot_be_loaded_is_refused(build, tmp_path, code, argu
     assert message in build("gpt", "--function", f"{tmp_path}/{argument}").refusal()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("result", ["text + str(next(calls))", "text if next(calls) else None"])
 def test_a_function_that_changes_its_mind_cannot_make_dedup_drop_others(build, tmp_path, result):
     code = "import itertools, sys\ncalls = vars(sys).setdefault('calls', itertools.count())\n"
@@ -233,6 +235,7 @@ def test_a_function_that_changes_its_mind_cannot_make_dedup_drop_others(build, t
     assert "the second reading gave other articles" in outcome.refusal()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("changed", [None, "mine.py", "words.txt", "eval/<b>.txt"])
 def test_a_run_resumes_only_if_what_the_flags_name_is_unchanged(build, files, flags, changed):
     write(files / "in/c", "{")

@@ -30,6 +30,7 @@ def source(tmp_path):
     return tmp_path / "in"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("job", "columns"),
     [

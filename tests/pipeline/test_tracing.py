@@ -41,6 +41,7 @@ def all_records(command, folder, split="train"):
     return json.loads(outcome.stdout)["records"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "job",
     [

@@ -95,6 +95,7 @@ def test_a_field_that_cannot_be_kept_is_refused(text, tmp_path, ids, flags, mess
     assert message in text("--keep_fields", *flags, input=source).refusal()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", FORMATS)
 def test_cleaning_once_and_then_tokenizing_gives_the_shards_of_one_job(
     text, build, command, tmp_path, flags
