@@ -43,7 +43,6 @@ setup(
         "orjson>=3.10",
         "packaging>=22",
         "protobuf>=4.22",
-        "psutil>=6.0",
         "pyarrow>=14.0.1",
         "requests>=2.32",
         "tokenizers>=0.22,<1.0",  # transformers holds it below 1.0, which has another API
@@ -65,7 +64,7 @@ setup(
             "torchdata>=0.11",
             "transformers>=5",
         ],
-        "test": ["hypothesis>=6.100", "pytest>=8.0", "pytest-xdist>=3.6"],
+        "test": ["hypothesis>=6.100", "psutil>=6.0", "pytest>=8.0", "pytest-xdist>=3.6"],
         "lint": ["import-linter~=2.18", "mypy~=2.5", "ruff~=0.17.8", "types-psutil", "types-tqdm"],
     },
 )

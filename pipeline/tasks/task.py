@@ -78,10 +78,6 @@ class Task(ABC):
         return self.load()
 
     @property
-    def passes(self) -> int:
-        return 1
-
-    @property
     def inputs(self) -> list[str]:
         names = [each.name for _, each in flags_of(self) if "is_input" in each.metadata]
         return [path for name in names for path in getattr(self, name) or ()]
