@@ -24,7 +24,6 @@ def source(tmp_path):
     return write(tmp_path / "in/a", as_json_lines(rows)).parent
 
 
-@pytest.mark.parametrize("streaming", [False, True])
 @pytest.mark.parametrize(
     "job",
     [
@@ -35,18 +34,19 @@ def source(tmp_path):
     ],
 )
 def test_the_folder_opens_with_its_splits_and_nothing_else(
-    build, command, source, vocab, tmp_path, job, streaming
+    build, command, source, vocab, tmp_path, job
 ):
     flags = [*job.split(), *HELD_OUT, "--dedup", "exact", "--save_dropped", "--max_rejected", 0.1]
     folder = build(
         *flags, "--num_shards", 1, input=source, vocab="text" not in job and vocab
     ).dataset()
     command("report", folder)
-    data = datasets.load_dataset(
-        str(folder), streaming=streaming, cache_dir=str(tmp_path / "cache")
+    whole, streamed = (
+        datasets.load_dataset(str(folder), streaming=each, cache_dir=str(tmp_path / "cache"))
+        for each in (False, True)
     )
-    assert [*data] == ["train", "validation"]
-    for split, rows in data.items():
+    assert [*whole] == [*streamed] == ["train", "validation"]
+    for split, rows in *whole.items(), *streamed.items():
         shown = command("inspect", folder, "--json", "--split", split, "--records", 9999).stdout
         stored = [record["features"] for record in json.loads(shown)["records"]]
         if "text" in job:
