@@ -61,6 +61,7 @@ def test_the_first_release_finds_no_name_that_it_would_refuse(build):
     assert {file["name"] for file in manifest["files"]} == {"vocab.txt", "tokenizer.json"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("theirs", "ours", "message"),
     [
@@ -103,6 +104,7 @@ def set_another_version(folder):
     write(folder / "manifest.json", json.dumps(manifest))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
@@ -123,6 +125,7 @@ def test_a_dataset_is_not_built_against_itself(build, old):
     assert "names --output itself" in build("gpt", *flags, output="old").refusal()
 
 
+@pytest.mark.slow
 def test_another_task_and_a_higher_threshold_fit_and_other_rewriting_is_warned_of(
     build, old, tmp_path
 ):

@@ -133,11 +133,13 @@ def test_keep_if_says_which_field_to_read():
         p | beam.Create(["渡船"]) | t.BatchTexts(1) | t.KeepIf("a > 1")
 
 
+@pytest.mark.slow
 def test_nothing_dropped_leaves_an_empty_log_and_an_overwrite_removes_it(build):
     assert dropped_of(build("gpt", "--save_dropped", "--dedup", "near").dataset()) == []
     assert not [*build("gpt", "--overwrite").dataset().glob("d*")]
 
 
+@pytest.mark.slow
 def test_empty_articles_that_compat_keeps_are_no_drops(build, files, flags):
     outcome = build("gpt", *flags[:-2], "--compat", "bert4keras", input=files / "in")
     assert "10 read = 2 used + 1 empty + 0 rejected + 7 dropped" in outcome.stdout
@@ -189,12 +191,14 @@ def large(tmp_path, monkeypatch):
     return write(tmp_path / "large.jsonl", json_lines(texts))
 
 
+@pytest.mark.slow
 def test_the_log_counts_lines_from_the_top_of_a_file_that_is_cut(build, large):
     folder = build("gpt", "--dedup", "exact", "--save_dropped", "--num_shards", 3, input=large)
     (row,) = dropped_of(folder.dataset())
     assert (row["line"], row["copy_of"]) == (2900, {"file": str(large), "line": 1500})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "message"),
     [

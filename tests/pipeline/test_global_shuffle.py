@@ -44,6 +44,7 @@ def test_each_pass_keeps_its_records_and_every_shard_draws_on_all(build, command
         assert np.ptp([len(rows) for rows in shards]) <= 1
 
 
+@pytest.mark.slow
 def test_the_order_depends_on_the_seed_and_not_on_workers_or_chunks(build, source, monkeypatch):
     def shards(name, *flags):
         outcome = build("gpt", "--num_shards", 4, *GLOBAL, *flags, input=source, output=name)

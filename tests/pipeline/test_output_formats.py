@@ -112,6 +112,7 @@ def test_a_long_data_path_is_a_range_that_a_shell_expands(build, source, monkeyp
     assert f"--data-path '{outcome.output}/corpus-'{{00000..00002}}-of-00003\n" in outcome.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("job", "pattern"),
     [
@@ -143,6 +144,7 @@ def test_a_loader_refuses_a_damaged_page(build):
         [*corpusmill.open(path.parent).to_numpy()]
 
 
+@pytest.mark.slow
 def test_an_overwrite_in_another_format_leaves_nothing_of_the_first(build):
     fresh = digests(build("gpt", output="fresh").dataset())
     for flags in MEGATRON, PARQUET, ():
@@ -150,6 +152,7 @@ def test_an_overwrite_in_another_format_leaves_nothing_of_the_first(build):
     assert digests(folder) == fresh
 
 
+@pytest.mark.slow
 def test_a_download_in_the_output_folder_is_in_the_way_only_of_its_own_format(
     build, command, tmp_path
 ):
@@ -173,6 +176,7 @@ def test_the_public_transforms_write_the_commands_megatron_files(build, tokenize
     assert digests(tmp_path / "own", "[!m]*") == digests(folder, "[!m]*")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step", "name", "message"),
     [

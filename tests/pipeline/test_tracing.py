@@ -78,6 +78,7 @@ def test_each_record_names_the_lines_that_it_has_text_from(build, command, lines
             assert origins == expected
 
 
+@pytest.mark.slow
 def test_a_loaders_numbers_are_those_that_inspect_takes(build, command, lines, tmp_path):
     flags = ["--sequence_length", 32, "--num_shards", 3, "--shuffle", "global", "--dupe_factor", 2]
     folder = build("roberta", *flags, input=tmp_path / "in").dataset()
@@ -117,6 +118,7 @@ def test_a_dataset_of_the_first_release_says_that_it_has_none(command):
     assert {record["origins"] for record in all_records(command, folder)} == {None}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"\0" * 9)])
 @pytest.mark.parametrize("pattern", ["origins.json", "*.origins"])
 def test_damaged_origins_are_named_and_do_not_stop_training(build, command, pattern, damage):

@@ -70,6 +70,7 @@ def test_publishing_can_be_retried_from_any_point(unpublished, tmp_path, monkeyp
             assert digests(output) == after
 
 
+@pytest.mark.slow
 def test_a_new_run_after_a_crash_at_any_point_leaves_no_stale_file(
     unpublished, build, tmp_path, monkeypatch
 ):
@@ -78,6 +79,7 @@ def test_a_new_run_after_a_crash_at_any_point_leaves_no_stale_file(
         assert digests(build("unilm", "--overwrite").dataset()) == expected == digests(output)
 
 
+@pytest.mark.slow
 def test_the_same_run_after_a_crash_at_any_point_gives_the_same_dataset(
     unpublished, build, tmp_path, monkeypatch
 ):

@@ -72,6 +72,7 @@ def test_whole_numbers_stay_whole_however_the_line_is_parsed(text, tmp_path):
     assert [repr(row["id"]) for row in rows_of(folder)] == [str(10**30), "7", str(-(10**30 + 1))]
 
 
+@pytest.mark.slow
 def test_parquets_own_types_stay_in_parquet_and_are_strings_in_json(text, tmp_path):
     row = {"text": "甲", "day": date(2024, 3, 1), "at": datetime(2024, 3, 1, 6, tzinfo=UTC)}
     row |= {"price": Decimal("1.50"), "ok": True}
@@ -82,6 +83,7 @@ def test_parquets_own_types_stay_in_parquet_and_are_strings_in_json(text, tmp_pa
     assert rows_of(text(*flags, input=source).dataset()) == [row | strings]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ids", "flags", "message"),
     [
@@ -124,6 +126,7 @@ def test_cleaning_once_and_then_tokenizing_gives_the_shards_of_one_job(
     assert "Copy the folder again" in build("gpt", input=clean, output="none").refusal()
 
 
+@pytest.mark.slow
 def test_a_later_build_leaves_the_validation_split_out_and_warns_of_a_named_log(text, build):
     clean = text("--validation_fraction", 0.3, "--min_chars", 80, "--save_dropped").dataset()
     train, held = rows_of(clean), rows_of(clean, "validation")
