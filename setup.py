@@ -44,6 +44,7 @@ setup(
         "packaging>=22",
         "protobuf>=4.22",
         "pyarrow>=14.0.1",
+        "pyyaml>=6.0",
         "requests>=2.32",
         "tokenizers>=0.22,<1.0",  # transformers holds it below 1.0, which has another API
         "tqdm>=4.66",
@@ -65,6 +66,13 @@ setup(
             "transformers>=5",
         ],
         "test": ["hypothesis>=6.100", "psutil>=6.0", "pytest>=8.0", "pytest-xdist>=3.6"],
-        "lint": ["import-linter~=2.18", "mypy~=2.5", "ruff~=0.17.8", "types-psutil", "types-tqdm"],
+        "lint": [
+            "import-linter~=2.18",
+            "mypy~=2.5",
+            "ruff~=0.17.8",
+            "types-psutil",
+            "types-pyyaml",
+            "types-tqdm",
+        ],
     },
 )

@@ -96,6 +96,14 @@ def english(size: float) -> list[bytes]:
     return [file] * round(size / len(file))
 
 
+def shuffled_english(size: float) -> bytes:
+    """The same with the words of each copy in a new order, so that it compresses as text does."""
+    texts, rng, lines = [text.split() for text in topics.values()], random.Random(0), []
+    for _ in range(round(size / sum(len(" ".join(words)) for words in texts))):
+        lines += [orjson.dumps({"text": " ".join(rng.sample(each, len(each)))}) for each in texts]
+    return b"\n".join(lines) + b"\n"
+
+
 def words_of(texts: Sequence[str]) -> list[list[str]]:
     """Each text's words: jieba's, with a space kept in front of the word that it precedes."""
     articles = Articles.from_texts(texts)

@@ -10,7 +10,9 @@ from corpusmill.errors import (
     UsageError,
 )
 from corpusmill.launcher import build
-from corpusmill.loaders.dataset import Dataset, open
+from corpusmill.loaders.dataset import Dataset
+from corpusmill.loaders.mixture import Mixture
+from corpusmill.loaders.opening import mix, open
 from corpusmill.text import split_sentences
 from corpusmill.versions import __version__ as __version__
 from corpusmill.vocab import Vocab
@@ -25,9 +27,11 @@ __all__ = [
     "Dataset",
     "DatasetError",
     "InputError",
+    "Mixture",
     "UsageError",
     "Vocab",
     "build",
+    "mix",
     "open",
     "split_sentences",
 ]

@@ -16,7 +16,8 @@ from typing import Any
 
 from corpusmill import errors
 from corpusmill.errors import CorpusmillError, CorpusmillWarning, UsageError
-from corpusmill.loaders.dataset import Dataset, open
+from corpusmill.loaders.dataset import Dataset
+from corpusmill.loaders.opening import open
 from corpusmill.versions import ROOT
 
 

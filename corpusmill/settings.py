@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import MISSING, Field, dataclass, field, fields, is_dataclass
 from functools import cached_property
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
 from corpusmill.errors import UsageError
 
@@ -198,6 +198,16 @@ def check_packing(packing: Packing, *, unilm: bool, compat: Compat | None) -> No
     if packing != "greedy" and (unilm or compat):
         why = "--compat" if compat else "unilm"
         raise UsageError(f"{why} needs the text in order, in whole sentences. Leave --packing out.")
+
+
+class EarlierDataset(NamedTuple):
+    """One that --dedup_against names."""
+
+    name: str
+    folder: str
+    digest: str  # of its signatures
+    # A source of the same recipe. Its digest is of what it is built from, which is known sooner.
+    is_of_this_run: bool = False
 
 
 def check_dedup(mode: Dedup | None, threshold: float | None) -> None:

@@ -28,7 +28,7 @@ Result = TypeVar("Result")
 CLIENTS = {"s3": "s3fs", "gs": "gcsfs"}  # by scheme: the library through which fsspec reaches it
 
 _EXTRAS = {"s3": "s3", "gs": "gcp"}
-_BLOCK_BYTES = 8 << 20  # of one request; a writer holds one for each pass
+BLOCK_BYTES = 8 << 20  # of one request; a writer holds one for each pass
 _REQUESTS_AT_ONCE = 32
 
 MAX_BYTES = 100 * MB  # of a file that an option names
@@ -168,7 +168,7 @@ def read_range(path: Location, start: int, stop: int) -> bytes:
     return data
 
 
-def open_file(path: Location, block_bytes: int = _BLOCK_BYTES) -> io.BufferedReader:
+def open_file(path: Location, block_bytes: int = BLOCK_BYTES) -> io.BufferedReader:
     if isinstance(path, Path):
         return path.open("rb")
     with client_errors():
@@ -179,7 +179,7 @@ def open_file(path: Location, block_bytes: int = _BLOCK_BYTES) -> io.BufferedRea
 def create_file(path: Location) -> BinaryIO:
     if isinstance(path, Path):
         return path.open("wb")
-    file: BinaryIO = path.fs.open(path.path, "wb", block_size=_BLOCK_BYTES)
+    file: BinaryIO = path.fs.open(path.path, "wb", block_size=BLOCK_BYTES)
     return file
 
 
@@ -233,13 +233,13 @@ def delete_folder(folder: Location) -> None:
             in_parallel(folder.fs.rm_file, folder.fs.find(folder.path))
 
 
-def read_text(path: Location, flag: str) -> str:
+def read_text(path: Location, flag: str, max_bytes: int = MAX_BYTES) -> str:
     """A small UTF-8 file that a flag names, such as a vocabulary."""
     try:
         with client_errors():
             size = path.stat().st_size
-        if size > MAX_BYTES:
-            raise InputError(f"{path}: over {MAX_BYTES // MB} MB. Is this the file for {flag}?")
+        if size > max_bytes:
+            raise InputError(f"{path}: over {max_bytes // MB} MB. Is this the file for {flag}?")
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"{path}: {reason(error)}. Check {flag}.") from None

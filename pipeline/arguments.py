@@ -11,10 +11,12 @@ from typing import Any, Literal, NoReturn, Union, get_args, get_origin, get_type
 import corpusmill
 from corpusmill.errors import UsageError
 from corpusmill.settings import InputOptions, OutputOptions, flags_of
-from pipeline.options import InspectOptions, Job, ReportOptions, RunOptions
+from pipeline.options import InspectOptions, Job, RecipeOptions, ReportOptions, RunOptions
 from pipeline.tasks import TASKS
 from pipeline.tasks.task import Task
 from pipeline.tasks.windows import CountVocab
+
+COMMA_SEPARATED = "text_field", "columns", "mask_split", "keep_fields"  # lists, in one string
 
 _GROUPS: dict[str, Any] = {"reading": InputOptions, "writing": OutputOptions, "run": RunOptions}
 _NOT_FOR_VOCAB = ("seed", "shard_size_mb", "num_shards", "compression", "shuffle", "output_format")
@@ -29,6 +31,10 @@ _FORMAT_LIMITS = {
     "megatron": "Megatron's format holds gpt's unpacked articles",
     "jsonl": "JSON lines hold text that is not tokenized",
 }
+_PASSED_ON = (
+    "--dry_run writes nothing: it checks all this, and estimates the tokens, records, disk and "
+    "time from a sample. Beam's own flags, such as --runner, pass through."
+)
 _hints = cache(get_type_hints)
 
 
@@ -51,6 +57,10 @@ def parse_arguments(argv: Sequence[str]) -> tuple[argparse.Namespace, list[str]]
     tasks = build.add_subparsers(dest="task", required=True)
     for name, task in TASKS.items():
         _add_job(tasks, name, task, output=("DIR", "folder or URL to write to"))
+    summary = "build each source of a recipe, and mix them"
+    run = commands.add_parser("run", help=summary, description=summary, epilog=_PASSED_ON)
+    run.add_argument("recipe", metavar="RECIPE.yaml")
+    _add_flags(run, RecipeOptions)
     _add_job(commands, "vocab", CountVocab, ("FILE", "such as vocab.json"), _NOT_FOR_VOCAB)
     for name, (summary, group) in _DATASET_COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
@@ -104,6 +114,10 @@ def _flags_of(group: Any) -> list[str]:
     return [f"--{each.name}" for _, each in flags_of(group)]
 
 
+def job_flags(task: type[Task]) -> list[Field[Any]]:
+    return [each for group in (task, *_GROUPS.values()) for _, each in flags_of(group)]
+
+
 def flag_types(task: type[Task]) -> dict[str, Any]:
     """The annotation of each flag that `corpusmill build` takes for the task."""
     found = [pair for group in (task, *_GROUPS.values()) for pair in flags_of(group)]
@@ -119,8 +133,9 @@ def without_none(annotation: Any) -> Any:
 def _add_job(
     commands: Any, name: str, task: type[Task], output: tuple[str, str], skip: Collection[str] = ()
 ) -> None:
-    epilog = "Beam's own flags, such as --runner, pass through."
-    parser = commands.add_parser(name, help=task.__doc__, description=task.__doc__, epilog=epilog)
+    parser = commands.add_parser(
+        name, help=task.__doc__, description=task.__doc__, epilog=_PASSED_ON
+    )
     parser.set_defaults(job=(name, task))
     parser.add_argument("--output", required=True, metavar=output[0], help=output[1])
     for title, group in {name: task, **_GROUPS}.items():

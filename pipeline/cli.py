@@ -16,11 +16,12 @@ from corpusmill.errors import CorpusmillError, printable
 from corpusmill.kernel import when_compiling
 from corpusmill.storage import location, scheme_of
 from pipeline.arguments import job_from, options_from, parse_arguments
-from pipeline.options import InspectOptions, ReportOptions
+from pipeline.options import InspectOptions, RecipeOptions, ReportOptions
 from pipeline.process import configure_process
 
 with epy.lazy_imports():  # each command imports only what it needs
     from pipeline import build, progress
+    from pipeline.recipes import run as recipes
     from pipeline.viewing import inspect, report, verify
 
 COMPILING = "Compiling kernels for this machine. That takes up to a minute, and later runs skip it."
@@ -69,6 +70,8 @@ def _dispatch(argv: Sequence[str], *, verbose: bool) -> None:
     if arguments.command in ("build", "vocab"):
         job = job_from(arguments, beam_flags)
         return build.build(job) if arguments.command == "build" else build.count_vocab(job)
+    if arguments.command == "run":
+        return recipes.run(arguments.recipe, options_from(arguments, RecipeOptions), beam_flags)
     name = arguments.dataset
     folder = location(name, "DIR") if scheme_of(name) else Path(name).expanduser()
     if arguments.command == "inspect":

@@ -15,13 +15,11 @@ from etils import epy
 
 from corpusmill.errors import CorpusmillError, UsageError
 from pipeline import cli
-from pipeline.arguments import flag_types, unknown_flag, without_none
+from pipeline.arguments import COMMA_SEPARATED, flag_types, unknown_flag, without_none
 from pipeline.tasks import TASKS
 
 with epy.lazy_imports():
     from pipeline.runners import beam_flags
-
-_COMMA_SEPARATED = "text_field", "columns", "mask_split", "keep_fields"
 
 
 def command_line(task: str, flags: Mapping[str, Any]) -> list[str]:
@@ -39,7 +37,7 @@ def command_line(task: str, flags: Mapping[str, Any]) -> list[str]:
 
 def _own_flag(name: str, value: Any, annotation: Any) -> Iterator[str]:
     kind = without_none(annotation)
-    if isinstance(value, list) and name in _COMMA_SEPARATED:
+    if isinstance(value, list) and name in COMMA_SEPARATED:
         value = ",".join(map(str, value))
     if value is None:
         return

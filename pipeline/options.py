@@ -1,11 +1,15 @@
 """What the commands can be told. Each field is a flag; the core and the tasks declare their own."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from corpusmill.batch import TRAIN
 from corpusmill.settings import InputOptions, OutputOptions, check_range, flag
 from pipeline.tasks.task import Task
+
+if TYPE_CHECKING:
+    from corpusmill.building.staging import Staging
+    from corpusmill.reading.plan import Plan
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +42,20 @@ class Job:
 
     def has_beam_flag(self, name: str) -> bool:
         return any(each.partition("=")[0] == f"--{name}" for each in self.beam_flags)
+
+
+@dataclass(frozen=True)
+class Build:
+    """A job whose input is planned, and that has passed every check."""
+
+    job: Job
+    plan: "Plan"
+    staging: "Staging"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecipeOptions(RunOptions):
+    overwrite: bool = flag(False, "replace datasets that are in the way, and not the recipe's")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -178,9 +178,13 @@ def megatron_rows(manifest: Manifest, folder: Location) -> Iterator[Row]:
         )
 
 
+def megatron_prefix(folder: Location, shard: Shard) -> str:
+    return str(folder.absolute() / shard.name).removesuffix(".bin")
+
+
 def _prefixes(folder: Location, shards: Sequence[Shard]) -> str:
     """As words for a shell. Very many are written as a range, which bash and zsh expand."""
-    paths = [str(folder.absolute() / shard.name).removesuffix(".bin") for shard in shards]
+    paths = [megatron_prefix(folder, shard) for shard in shards]
     if len(paths) <= _PREFIXES_SHOWN:
         return shlex.join(paths)
     start, _, end = paths[0].rpartition("00000-of-")

@@ -12,6 +12,7 @@ from corpusmill.dataset.manifest import read_manifest
 from corpusmill.tokens.loading import load_tokenizer
 from pipeline import cli
 from tests.corpora import (
+    CLAUSES,
     SAMPLE,
     VOCABULARY,
     as_json_lines,
@@ -21,6 +22,7 @@ from tests.corpora import (
     write,
 )
 from tests.outputs import messages
+from tests.recipes import Kitchen
 
 settings.register_profile(
     "seeded",
@@ -90,6 +92,11 @@ def build(command, vocab, tmp_path):
     return run
 
 
+@pytest.fixture
+def kitchen(command, vocab, tmp_path):
+    return Kitchen(tmp_path / "my [recipes]", vocab, command)
+
+
 @pytest.fixture(scope="session")
 def built(tmp_path_factory):
     """Builds a dataset once, and opens it. Tests must not change it."""
@@ -111,6 +118,15 @@ def data(built, tmp_path_factory, vocab):
     for number in range(3):
         write(source / str(number), json_lines(made_up_articles(20, seed=number)))
     shared = ["--input", source, "--vocab", vocab, "--sequence_length", 48, "--num_shards", 3]
+    return lambda task, *flags: built(task, *shared, *flags)
+
+
+@pytest.fixture(scope="session")
+def small(built, tmp_path_factory, vocab):
+    """A few dozen records of short articles, to mix with those."""
+    texts = [f"{n}号{clause}" for n, clause in enumerate(CLAUSES[:70])]
+    source = write(tmp_path_factory.mktemp("in") / "short.jsonl", json_lines(texts))
+    shared = ["--input", source, "--vocab", vocab, "--sequence_length", 48]
     return lambda task, *flags: built(task, *shared, *flags)
 
 

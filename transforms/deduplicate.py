@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,11 @@ from apache_beam.transforms.combiners import Count, ToList
 
 from corpusmill.articles import Articles
 from corpusmill.batch import Batch
-from corpusmill.curating.copies import CopyDropper, EarlierDataset, Signer
+from corpusmill.curating.copies import CopyDropper, Signer
 from corpusmill.curating.duplicates import Block, Findings, Search, Signed, UnitFindings
 from corpusmill.curating.signatures import DedupPolicy
 from corpusmill.dataset.stored_signatures import enter_stored, open_earlier, stored_units
-from corpusmill.settings import Dedup
+from corpusmill.settings import Dedup, EarlierDataset
 from corpusmill.storage import Location, delete_folder, location, scheme_of
 from transforms.read import Paths, ReadArticles, ReadUnits, path_names
 from transforms.rounds import Round
@@ -116,6 +117,18 @@ class DropDuplicates(Step):
             blocks |= Round(label, plan, work, is_wanted)
         return blocks | "Finish" >> beam.Map(_finish, search, is_wanted)
 
+    def sign(self, batches: Iterable[Batch[Articles]]) -> Iterator[Signed]:
+        return chain.from_iterable(map(_Sign(self.policy, lambda block: [block])._process, batches))
+
+    def search_alone(self, signed: Iterable[Signed], folder: Location) -> Search:
+        """All the rounds of `find`, in this process."""
+        search = self.search(folder)
+        blocks = [*map(search.add, signed)]
+        for stored in stored_units(self.earlier):
+            blocks += enter_stored(search, stored)
+        search.run_alone(blocks)
+        return search
+
     def _process(self, batch: Batch[Articles]) -> Iterator[Batch[Articles]]:
         if batch.first:
             self._drop_copies = CopyDropper(self.policy, self.earlier, batch.duplicates)
@@ -164,11 +177,7 @@ def _search_alone(
 ) -> Iterator[tuple[int, list[Findings]]]:
     """With no folder that all workers share, one is sent the signatures, and uses its own disk."""
     with tempfile.TemporaryDirectory() as scratch:
-        search = drop.search(Path(scratch))
-        blocks = [search.add(signed) for signed in group[1]]
-        for stored in stored_units(drop.earlier):
-            blocks += enter_stored(search, stored)
-        search.run_alone(blocks)
+        search = drop.search_alone(group[1], Path(scratch))
         for unit in range(units):
             yield unit, [each._replace(signatures=None) for each in search.findings(unit)]
 

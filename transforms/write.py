@@ -2,7 +2,8 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import apache_beam as beam
 from apache_beam.metrics.metric import Metrics
@@ -58,7 +59,7 @@ class WriteExamples(beam.io.WriteToTFRecord):
             staging.begin()
         shards = (
             records
-            | "WriteUnits" >> _WriteUnits(staging, options, self._seed)
+            | "WriteUnits" >> WriteUnits(staging, options, self._seed)
             | "AwaitUnits" >> ToList()
             | "CheckUnits" >> beam.Map(_refuse_collisions)
         )
@@ -72,8 +73,22 @@ class WriteExamples(beam.io.WriteToTFRecord):
             )
         return shards | "Publish" >> beam.Map(_publish, staging, options)
 
+    def _write_alone(self, batches: Iterable[Batch[Any]]) -> None:
+        """The same in this process."""
+        staging, options, shuffled = self._staging, self._options, None
+        writer = WriteUnits(staging, options, self._seed)
+        for batch in batches:
+            [*writer._process(batch)]
+        if options.shuffle == "global":
+            shuffle = GlobalShuffle(staging, options, self._seed)
+            dealt = [each for source in shuffle.sources(None) for each in shuffle.deal(source)]
+            shuffled = in_order(
+                [each for to in shuffle.targets(dealt) for each in shuffle.write(to)]
+            )
+        publish(staging, options, shuffled)
 
-class _WriteUnits(Step):
+
+class WriteUnits(Step):
     """Yields the number of each unit once its receipt is written."""
 
     _keeps_state = True

@@ -17,7 +17,7 @@ from corpusmill.storage import Location
 
 Tree: TypeAlias = Any  # arrays, in nested dicts, lists and tuples
 
-RECORD_NUMBER = "record_number"
+RECORD_NUMBER, SOURCE_NUMBER = "record_number", "source_number"
 
 
 def check_whole(name: str, value: object, lowest: int) -> None:
@@ -82,15 +82,16 @@ class Numbered:
 
     batch: Decoded
     numbers: IntArray
+    name: str = RECORD_NUMBER
 
     def __len__(self) -> int:
         return len(self.batch)
 
     def for_numpy(self) -> Tree:
-        return self.batch.for_numpy() | {RECORD_NUMBER: self.numbers}
+        return self.batch.for_numpy() | {self.name: self.numbers}
 
     def for_tf(self) -> Tree:
-        arrays, number = self.batch.for_tf(), {RECORD_NUMBER: self.numbers}
+        arrays, number = self.batch.for_tf(), {self.name: self.numbers}
         return (arrays[0] | number, *arrays[1:]) if isinstance(arrays, tuple) else arrays | number
 
 

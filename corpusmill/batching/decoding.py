@@ -17,7 +17,7 @@ from corpusmill.settings import MaskPolicy
 from corpusmill.storage import Location
 
 
-def random_states(numbers: IntArray, split: str, seed: int, epoch: int) -> RandomStates:
+def random_states(numbers: IntArray, split: str, seed: int, epoch: int | str) -> RandomStates:
     """One for each record, whatever batch, rank or worker it goes to.
 
     A held-out record keeps its masks, so that its loss can be compared between epochs.

@@ -4,8 +4,10 @@ An epoch reads 16 shards at a time: the shards are shuffled and dealt into that 
 takes the next records of every lane, in proportion to the lane's length, and is shuffled in memory.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,22 +19,36 @@ from corpusmill.dataset.shard_reader import open_shard
 from corpusmill.errors import DatasetError
 from corpusmill.records.permutation import permuted
 from corpusmill.shards import DamagedRecordError
-from corpusmill.storage import Location, reason
-
-_LANES = 16
+from corpusmill.storage import BLOCK_BYTES, Location, reason
 
 Window = tuple[IntArray, list[bytes]]  # the records' numbers in the split, and the records
 
+_LEAST_BLOCK_BYTES = 1 << 20
+
+
+class Budget(NamedTuple):
+    """What a reader may hold. The sources of a mixture share what one dataset would have."""
+
+    lanes: int = 16
+    positions: int = 1 << 24  # in a window: 32,768 records of 512
+    block_bytes: int = BLOCK_BYTES  # that a lane fetches from a store at once
+
+    def part(self, fraction: float) -> "Budget":
+        block = int(self.block_bytes * min(self.lanes * fraction, 1))
+        positions = int(self.positions * fraction)
+        return Budget(math.ceil(self.lanes * fraction), positions, max(block, _LEAST_BLOCK_BYTES))
+
 
 def read_windows(
-    request: Request, stretches: Sequence[Stretch], size: int, key: str | None, skip: int
+    request: Request, stretches: Sequence[Stretch], budget: Budget, key: str | None, skip: int
 ) -> Iterator[Window]:
-    """Windows of about `size` records, after the first `skip`. No `key` means stored order."""
+    """The records after the first `skip`. No `key` means stored order."""
+    size = max(budget.positions // (request.manifest.width or 1), 1)
     if key is None:
         lanes = [list(stretches)]
     else:
         stretches = shuffled(stretches, key)
-        lanes = [stretches[lane::_LANES] for lane in range(min(_LANES, len(stretches)))]
+        lanes = [stretches[n :: budget.lanes] for n in range(min(budget.lanes, len(stretches)))]
     lengths = np.array([size_of(lane) for lane in lanes])
     count = -(-int(lengths.sum()) // size)
     bounds = np.arange(count + 1)[:, None] * lengths // count  # by window and lane
@@ -40,7 +56,7 @@ def read_windows(
     first = int(np.searchsorted(starts, skip, side="right")) - 1
     readers = [
         chain.from_iterable(
-            read_stretch(request.folder, request.manifest, each)
+            read_stretch(request.folder, request.manifest, each, budget.block_bytes)
             for each in between(lane, low, size_of(lane))
         )
         for lane, low in zip(lanes, bounds[first].tolist(), strict=True)
@@ -56,13 +72,13 @@ def read_windows(
 
 
 def read_stretch(
-    folder: Location, manifest: Manifest, stretch: Stretch
+    folder: Location, manifest: Manifest, stretch: Stretch, block_bytes: int = BLOCK_BYTES
 ) -> Iterator[tuple[int, bytes]]:
     """Its records, each with its number in the split."""
     path = folder / stretch.shard.name
     numbers = range(stretch.first + stretch.start, stretch.first + stretch.stop)
     try:
-        with open_shard(path, stretch.shard) as file:
+        with open_shard(path, stretch.shard, block_bytes) as file:
             records = manifest.shard_format.read(file, path)
             yield from zip(numbers, islice(records, stretch.start, stretch.stop), strict=True)
     except DamagedRecordError as error:

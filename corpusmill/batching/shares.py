@@ -43,6 +43,8 @@ def between(stretches: Iterable[Stretch], low: int, high: int) -> list[Stretch]:
 
 
 def shuffled(stretches: Sequence[Stretch], key: str) -> list[Stretch]:
+    if not stretches[1:]:  # a small source of a mixture comes here at each repeat
+        return [*stretches]
     return [stretches[index] for index in permuted(np.arange(len(stretches)), len(stretches), key)]
 
 
@@ -63,11 +65,14 @@ class Share:
         return min(index * self.batch_size, self.records - (self.batches - index))
 
 
-def share_of(shards: Sequence[Shard], options: LoadOptions) -> Share:
+def in_share_order(shards: Sequence[Shard], options: LoadOptions) -> list[Stretch]:
     """Neither seed nor epoch has a say, so ranks that disagree on those still never overlap."""
     stretches = stretches_of(shards)
-    if options.shuffle:
-        stretches = shuffled(stretches, "shares")
+    return shuffled(stretches, "shares") if options.shuffle else stretches
+
+
+def share_of(shards: Sequence[Shard], options: LoadOptions) -> Share:
+    stretches = in_share_order(shards, options)
     share = share_of_range(size_of(stretches), options)
     return replace(share, stretches=between(stretches, share.first, share.first + share.records))
 

@@ -1,32 +1,43 @@
 """Batches of fixed-length records, read from the shards in sequence."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, count, islice
+from typing import Any
 
 import numpy as np
 
 from corpusmill.arrays import IntArray, RandomStates
 from corpusmill.batching.batches import Batches, Decoded, Numbered, Request, Shape, Tree, map_arrays
 from corpusmill.batching.decoding import random_states, stored_features
-from corpusmill.batching.order import read_windows
-from corpusmill.batching.shares import share_of
+from corpusmill.batching.order import Budget, read_windows
+from corpusmill.batching.shares import Share, Stretch, share_of
 from corpusmill.records.features import Feature
 
-_WINDOW_POSITIONS = 1 << 24  # 32,768 records of 512
 _RUN_POSITIONS = 1 << 15  # decoded at once, when records are wanted singly
 
 Row = tuple[int, int, bytes]  # a record's number, its random state, and the record
+Decoder = Callable[[list[bytes], RandomStates], Decoded]
+
+
+def read_once(
+    request: Request, stretches: Sequence[Stretch], reading: int | str, skip: int, budget: Budget
+) -> Iterator[tuple[IntArray, RandomStates, list[bytes]]]:
+    """The parts of rows, a window at a time. Each `reading` has its own order and masks."""
+    options = request.options
+    key = f"{options.seed} {reading} {options.rank}" if options.shuffle else None
+    for numbers, records in read_windows(request, stretches, budget, key, skip):
+        yield numbers, random_states(numbers, options.split, options.seed, reading), records
 
 
 class StreamedBatches(Batches):
     def __init__(
-        self, request: Request, decode: Callable[[list[bytes], RandomStates], Decoded]
+        self, request: Request, decode: Decoder, share: Share | None = None, **settings: Any
     ) -> None:
-        super().__init__(request)
-        self._request, self._decode_records = request, decode
-        self._share = share_of(request.shards, request.options)
+        super().__init__(request, **settings)
+        self._request, self.decode_records = request, decode
+        self._share = share or share_of(request.shards, request.options)
         self.per_epoch = self._share.batches
         self.width = request.manifest.width or 1
 
@@ -70,18 +81,17 @@ class StreamedBatches(Batches):
         return chain(self._epoch(epoch + passed, skip), later)
 
     def _epoch(self, epoch: int, skip: int) -> Iterator[Row]:
-        options, size = self.options, max(_WINDOW_POSITIONS // self.width, 1)
-        key = f"{options.seed} {epoch} {options.rank}" if options.shuffle else None
-        for numbers, records in read_windows(self._request, self._share.stretches, size, key, skip):
-            states = random_states(numbers, options.split, options.seed, epoch)
+        windows = read_once(self._request, self._share.stretches, epoch, skip, Budget())
+        for numbers, states, records in windows:
             yield from zip(numbers.tolist(), states.tolist(), records, strict=True)
 
     def _decode(self, rows: list[Row]) -> Decoded:
         numbers, states, records = zip(*rows, strict=True) if rows else ((), (), ())
-        batch = self._decode_records([*records], np.array(states, np.uint64))
-        return (
-            Numbered(batch, np.array(numbers, np.int64)) if self.options.record_numbers else batch
-        )
+        return self._batch(np.array(numbers, np.int64), np.array(states, np.uint64), [*records])
+
+    def _batch(self, numbers: IntArray, states: RandomStates, records: list[bytes]) -> Decoded:
+        batch = self.decode_records(records, states)
+        return Numbered(batch, numbers) if self.options.record_numbers else batch
 
 
 def _stacked(arrays: Tree, height: int) -> Tree:

@@ -7,15 +7,17 @@ import hashlib
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from corpusmill.building.staging import KEPT, Staging
-from corpusmill.curating.copies import EarlierDataset
 from corpusmill.curating.exclusion import EvaluationSet, sets_from_text, sets_to_text
 from corpusmill.curating.user_function import FunctionSource
 from corpusmill.reading.input_file import InputFile
 from corpusmill.reading.plan import Unit
 from corpusmill.reading.source import Slice
+from corpusmill.reuse import reused
+from corpusmill.settings import EarlierDataset
 from corpusmill.storage import Location, read_bytes, write_atomically
 from corpusmill.tokens.tokenizer import Tokenizer
 from corpusmill.tokens.vocabulary import Counted, Vocabulary
@@ -42,8 +44,11 @@ class Staged(Generic[Value]):
         with self.staging.writing():
             write_atomically(self.path, self.to_text(value))
 
+    def read(self) -> str:
+        return read_bytes(self.path).decode()
+
     def load(self) -> Value:
-        return self.from_text(read_bytes(self.path).decode())
+        return self.from_text(self.read())
 
 
 class Deferred:
@@ -59,9 +64,13 @@ class Deferred:
 
     def __call__(self, batch: Any) -> Any:
         if self._made is None:
-            loaded = [each.load() if isinstance(each, Staged) else each for each in self._arguments]
-            self._made = self._make(*loaded)
+            stored = [each.read() if isinstance(each, Staged) else each for each in self._arguments]
+            self._made = reused(self._make, stored, partial(self._make_from, stored))
         return self._made(batch)
+
+    def _make_from(self, stored: Sequence[Any]) -> Callable[[Any], Any]:
+        pairs = zip(self._arguments, stored, strict=True)
+        return self._make(*[a.from_text(text) if isinstance(a, Staged) else a for a, text in pairs])
 
 
 @dataclass(frozen=True)

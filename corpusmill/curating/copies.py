@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from isal.isal_zlib import crc32
@@ -15,19 +15,12 @@ from corpusmill.curating.dropping import dropping
 from corpusmill.curating.duplicates import BLOCK_ARTICLES, Findings, Signed
 from corpusmill.curating.signatures import VERSION, DedupPolicy, Signatures
 from corpusmill.errors import UsageError
+from corpusmill.settings import EarlierDataset
 
 _OTHER_ARTICLES = (
     "--dedup reads the input twice, and the second reading gave other articles than the first. "
     "Make --function give the same result each time for the same text."
 )
-
-
-class EarlierDataset(NamedTuple):
-    """One that --dedup_against names."""
-
-    name: str
-    folder: str
-    digest: str  # of its signatures
 
 
 def _with_checksum(articles: Articles, before: int) -> int:

@@ -74,6 +74,10 @@ class DedupPolicy:
         chance = (1 - (self.threshold or 1)) / 2  # half of the different values agree in their bit
         return int(_HASHES * chance + _DEVIATIONS * (_HASHES * chance * (1 - chance)) ** 0.5)
 
+    def fits(self, other: "DedupPolicy") -> bool:
+        """Whether their signatures can be compared."""
+        return (self.mode, self.band_size) == (other.mode, other.band_size)
+
     def sign(self, articles: Articles) -> Signatures:
         """Of those that have text. An empty article, which only --compat keeps, is no copy."""
         if not (has_text := articles.lengths > 0).all():

@@ -3,21 +3,23 @@
 import hashlib
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from types import GenericAlias
 from typing import Any, TypeVar, get_origin
 
 from corpusmill.batch import VALIDATION, Dropped
-from corpusmill.dataset.names import KNOWN_TO_VERSION_1, MANIFEST, ORIGINS, STAGING, is_dataset_file
+from corpusmill.dataset import names
+from corpusmill.dataset.names import KNOWN_TO_VERSION_1, MANIFEST, ORIGINS, is_dataset_file
 from corpusmill.errors import DatasetError, UsageError
 from corpusmill.records.features import TEXT, WORD_STARTS, Feature, Kind, Schema
 from corpusmill.shards import DEFAULT, SUFFIXES, ShardFormat, format_name, shard_format
-from corpusmill.storage import Location, open_file, read_bytes, reason
+from corpusmill.storage import Location, Result, open_file, read_bytes, reason
 
 FORMAT_VERSION = 2  # the newest that this release reads
 OPTIONAL = ("labels", "sources", "dropped", "more_files", "feature_kinds")  # left out if empty
+MIXTURE = "mixture"  # the key that only a mixture's manifest has
 
 # Manifests of corpusmill 0.1 have no feature_kinds, and these are the ones that they imply.
 _IMPLIED_KINDS: dict[str, Kind] = {
@@ -83,6 +85,10 @@ def noun_of(input: dict[str, Any]) -> str:
     return str(input.get("rows", "articles"))
 
 
+def split_named(name: str) -> str:
+    return VALIDATION if name == "valid" else name  # as the flag spells it
+
+
 def format_version_for(options: dict[str, Any]) -> int:
     """The oldest version whose readers would read a dataset with these options rightly."""
     is_new = options.get("framing") == "article" or options.get("text_pair_field")
@@ -119,6 +125,12 @@ class Manifest:
     @property
     def all_files(self) -> list[StoredFile]:
         return [*self.files, *self.shards]
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the names and content of all its files."""
+        listing = sorted(f"{file.name} {file.sha256}\n" for file in self.all_files)
+        return hashlib.sha256("".join(listing).encode()).hexdigest()
 
     @property
     def has_dynamic_masks(self) -> bool:
@@ -165,7 +177,7 @@ class Manifest:
         return noun_of(self.input)
 
     def shards_of(self, split: str, folder: Location) -> list[Shard]:
-        split = VALIDATION if split == "valid" else split  # as the flag spells it
+        split = split_named(split)
         shards = [shard for shard in self.shards if shard.split == split]
         if not shards:
             splits = ", ".join(dict.fromkeys(shard.split for shard in self.shards))
@@ -188,13 +200,11 @@ class Manifest:
 
 
 def read_manifest(folder: Location) -> Manifest:
-    path = folder / MANIFEST
-    try:
-        document = json.loads(read_bytes(path))
-        if document["format_version"] > FORMAT_VERSION:
+    def parse(document: dict[str, Any]) -> Manifest:
+        if MIXTURE in document:
             raise DatasetError(
-                f"{folder}: its format_version is {document['format_version']}, and this "
-                f"corpusmill reads up to {FORMAT_VERSION}. Upgrade corpusmill."
+                f"{folder} is the mixture of a recipe, and not one dataset. Name one of the "
+                "sources in it, or another folder."
             )
         files = [*document["files"], *document.get("more_files", ())]
         document["files"] = [_entry(StoredFile, each) for each in files]
@@ -205,6 +215,22 @@ def read_manifest(folder: Location) -> Manifest:
         for name, times in Counter(file.name for file in manifest.all_files).items():
             if times > 1 or not is_dataset_file(name):
                 raise ValueError(f"it lists {name!r}{' more than once' * (times > 1)}")
+        return manifest
+
+    return read_document(folder, parse)
+
+
+def read_document(folder: Location, parse: Callable[[dict[str, Any]], Result]) -> Result:
+    """What `parse` makes of the folder's manifest.json. Its failures are explained as damage."""
+    path = folder / MANIFEST
+    try:
+        document = json.loads(read_bytes(path))
+        if document["format_version"] > FORMAT_VERSION:
+            raise DatasetError(
+                f"{folder}: its format_version is {document['format_version']}, and this "
+                f"corpusmill reads up to {FORMAT_VERSION}. Upgrade corpusmill."
+            )
+        return parse(document)
     except (FileNotFoundError, NotADirectoryError):
         raise DatasetError(f"{folder}: {_why_no_manifest(folder)}") from None
     except OSError as error:
@@ -214,7 +240,6 @@ def read_manifest(folder: Location) -> Manifest:
             f"{path}: damaged, or not a corpusmill manifest ({_said(error):.200}). Restore it, "
             "or build into another folder."
         ) from None
-    return manifest
 
 
 def _said(error: Exception) -> str:
@@ -233,7 +258,7 @@ def _entry(kind: type[Entry], document: dict[str, Any]) -> Entry:
 
 
 def _why_no_manifest(folder: Location) -> str:
-    if (folder / STAGING).exists():
+    if (folder / names.STAGING).exists() or (folder / names.RECIPE_STATE).exists():
         return "its build has not finished. Wait for it, or run the same command again."
     if folder.is_dir():
         return (

@@ -17,6 +17,7 @@ REJECTED = "rejected.jsonl"
 REJECTED_BY_FAILED_RUN = "rejected-failed-run.jsonl"
 REPORT = "report.html"  # not part of the dataset
 STAGING = ".corpusmill-staging"
+RECIPE_STATE = ".corpusmill-recipe"  # in a mixture's folder: what each source was built from
 
 KNOWN_TO_VERSION_1 = (VOCAB, TOKENIZER, COUNTED_VOCAB, REJECTED)  # of the files beside the shards
 
@@ -31,9 +32,23 @@ _FIXED = (
     CARD,
     STAGING,
 )
+_SOURCE_NAME = re.compile(r"\w([\w .+-]{0,58}[\w+-])?")  # which any file system or store takes
 _SIGNATURES = re.compile(r"dedup-\d{5,}-of-\d{5,}\.signatures")
 _RECORD_ORIGINS = re.compile(r"records-\d{5,}-of-\d{5,}\.origins")
 _SHARD = re.compile(r"(corpus|validation|test)(\.\d+)?-\d{5,}-of-\d{5,}(?P<suffix>\..*)")
+
+
+def source_name_problem(name: str) -> str | None:
+    """Why a source of a mixture cannot have this name, which is also its folder's.
+
+    >>> [source_name_problem(name) for name in ("维基-2024.1", "../wiki")]
+    [None, 'is a path']
+    """
+    if "/" in name or "\\" in name or name in (".", "..", "~"):
+        return "is a path"
+    if name.lower() in (MANIFEST, REPORT):
+        return "is that of the mixture's own file"
+    return None if _SOURCE_NAME.fullmatch(name) else "cannot be a folder's"
 
 
 def split_stem(split: str) -> str:

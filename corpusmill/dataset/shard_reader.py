@@ -10,7 +10,7 @@ from typing import Any
 
 from corpusmill.dataset.manifest import Shard
 from corpusmill.errors import DatasetError
-from corpusmill.storage import Location, open_file, status_of_open
+from corpusmill.storage import BLOCK_BYTES, Location, open_file, status_of_open
 
 _BUFFER_BYTES = 1 << 17
 
@@ -23,8 +23,10 @@ class SeenShard(Shard):
 
 
 @contextmanager
-def open_shard(path: Location, shard: Shard | None = None) -> Iterator[io.BufferedIOBase]:
-    with open_file(path) as stored:
+def open_shard(
+    path: Location, shard: Shard | None = None, block_bytes: int = BLOCK_BYTES
+) -> Iterator[io.BufferedIOBase]:
+    with open_file(path, block_bytes) as stored:
         yield _checked(stored, path, shard) if isinstance(shard, SeenShard) else stored
 
 

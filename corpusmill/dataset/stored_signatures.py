@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from isal.isal_zlib import crc32
 
-from corpusmill.curating.copies import EarlierDataset
 from corpusmill.curating.duplicates import BLOCK_ARTICLES, Block, Search
 from corpusmill.curating.signatures import VERSION, DedupPolicy
 from corpusmill.dataset.manifest import Manifest, StoredFile, read_manifest
@@ -15,6 +14,7 @@ from corpusmill.dataset.names import is_signatures
 from corpusmill.dataset.origins import StoredOrigins
 from corpusmill.errors import DatasetError, UsageError, warn
 from corpusmill.reading.input_file import short_names
+from corpusmill.settings import EarlierDataset
 from corpusmill.storage import Location, entries, location, open_file, reason
 
 UnitSignatures = tuple[int, int, str, StoredFile]  # the dataset's number, the unit, and the folder
@@ -28,7 +28,7 @@ def open_earlier(
     """Refuses a dataset whose signatures do not fit. `rewriting` has this build's own flags."""
     folders = [*dict.fromkeys(location(name, "--dedup_against") for name in names)]
     datasets = []
-    for folder, name in zip(folders, short_names([*map(str, folders)]), strict=True):
+    for folder in folders:
         manifest = read_manifest(folder)
         _check_fit(folder, manifest, policy)
         sizes = entries(folder)
@@ -38,14 +38,20 @@ def open_earlier(
         StoredOrigins(folder)
         if rewriting is not None:
             _warn_of_other_rewriting(folder, manifest, rewriting)
-        datasets.append(EarlierDataset(name, str(folder), _digest(manifest)))
-    return datasets
+        datasets.append(EarlierDataset(folder.name, str(folder), _digest(manifest)))
+    return named_apart(datasets)
+
+
+def named_apart(datasets: Sequence[EarlierDataset]) -> list[EarlierDataset]:
+    """Each named by its path from the folder that holds them all."""
+    names = short_names([each.folder for each in datasets])
+    return [each._replace(name=name) for each, name in zip(datasets, names, strict=True)]
 
 
 def stored_units(earlier: Sequence[EarlierDataset]) -> Iterator[UnitSignatures]:
-    for number, (_, folder, digest) in enumerate(earlier):
+    for number, (_, folder, digest, is_of_this_run) in enumerate(earlier):
         manifest = read_manifest(location(folder))
-        if _digest(manifest) != digest:
+        if not is_of_this_run and _digest(manifest) != digest:
             raise DatasetError(f"{folder}: it changed during the run. Run the same command again.")
         yield from ((number, unit, folder, file) for unit, file in enumerate(_files(manifest)))
 
@@ -95,7 +101,7 @@ def _check_fit(folder: Location, manifest: Manifest, policy: DedupPolicy) -> Non
     if options.get("signature_version") != VERSION:
         raise UsageError(f"{folder} has the signatures of another release. {remedy}.")
     theirs = DedupPolicy(options.get("dedup", "exact"), options.get("dedup_threshold"))
-    if (theirs.mode, theirs.band_size) != (policy.mode, policy.band_size):
+    if not policy.fits(theirs):
         raise UsageError(
             f"{folder} has the signatures of {_flags(theirs)}, which do not fit. {remedy}, or "
             "pass its flags here."

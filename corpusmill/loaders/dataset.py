@@ -1,8 +1,7 @@
-"""Opening a dataset for training."""
+"""One dataset, opened for training."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,7 +12,7 @@ from corpusmill.dataset import names
 from corpusmill.dataset.manifest import Manifest, Shard, read_manifest
 from corpusmill.dataset.shard_reader import SeenShard
 from corpusmill.errors import DatasetError, UsageError
-from corpusmill.storage import Location, Status, location, reason, statuses
+from corpusmill.storage import Location, Status, reason, statuses
 
 
 def _say_what_to_install(error: Exception) -> None:
@@ -171,9 +170,7 @@ class Dataset:
         return self._manifest.shards_of(split, self.path)
 
 
-def open(path: str | os.PathLike[str]) -> Dataset:
-    """Open the dataset in a folder or at a URL. Raises DatasetError unless all of it is there."""
-    folder = location(path or ".")
+def open_dataset(folder: Location) -> Dataset:
     try:
         found = statuses(folder)  # first, so that no newer file can pass for this manifest's
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Reading the folder that `corpusmill build text` wrote. Only its train shards are data."""
+"""Reading a folder that `build text` or its recipe wrote. Only its train shards are data."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -18,9 +18,11 @@ _LARGEST_MANIFEST = 100 * MB
 def files_beside_built_text(files: Sequence[InputFile]) -> dict[str, str]:
     """The kind of each file that such a folder has besides those shards, by its path."""
     kinds: dict[str, str] = {}
+    found = {each.path: each for each in files}
     for file in files:
         if file.path.endswith(f"/{_MANIFEST}") and (manifest := _text_manifest(file)):
-            kinds |= _others(file, manifest, {each.path: each for each in files})
+            others = _beside_sources if "mixture" in manifest else _others
+            kinds |= others(file, manifest, found)
     for file in files:
         if file.path.endswith(_LOGS) and file.path not in kinds:
             shards = f"{file.path.rpartition('/')[0]}/corpus-00000-of-"
@@ -32,9 +34,23 @@ def files_beside_built_text(files: Sequence[InputFile]) -> dict[str, str]:
 def _text_manifest(file: InputFile) -> dict[str, Any] | None:
     with suppress(ValueError, RecursionError):
         document = json.loads(file.head(min(file.size, _LARGEST_MANIFEST)))
-        is_ours = isinstance(document, dict) and {"format_version", "shards"} <= document.keys()
+        is_ours = isinstance(document, dict) and "format_version" in document
+        is_ours = is_ours and ("shards" in document or "mixture" in document)
         return document if is_ours and document.get("task") == "text" else None
     return None
+
+
+def _beside_sources(
+    manifest_file: InputFile, manifest: dict[str, Any], found: dict[str, InputFile]
+) -> Iterator[tuple[str, str]]:
+    """In a recipe's folder: its own files, and the datasets that have left the recipe."""
+    folder = manifest_file.path.removesuffix(_MANIFEST)
+    sources = {each["name"] for each in manifest["mixture"]}
+    yield from ((folder + name, "metadata") for name in _UNLISTED if folder + name in found)
+    for path, file in found.items():
+        name = path.removeprefix(folder).partition("/")[0]
+        if file.in_folder and name not in sources and f"{folder}{name}/{_MANIFEST}" in found:
+            yield path, "not in the recipe"
 
 
 def _others(

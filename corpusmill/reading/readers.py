@@ -32,7 +32,7 @@ with epy.lazy_imports():  # their libraries take a while to import
     from corpusmill.reading.formats import arrow, columnar, parquet, wet
 
 
-def _columnar_format(source: Source) -> ModuleType:
+def columnar_format(source: Source) -> ModuleType:
     return arrow if format_of(source.path, source.options) == "arrow" else parquet
 
 
@@ -40,14 +40,14 @@ def read_columns(
     source: Source, pick: Pick[Item], required: Sequence[str], optional: Sequence[str] = ()
 ) -> Iterator[Item | Reject]:
     """From Parquet or Arrow. `pick` is shown the columns of these fields, and no others."""
-    batches = _columnar_format(source).read_batches(source, columnar.Wanted(required, optional))
+    batches = columnar_format(source).read_batches(source, columnar.Wanted(required, optional))
     return columnar.read_rows(source, batches, pick)
 
 
 def _read_columns_in_bulk(source: Source) -> Iterator[Articles | Article | Reject]:
     if source.other_fields:
         return _read_text_columns(source)
-    batches = _columnar_format(source).read_batches(source, columnar.Wanted(source.options.fields))
+    batches = columnar_format(source).read_batches(source, columnar.Wanted(source.options.fields))
     return columnar.read_rows_in_bulk(source, batches)
 
 
@@ -123,7 +123,7 @@ class Reader(ABC):
         if compression_of(source.path):
             return []
         if name in COLUMNAR:
-            return [at for at in _columnar_format(source).cut_points(source) if 0 < at < size]
+            return [at for at in columnar_format(source).cut_points(source) if 0 < at < size]
         by_line = (name == "text" and options.text_unit == "line") or (
             name == "jsonl" and self.has_one_value_a_line(source)
         )

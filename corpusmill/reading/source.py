@@ -66,7 +66,10 @@ class Source:
             self.stored_chunks = decompressed_chunks(raw, self.path, compression)
         else:
             self.stored_chunks = range_chunks(raw, part.start, part.end)
-        self._chunks = iter(as_utf8(self.stored_chunks, self.path, options.codec))
+
+    @cached_property
+    def _chunks(self) -> Iterator[bytes]:
+        return iter(as_utf8(self.stored_chunks, self.path, self.options.codec))
 
     @cached_property
     def head(self) -> bytes:

@@ -41,6 +41,10 @@ class Source:
             raise InputError(f"{path}: {reason(error)}. Check --vocab.") from None
 
 
+def is_hub_name(name: str) -> bool:
+    return _HUB_NAME.fullmatch(name) is not None
+
+
 def locate(name: str) -> Source:
     path = location(name, "--vocab") if scheme_of(name) else Path(name)
     if scheme_of(name) and path.suffix.lower() in (".txt", ".json"):
@@ -50,7 +54,7 @@ def locate(name: str) -> Source:
             if (path / file_name).exists():
                 return Source(path / file_name)
         raise InputError(f"{name}: no tokenizer.json or vocab.txt in this folder. Check --vocab.")
-    if path.exists() or not _HUB_NAME.fullmatch(name):
+    if path.exists() or not is_hub_name(name):
         return Source(path)
     return Source(_download(name), hub_name=name)
 

@@ -20,10 +20,9 @@ class DataflowRunner(RemoteRunner):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         self._cloud = self.options.view_as(GoogleCloudOptions)
-        self._check_flags()
 
-    def _check_flags(self) -> None:
-        job, cloud = self.job, self._cloud
+    def check(self, job: Job) -> None:
+        cloud = self._cloud
         for flag, example in _REQUIRED.items():
             if not getattr(cloud, flag):
                 raise UsageError(f"Dataflow needs --{flag}, as in --{flag} {example}.")

@@ -1,7 +1,7 @@
 """Any runner whose workers are not this machine's processes."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -17,15 +17,16 @@ from apache_beam.runners.runner import PipelineState, create_runner
 
 from corpusmill.building.staging import Staging
 from corpusmill.errors import UsageError
-from corpusmill.reading.plan import Plan
 from corpusmill.storage import read_text, scheme_of
-from pipeline.options import Job
+from pipeline.options import Build, Job
 from pipeline.progress import announce
 from pipeline.runners.runner import Runner
 from pipeline.runners.shipping import pinned_requirements, write_wheel
 
 
 class RemoteRunner(Runner):
+    builds_at_once = 20  # starting a job takes up to minutes, and its graph has a size limit
+
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         name = self.options.view_as(StandardOptions).runner
@@ -39,11 +40,11 @@ class RemoteRunner(Runner):
             setup.save_main_session = False  # nothing in the graph comes from __main__
 
     @contextmanager
-    def new_pipeline(self, plan: Plan, staging: Staging) -> Iterator[Any]:
+    def new_pipeline(self, builds: Sequence[Build]) -> Iterator[Any]:
         with tempfile.TemporaryDirectory(prefix="corpusmill-") as scratch:
             if self.options.view_as(PortableOptions).environment_type != "LOOPBACK":
-                self.ship_package(Path(scratch))
-            self.name_job(staging)
+                self.ship_package(builds, Path(scratch))
+            self.name_job(builds[0].staging)
             try:
                 yield self.checked_pipeline()
             finally:
@@ -76,10 +77,12 @@ class RemoteRunner(Runner):
         except ValueError as error:  # from Beam's own check of its flags
             raise UsageError(" ".join(str(error).split())) from None
 
-    def ship_package(self, scratch: Path) -> None:
+    def ship_package(self, builds: Sequence[Build], scratch: Path) -> None:
         """Have Beam stage this package, and its requirements at the versions installed here."""
         setup = self.options.view_as(SetupOptions)
-        schemes = {scheme_of(name) for _, name in self.job.task.paths_for_workers}
+        schemes = {
+            scheme_of(name) for each in builds for _, name in each.job.task.paths_for_workers
+        }
         schemes.add(scheme_of(self.job.output))
         lines = pinned_requirements(schemes)
         if setup.requirements_file:

@@ -6,16 +6,15 @@ import threading
 import time
 import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import Any
 
 from corpusmill import errors
-from corpusmill.building.staging import Staging
 from corpusmill.errors import CorpusmillError
 from corpusmill.reading.plan import Plan
-from pipeline.options import Job
+from pipeline.options import Build, Job
 
 _POLL_SECONDS = 0.2
 
@@ -27,6 +26,7 @@ _OUR_ERROR = re.compile(r"corpusmill\.errors\.(\w+Error): (.*?)(?: \[while runni
 class Runner(ABC):
     runs_in_this_process = False
     translates_dry_runs = False  # whether Beam stops short of submitting when given --dry_run
+    builds_at_once = 1  # of a recipe's, in one pipeline
 
     def __init__(self, job: Job) -> None:
         self.job = job
@@ -43,12 +43,19 @@ class Runner(ABC):
     def is_dry_run(self) -> bool:
         return self.job.has_beam_flag("dry_run") and self.options.get_all_options()["dry_run"]
 
-    def getting_ready(self, plan: Plan) -> AbstractContextManager[None]:
+    def check(self, job: Job) -> None:  # noqa: B027 (optional)
+        """Refuse a job that cannot run here."""
+
+    def does_without_beam(self, plan: Plan) -> bool:
+        """Whether it is so small, and so near, that the launcher may just call the steps."""
+        return False
+
+    def getting_ready(self, plans: Sequence[Plan]) -> AbstractContextManager[None]:
         """Start whatever can start while the launcher loads the tokenizer and checks the input."""
         return nullcontext()
 
     @abstractmethod
-    def new_pipeline(self, plan: Plan, staging: Staging) -> AbstractContextManager[Any]:
+    def new_pipeline(self, builds: Sequence[Build]) -> AbstractContextManager[Any]:
         """An empty pipeline, with all that it needs running until the block ends."""
 
     def execute(self, pipeline: Any) -> None:

@@ -22,6 +22,7 @@ _NOT_FOR_WORKERS = {
     "ml-dtypes",
     "packaging",
     "protobuf",
+    "pyyaml",
     "requests",
     "tqdm",
 }

@@ -32,15 +32,20 @@ class CountFirst(Transform):
         conclude: Callable[[Any], Any],
     ) -> None:
         super().__init__(f"CountFirst({target.name})")
-        self._target, self._count, self._sum, self._conclude = target, count, _Sum(add), conclude
+        self._target, self.count, self._sum, self._conclude = target, count, _Sum(add), conclude
 
     def expand(self, batches: Collection) -> Collection:
         return (
             batches
-            | "Count" >> beam.Map(lambda batch, count: count(batch), self._count)
+            | "Count" >> beam.Map(lambda batch, count: count(batch), self.count)
             | "Add" >> beam.CombineGlobally(self._sum)
             | "Stage" >> beam.Map(_stage_total, self._target, self._conclude)
         )
+
+    def stage(self, parts: Iterable[Any]) -> None:
+        """The same for parts that were counted in this process."""
+        total = functools.reduce(self._sum.add_input, parts, None)
+        _stage_total(total, self._target, self._conclude)
 
 
 def needs_prepass(step: Transform) -> bool:
@@ -63,7 +68,7 @@ def run_prepass(rows: Collection, steps: list[Transform], assets: Assets) -> Col
         else:
             rows |= f"{step.label}ToCount" >> step
     done = staged[0] if len(staged) == 1 else staged | beam.Flatten() | "Await" >> Count.Globally()
-    return done | beam.Map(_note_done, staging, search)
+    return done | beam.Map(note_done, staging, search)
 
 
 class _Sum(beam.CombineFn):
@@ -93,7 +98,7 @@ def _stage_total(total: Any, target: Any, conclude: Any) -> None:
         target.save(conclude(total))
 
 
-def _note_done(_: object, staging: Staging, search: Any) -> None:
+def note_done(_: object, staging: Staging, search: Any) -> None:
     if staging.is_open():
         with staging.writing():
             write_atomically(staging.prepass_done_path, "")

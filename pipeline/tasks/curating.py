@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from etils import epy
 
 from corpusmill.curating.conditions import Condition
 from corpusmill.errors import UsageError
+from corpusmill.reuse import reused
 from corpusmill.settings import (
     DEFAULT_DEDUP_THRESHOLD,
     CleanPolicy,
     Dedup,
+    EarlierDataset,
     check_dedup,
     flag,
     group,
 )
+from pipeline.tasks.task import shared_paths_flag
 
 with epy.lazy_imports():
     import transforms as t
@@ -46,10 +51,11 @@ class Curating:
     dedup_threshold: float | None = flag(
         None, f"Jaccard similarity of a near copy (default: {DEFAULT_DEDUP_THRESHOLD})"
     )
-    dedup_against: list[str] | None = flag(
-        None, "datasets built earlier with --dedup, whose copies are dropped too", is_path=True
+    dedup_against: list[str] | None = shared_paths_flag(
+        None, "datasets built earlier with --dedup, whose copies are dropped too"
     )
     save_dropped: bool = flag(False, "write every dropped article to dropped.jsonl")
+    above: tuple[EarlierDataset, ...] = ()  # a recipe's sources, which may be yet to be built
 
     def __post_init__(self) -> None:
         check_dedup(self.dedup, self.dedup_threshold)
@@ -68,13 +74,18 @@ class Curating:
         if (policy.normalize or policy.script) and (self.blocklist or self.exclude):
             rewrite = cleaner.Cleaner(policy, tokenizer).rewrite
         earlier = self.dedup_against and stored_signatures.open_earlier(
-            self.dedup_against, self._dedup_policy, vars(policy)
+            self.dedup_against, self.dedup_policy, vars(policy)
         )
+
+        def read(reader: Callable[..., Any], paths: Any) -> Any:
+            key = paths, rewrite and (policy.normalize, policy.script, tokenizer)
+            return reused(reader, key, partial(reader, paths, rewrite))
+
         return staged.Criteria(
             None if self.function is None else user_function.FunctionSource.read(self.function),
-            () if self.blocklist is None else blocking.read_blocklist(self.blocklist, rewrite),
-            exclusion.read_evaluation_sets(self.exclude, rewrite) if self.exclude else (),
-            earlier or (),
+            () if self.blocklist is None else read(blocking.read_blocklist, self.blocklist),
+            read(exclusion.read_evaluation_sets, self.exclude) if self.exclude else (),
+            stored_signatures.named_apart([*(earlier or ()), *self.above]),
         )
 
     def steps(self, loaded: staged.Loaded, assets: staged.Assets) -> list[Transform]:
@@ -93,11 +104,11 @@ class Curating:
         if self.exclude:
             steps.append(t.Exclude(assets.evaluation_sets))
         if self.dedup:
-            steps.append(deduplicate.DropDuplicates(self._dedup_policy, criteria.earlier))
+            steps.append(deduplicate.DropDuplicates(self.dedup_policy, criteria.earlier))
         if self.save_dropped:
             steps.append(t.SaveDropped())
         return steps
 
     @property
-    def _dedup_policy(self) -> signatures.DedupPolicy:
+    def dedup_policy(self) -> signatures.DedupPolicy:
         return signatures.DedupPolicy(self.dedup or "exact", self.dedup_threshold)

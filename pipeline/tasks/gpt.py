@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from etils import epy
 
@@ -97,6 +97,13 @@ class Gpt(Task):
             return planning.plan_files(plan.listing, plan.reader, None, least)
         return plan
 
+    @property
+    def record_shape(self) -> dict[str, Any]:
+        if self.is_for_megatron:
+            return {"output_format": "megatron"}
+        shape = self.layout.record_shape | {"framing": self._framing()}
+        return {"output_format": "not megatron"} | shape
+
     def _framing(self) -> Framing:
         tokenizer = self.loaded.tokenizer
         return self.framing or ("record" if not tokenizer or tokenizer.is_word_piece else "article")
@@ -125,6 +132,10 @@ class Unilm(Task):
             t.Tokenize(assets.tokenizer, compat=compat),
             t.Pack(layout.sequence_length, compat=compat, unilm=True),
         ]
+
+    @property
+    def record_shape(self) -> dict[str, Any]:
+        return self.layout.record_shape
 
     def reader(self, reading: InputOptions) -> readers.Reader:
         keep_empty = self.layout.compat is not None

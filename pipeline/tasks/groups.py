@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import partial
 from operator import iadd
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from etils import epy
 
 from corpusmill.errors import warn
+from corpusmill.reuse import reused
 from corpusmill.settings import (
     Compat,
     Packing,
@@ -52,10 +53,14 @@ class Tokenizing:
 
     def load(self, *, for_masks: bool = False, compat: Compat | None = None) -> Tokenizer | None:
         """None if it is still to be counted."""
-        if self.vocab is None:
+        if (vocab := self.vocab) is None:
             return None
+        load = partial(self._load, vocab, for_masks, compat)
+        return reused(Tokenizing, (self, for_masks, compat), load)
+
+    def _load(self, vocab: str, for_masks: bool, compat: Compat | None) -> Tokenizer:
         lower_case = True if compat and self.lower_case is None else self.lower_case
-        tokenizer = loading.read_tokenizer(self.vocab, lower_case, self.tokens)
+        tokenizer = loading.read_tokenizer(vocab, lower_case, self.tokens)
         tokenizer.require_end_token()
         if for_masks:
             tokenizer.require_mask_id()
@@ -92,3 +97,9 @@ class Layout:
         check_sequence_length(self.sequence_length)
         check_range("articles_per_paragraph", self.articles_per_paragraph, 1)
         check_validation_fraction(self.validation_fraction)
+
+    @property
+    def record_shape(self) -> dict[str, Any]:
+        """Dense records have a feature more. The other two packings give the same kind."""
+        packing = "dense" if self.packing == "dense" else "not dense"
+        return {"sequence_length": self.sequence_length, "packing": packing}

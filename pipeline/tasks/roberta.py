@@ -94,6 +94,12 @@ class Roberta(Task):
         return super().settings | {"dupe_factor": self.passes}
 
     @property
+    def record_shape(self) -> dict[str, Any]:
+        shape = {"masking": self.masking, "record_format": self.record_format, "pairs": self.pairs}
+        width = self._policy.max_predictions if self.record_format == "bert" else None
+        return self.layout.record_shape | shape | {"max_predictions": width}
+
+    @property
     def _policy(self) -> MaskPolicy:
         if self.record_format == "bert" and self.masks.max_predictions is None:  # it needs a width
             width = math.ceil(self.masks.mask_rate * self.layout.sequence_length)

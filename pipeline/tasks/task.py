@@ -36,9 +36,15 @@ if TYPE_CHECKING:
 PATHS = "files, folders or globs; local, s3:// or gs://"
 
 
+def shared_paths_flag(default: Any, help: str, **more: bool) -> Any:
+    """A flag that names what the workers read for themselves."""
+    metadata = {"help": help, "is_path": True, "for_workers": True, **more}
+    return field(default=default, metadata=metadata)
+
+
 def input_flag(default: Any = REQUIRED, help: str = PATHS) -> Any:
     """A flag that names text to read."""
-    return field(default=default, metadata={"help": help, "is_path": True, "is_input": True})
+    return shared_paths_flag(default, help, is_input=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +62,10 @@ class Task(ABC):
 
     def for_format(self, name: OutputFormat | None, given: Collection[str]) -> Task:
         """This task as it is for one of its `output_formats`. `given` names the user's flags."""
+        return self
+
+    def for_sample(self) -> Task:
+        """This task as a dry run tries it, on a sample of the input."""
         return self
 
     def reader(self, reading: InputOptions) -> readers.Reader:
@@ -78,6 +88,11 @@ class Task(ABC):
         return self.load()
 
     @property
+    def record_shape(self) -> dict[str, Any]:
+        """By flag, what its records must have in common with those that they are mixed with."""
+        return {}
+
+    @property
     def inputs(self) -> list[str]:
         names = [each.name for _, each in flags_of(self) if "is_input" in each.metadata]
         return [path for name in names for path in getattr(self, name) or ()]
@@ -85,13 +100,12 @@ class Task(ABC):
     @property
     def paths_for_workers(self) -> list[tuple[str, str]]:
         """All that workers read for themselves, each with its flag. The rest is staged for them."""
-        lists = [
-            getattr(holder, each.name)
+        return [
+            (f"--{each.name}", path)
             for holder, each in flags_of(self)
-            if each.name == "dedup_against"
+            if "for_workers" in each.metadata
+            for path in getattr(holder, each.name) or ()
         ]
-        earlier = [("--dedup_against", path) for paths in lists for path in paths or ()]
-        return [*(("--input", path) for path in self.inputs), *earlier]
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
@@ -114,6 +114,9 @@ class Windows(Task):
             *([self._count_tokens_before_each_unit(assets)] if limit else []),
             make_records.MakeRecords(*maker, settings={"task": "windows", **self.settings}),
         ]
+
+    def for_sample(self) -> Task:
+        return replace(self, max_tokens=None)
 
     def _count_tokens_before_each_unit(self, assets: staged.Assets) -> Transform:
         tokens = assets.vocabulary if self.vocab else self.counting.token or "char"

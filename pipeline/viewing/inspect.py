@@ -3,11 +3,19 @@
 import json
 import os
 import sys
-from dataclasses import asdict
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, replace
+from itertools import islice
+from typing import Any
 
-from corpusmill.dataset.manifest import read_manifest
+from corpusmill.batching.quotas import Quotas
+from corpusmill.batching.schedule import Schedule
+from corpusmill.dataset.manifest import read_manifest, split_named
+from corpusmill.dataset.mixing import SourceDataset
+from corpusmill.dataset.mixture_manifest import is_mixture, mixture_document, read_mixture
 from corpusmill.errors import UsageError, printable
 from corpusmill.storage import Location
+from pipeline.mixture_summary import print_mixture
 from pipeline.options import InspectOptions
 from pipeline.summary import print_rows, print_summary
 from pipeline.viewing.samples import Sample, Sampler, Span, origins_text
@@ -16,20 +24,62 @@ _DIM, _YELLOW, _CYAN, _PLAIN = "\x1b[2m", "\x1b[1;33m", "\x1b[36m", "\x1b[0m"
 
 
 def inspect(folder: Location, options: InspectOptions) -> None:
+    (_inspect_mixture if is_mixture(folder) else _inspect_dataset)(folder, options)
+
+
+def _inspect_mixture(folder: Location, options: InspectOptions) -> None:
+    """Its records are numbered as one process loads them with `shuffle=False`."""
+    blend, split = read_mixture(folder), split_named(options.split)
+    quotas = Quotas([each.records(split) for each in blend.sources], blend.draws_in(split))
+    _check_start(options.start, quotas.total)
+    schedule = Schedule(quotas.in_epoch(0))
+    streams = [
+        _going_round(source, split, taken, options.records)
+        for source, taken in zip(blend.sources, schedule.taken_before(options.start), strict=True)
+    ]
+    order = islice(schedule.sources_from(options.start), options.records)
+    found = [(blend.sources[number].name, next(streams[number])) for number in order]
+    if options.json:
+        records = [{"source": name, **_as_json(sample)} for name, sample in found]
+        print(_safe_json({"manifest": mixture_document(blend), "records": records}))
+        return
+    print_mixture(blend, f"{blend.sources[0].manifest.task} mixture {folder}")
+    _print_samples((replace(each, shard=f"{name}/{each.shard}") for name, each in found), options)
+
+
+def _going_round(source: SourceDataset, split: str, start: int, count: int) -> Iterator[Sample]:
+    sampler = Sampler(source.folder, source.manifest, split)
+    yield from sampler.read(start % source.records(split), count)
+    while True:
+        yield from sampler.read(0, count)
+
+
+def _inspect_dataset(folder: Location, options: InspectOptions) -> None:
     manifest = read_manifest(folder)
     total = sum(shard.records for shard in manifest.shards_of(options.split, folder))
-    if options.start >= total:
-        raise UsageError(f"--start must be below {total:,}, the records in the split.")
+    _check_start(options.start, total)
     samples = Sampler(folder, manifest, options.split).read(options.start, options.records)
     if options.json:
-        records = [asdict(each) | {"text": "".join(s.text for s in each.spans)} for each in samples]
-        print(_safe_json({"manifest": manifest.to_dict(), "records": records}))
+        print(_safe_json({"manifest": manifest.to_dict(), "records": [*map(_as_json, samples)]}))
         return
     print_summary(manifest, f"{manifest.task} dataset {folder}", folder)
     if not manifest.has_origins:
         print_rows(
             [("origins", "none, since an earlier release built it. Build it again for them.")]
         )
+    _print_samples(samples, options)
+
+
+def _check_start(start: int, total: int) -> None:
+    if start >= total:
+        raise UsageError(f"--start must be below {total:,}, the records in the split.")
+
+
+def _as_json(sample: Sample) -> dict[str, Any]:
+    return asdict(sample) | {"text": "".join(span.text for span in sample.spans)}
+
+
+def _print_samples(samples: Iterable[Sample], options: InspectOptions) -> None:
     is_terminal = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     coloured = options.color == "always" or (options.color == "auto" and is_terminal)
     for sample in samples:

@@ -1,7 +1,6 @@
 """`corpusmill report`: one HTML page, with no script and nothing to fetch."""
 
 import json
-from importlib.resources import files
 from itertools import islice
 from typing import Any
 
@@ -11,12 +10,15 @@ from corpusmill.batch import TRAIN
 from corpusmill.building.ownership import REPORT_HEAD, is_our_report
 from corpusmill.dataset import names
 from corpusmill.dataset.manifest import Manifest, read_manifest
+from corpusmill.dataset.mixture_manifest import is_mixture, read_mixture
 from corpusmill.errors import CorpusmillError, DatasetError, UsageError, printable
 from corpusmill.settings import size_text
 from corpusmill.storage import Location, location, open_file, reason, write_atomically
+from pipeline.mixture_summary import times_text
 from pipeline.options import ReportOptions
 from pipeline.summary import drops_in_detail, left_out, rewritten, tokenizer_rows
 from pipeline.viewing import figures
+from pipeline.viewing.mixture_figures import MixtureView
 from pipeline.viewing.samples import Sample, Sampler, origins_text
 
 _SAMPLES = 4
@@ -24,11 +26,10 @@ _REJECTS_SHOWN = 10
 
 
 def report(folder: Location, options: ReportOptions) -> None:
-    manifest = read_manifest(folder)
+    page = _mixture_page(folder) if is_mixture(folder) else _dataset_page(folder)
     target = location(options.output, "--output") if options.output else folder / names.REPORT
     if not options.output and target.exists() and not is_our_report(target):
         raise UsageError(f"{target} is in the way, and is not corpusmill's. Pass --output FILE.")
-    page = render(folder, manifest)
     try:
         write_atomically(target, page)
     except OSError as error:
@@ -38,8 +39,9 @@ def report(folder: Location, options: ReportOptions) -> None:
     print(printable(f"Wrote {target}"))
 
 
-def render(folder: Location, manifest: Manifest) -> str:
+def _render(template: str, folder: Location, **values: Any) -> str:
     environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, ""),
         autoescape=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
         undefined=jinja2.StrictUndefined,
@@ -47,10 +49,22 @@ def render(folder: Location, manifest: Manifest) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"count": "{:,}".format, "percent": "{:.2%}".format, "size": size_text}
-    environment.filters["origins"] = origins_text
-    template = environment.from_string((files(__package__) / "report.html.j2").read_text("utf-8"))
-    return REPORT_HEAD + template.render(
-        name=folder.absolute().name,
+    environment.filters |= {"origins": origins_text, "times": times_text}
+    name = folder.absolute().name
+    return REPORT_HEAD + environment.get_template(template).render(name=name, **values)
+
+
+def _mixture_page(folder: Location) -> str:
+    blend = read_mixture(folder)
+    task = blend.sources[0].manifest.task
+    return _render("mixture.html.j2", folder, task=task, view=MixtureView(blend))
+
+
+def _dataset_page(folder: Location) -> str:
+    manifest = read_manifest(folder)
+    return _render(
+        "report.html.j2",
+        folder,
         manifest=manifest,
         accounts=figures.accounts(manifest),
         drops_in_detail=[*drops_in_detail(manifest)],

@@ -1,9 +1,18 @@
 """`corpusmill verify`."""
 
+import math
+from typing import Any
+
 from tqdm import tqdm
 
 from corpusmill.dataset.consistency import contradictions
-from corpusmill.dataset.manifest import read_manifest
+from corpusmill.dataset.manifest import read_document, read_manifest
+from corpusmill.dataset.mixture_manifest import (
+    is_mixture,
+    listed_sources,
+    mixture_document,
+    read_mixture,
+)
 from corpusmill.dataset.names import MANIFEST
 from corpusmill.dataset.verify import file_problem, unlisted_shards
 from corpusmill.errors import DatasetError, printable
@@ -11,6 +20,44 @@ from corpusmill.storage import Location
 
 
 def verify(folder: Location) -> None:
+    (_verify_mixture if is_mixture(folder) else _verify_dataset)(folder)
+
+
+def _verify_mixture(folder: Location) -> None:
+    """It goes on after a damaged source, so that one run lists them all."""
+    entries, damaged = listed_sources(folder), []
+    for entry in entries:
+        try:
+            _verify_dataset(folder / entry["name"])
+        except DatasetError as error:
+            print(error, flush=True)
+            damaged.append(entry["name"])
+    if damaged:
+        raise DatasetError(
+            f"{folder}: damaged sources: {', '.join(damaged)}. Copy them again, or delete their "
+            "folders and run the recipe."
+        )
+    stated, due = read_document(folder, dict), mixture_document(read_mixture(folder))
+    if not _agree(stated, due):
+        raise DatasetError(
+            f"{folder / MANIFEST} contradicts its sources, or itself. Run its recipe again, and "
+            "change weights only there."
+        )
+    print(printable(f"{folder}: a mixture of {len(entries):,}, all intact"))
+
+
+def _agree(stated: Any, due: Any) -> bool:
+    """Keys that a later release added are passed over, and so is rounding."""
+    if isinstance(due, dict):
+        return all(_agree(stated.get(key), value) for key, value in due.items())
+    if isinstance(due, list):
+        return all(map(_agree, stated, due))
+    if isinstance(due, float) and isinstance(stated, float):
+        return math.isclose(stated, due, rel_tol=1e-5)
+    return bool(stated == due)
+
+
+def _verify_dataset(folder: Location) -> None:
     manifest = read_manifest(folder)
     if found := contradictions(manifest):
         raise DatasetError(

@@ -185,7 +185,9 @@ def test_the_graph_does_not_grow_with_the_input_or_the_dictionary(
     small, _ = dry_run("--user_dict", write(tmp_path / "few.txt", "渡船六点\n"))
     files = [InputFile(f"{store.url}/in/{n:06}-{n * n}", 1_000_000, str(n)) for n in range(100_000)]
     monkeypatch.setattr("corpusmill.reading.files.find_objects", lambda *_: (files, set()))
-    monkeypatch.setattr("pipeline.build.check_sample", lambda *_: None)
+    monkeypatch.setattr("pipeline.launch.check_sample", lambda *_: None)
+    # Those objects are only listed, so there is no sample to estimate from.
+    monkeypatch.setattr("pipeline.estimating.dry_run.print_dry_run", lambda *_: print("Dry run: "))
     words = write(tmp_path / "many.txt", "".join(f"词{n * n} 5\n" for n in range(20_000)))
     large, _ = dry_run("--user_dict", words)
     assert large.proto_pipeline.ByteSize() < small.proto_pipeline.ByteSize() + 1000 < 200_000
@@ -200,6 +202,20 @@ def test_a_job_is_staged_submitted_and_awaited(launch, service, store, build, vo
     staged = {name.rpartition("/")[2] for name in store.digests("tmp")}
     assert {package.name for package in pool.packages} < staged
     assert (pool.num_workers, any(name.endswith(".whl") for name in staged)) == (7, True)
+
+
+def test_a_recipe_is_one_job_whose_sources_wait_for_those_above(service, store, kitchen):
+    assert kitchen.run(dedup="near", shuffle="global").status == 0
+    for name in kitchen.sources:
+        kitchen.sources[name]["input"] = store.upload(kitchen.folder / name, f"in/{name}")
+    flags = ["--runner=DataflowRunner", "--no_auth", "--project=my-project", "--region=us-east1"]
+    flags += [f"--temp_location={store.url}/tmp"]
+    outcome = kitchen.run(*flags, output=f"{store.url}/out")
+    assert outcome.status == 0, outcome.stderr
+    assert outcome.stderr.count("Dataflow job") == 1
+    for name in kitchen.sources:
+        assert store.digests(f"out/{name}") == digests(kitchen.output / name)
+    assert kitchen.rebuilt(*flags) == {}
 
 
 def test_the_job_counts_its_vocabulary_and_publishes_after_the_launcher_is_gone(

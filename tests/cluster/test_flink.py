@@ -245,6 +245,18 @@ def test_cleaning_filtering_and_deduplicating_give_the_local_runners_bytes(
     assert reasons <= manifest_of(tmp_path / "out")["dropped"].keys()
 
 
+def test_a_recipe_is_one_job_that_gives_the_local_runners_bytes(submit, cluster, kitchen):
+    del kitchen.sources["news"]
+    assert kitchen.run(output="local", dedup="exact").status == 0
+    jobs = len(cluster.flink.request("/jobs")["jobs"])
+    program = [SCRIPTS / "corpusmill", "run", kitchen.write(output="out"), "--runner=FlinkRunner"]
+    finish(submit("--workers", 1, program=program))
+    assert len(cluster.flink.request("/jobs")["jobs"]) == jobs + 1
+    for name in ".", *kitchen.sources:
+        assert digests(kitchen.output / name) == digests(kitchen.folder / "local" / name)
+    assert kitchen.rebuilt() == {}
+
+
 def test_vocab_gives_the_local_runners_file(submit, command, task_inputs, tmp_path):
     flags = [*task_inputs["windows"], "--output"]
     program = [SCRIPTS / "corpusmill", "vocab", "--runner", "FlinkRunner"]

@@ -20,6 +20,7 @@ from corpusmill.reading.input_file import OwnOutput
 from corpusmill.storage import location
 from tests.cluster.stores import Prefix
 from tests.corpora import SAMPLE, SAMPLE_TEXTS, json_lines, made_up_articles, write
+from tests.loading import listed
 from tests.outputs import digests
 
 pytestmark = pytest.mark.cluster
@@ -51,6 +52,18 @@ def mixed_input(tmp_path):
     for name in "_SUCCESS", ".hidden", "empty":
         write(folder / name, "")
     return folder
+
+
+def test_a_recipe_in_a_store_is_run_opened_and_verified_there(store, kitchen, command):
+    assert kitchen.run(dedup="exact", weights={"wiki": 1, "n*": 1}).status == 0
+    built = kitchen.output.rename(kitchen.folder.with_name("built"))
+    url = store.upload(kitchen.folder, "recipe")
+    assert "records" in command("run", f"{url}/recipe.yaml", "--dry_run").stdout
+    assert command("run", f"{url}/recipe.yaml").stdout.count("it is new") == 3
+    assert command("run", f"{url}/recipe.yaml").stdout.count("up to date") == 3
+    assert "a mixture of 3, all intact" in command("verify", f"{url}/out").stdout
+    there, here = corpusmill.open(f"{url}/out"), corpusmill.open(built)
+    assert listed(there.to_numpy()) == listed(here.to_numpy())
 
 
 def test_the_other_formats_are_written_to_a_store_and_read_there(store, build, command, vocab):

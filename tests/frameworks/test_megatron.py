@@ -87,3 +87,23 @@ def test_wikipedia_with_qwens_tokenizer(megatron, build):
     texts = [json.loads(line)["text"] for line in source.read_bytes().splitlines()]
     expected = ids_of_each(Tokenizer.from_file(f"{qwen}/tokenizer.json"), texts)
     assert [each.tolist() for each in found] == [[*ids, 151643] for ids in expected]
+
+
+def test_a_recipes_data_path_gives_each_source_its_weight_and_each_shard_its_size(
+    megatron, kitchen
+):
+    del kitchen.keys["sequence_length"]
+    keys = {"output_format": "megatron", "shard_size_mb": 0.01, "validation_fraction": 0.2}
+    stdout = kitchen.run(weights={"wiki": 1, "novel": 3, "news": 0}, **keys).stdout
+    mixture = stdout.partition("Built mixture")[2]
+    words = shlex.split(mixture.partition(" --data-path ")[2].splitlines()[0])
+    prefixes, weights = megatron[1].get_blend_from_list(words)
+    datasets = [*map(megatron[0].IndexedDataset, prefixes)]  # which keep their files mapped
+    tokens = [each.sequence_lengths.sum() for each in datasets]
+    is_wiki = np.array([Path(each).parent.name == "wiki" for each in prefixes])
+    assert is_wiki.sum() > 1
+    assert np.array(weights)[is_wiki].sum() == pytest.approx(0.25, abs=1e-5)
+    assert sum(weights) == pytest.approx(1, abs=1e-5)
+    per_token = np.divide(weights, tokens)[is_wiki]
+    assert per_token == pytest.approx(per_token[0], rel=1e-5)
+    assert len(sequences(megatron, mixture, "--valid-data-path")[0]) == 3

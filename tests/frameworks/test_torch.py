@@ -106,3 +106,18 @@ def test_it_needs_no_tensorflow(data):
     code = "import sys, corpusmill; [*corpusmill.open(sys.argv[1]).to_torch()]; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code, data("gpt").path], text=True)
     assert not {"apache_beam", "tensorflow"} & set(modules.split())
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_mixture_has_the_same_batches_with_workers_and_resumes(data, small, workers):
+    mixture = corpusmill.mix({data(*DYNAMIC): 1, small(*DYNAMIC): 1})
+    plain = mixture.to_numpy(**OPTIONS)
+    first, second = listed(plain), listed(plain)
+
+    def new():
+        return StatefulDataLoader(mixture.to_torch(**OPTIONS), batch_size=None, num_workers=workers)
+
+    loader, resumed = new(), new()
+    assert listed(islice(loader, 9)) == first[:9]
+    resumed.load_state_dict(loader.state_dict())
+    assert [listed(resumed), listed(resumed)] == [first[9:], second]

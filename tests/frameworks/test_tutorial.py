@@ -27,7 +27,7 @@ def run_in_shell(code, should_fail):
 
 @pytest.mark.network
 def test_the_tutorial_trains_a_bert_and_a_decoder(tmp_path, monkeypatch, capfd):
-    shutil.copytree(ROOT / "examples/downloaded", tmp_path / "examples/downloaded")
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     torch.manual_seed(0)
     (_, installing, _), *steps = STEP.findall((ROOT / "docs/tutorial.md").read_text("utf-8"))
@@ -49,6 +49,9 @@ def test_the_tutorial_trains_a_bert_and_a_decoder(tmp_path, monkeypatch, capfd):
     for losses, vocab_size in (names["bert_losses"], 21_128), (names["decoder_losses"], 49_152):
         assert losses[0] == pytest.approx(math.log(vocab_size), abs=0.2)
         assert losses[-1] < losses[0] - 1
+    assert names["mixed_losses"][-1] < names["mixed_losses"][0] - 0.5
+    recipe = (ROOT / "examples/recipe.yaml").read_text("utf-8")
+    assert recipe[recipe.index("task:") :] in (ROOT / "docs/tutorial.md").read_text("utf-8")
     assert names["held_out_loss"] < names["bert_losses"][0]
 
     stored = [batch["input_ids"][0] for batch in names["data"].to_numpy(1, shuffle=False)]

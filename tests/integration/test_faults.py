@@ -98,6 +98,27 @@ def test_every_format_resumes_to_the_bytes_of_one_worker(
     assert_resumes(arguments(tmp_path / "out", 2), tmp_path / "out", digests(tmp_path / "unbroken"))
 
 
+def test_a_killed_recipe_keeps_its_finished_sources_and_units(job, midway, corpus, kitchen):
+    kitchen.sources = {
+        "wiki": {"input": "wiki"},
+        "large": {"input": str(corpus / "large.jsonl")},
+        "many": {"input": str(corpus / "small")},
+    }
+    keys = {"task": "roberta", "dupe_factor": 2, "sequence_length": 512, "dedup": "exact"}
+    assert kitchen.run("--workers", 1, output="unbroken", **keys).status == 0
+    arguments = [job("")[0], "run", kitchen.write(output="out"), "--workers", "2"]
+    launcher, workers = midway(arguments, kitchen.output / "many")
+    launcher.kill()
+    wait_for(lambda: all(map(is_gone, workers)))
+    assert len(workers) == 2  # the same two for both large sources
+    with pytest.raises(corpusmill.DatasetError, match="has not finished"):
+        corpusmill.open(kitchen.output)
+    before = kitchen.stamps("wiki", "large")
+    assert_resumes(arguments, kitchen.output / "many", digests(kitchen.folder / "unbroken/many"))
+    assert kitchen.stamps("wiki", "large") == before
+    assert digests(kitchen.output) == digests(kitchen.folder / "unbroken")
+
+
 @pytest.fixture
 def small_disk(tmp_path):
     mount = ["mount", "-t", "tmpfs", "-o", "size=50m", "tmpfs", tmp_path]

@@ -18,13 +18,13 @@ from tests.outputs import digests, manifest_of
 @pytest.fixture
 def workers_see(monkeypatch):
     """Gives the graph another staging folder than the launcher's."""
-    add_main_graph = graph.add_main_graph
+    build_graph = graph.BuildGraph
 
     def install(change):
-        def add(pipeline, job, plan, staging, **rest):
-            return add_main_graph(pipeline, job, plan, change(staging), **rest)
+        def new(build, **rest):
+            return build_graph(replace(build, staging=change(build.staging)), **rest)
 
-        monkeypatch.setattr(graph, "add_main_graph", add)
+        monkeypatch.setattr(graph, "BuildGraph", new)
 
     return install
 
@@ -61,10 +61,8 @@ def test_a_worker_with_another_version_fails(build, monkeypatch, library, way):
     launchers = {**required_versions(), library: "0.0.1"}
     monkeypatch.setattr("pipeline.stages.dealing.required_versions", lambda: launchers)
     if way == "deal_units":  # as on a cluster
-        add = graph.add_main_graph
-        monkeypatch.setattr(
-            graph, "add_main_graph", lambda *a, **k: add(*a, **k | {"takers": None})
-        )
+        new = graph.BuildGraph
+        monkeypatch.setattr(graph, "BuildGraph", lambda *a, **k: new(*a, **k | {"takers": None}))
     outcome = build()
     assert outcome.status == 1
     assert f"a worker has {library} " in outcome.stderr

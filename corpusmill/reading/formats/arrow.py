@@ -27,6 +27,14 @@ def cut_points(source: Source) -> list[int]:
         return [*_message_starts(source.raw)][1:]
 
 
+def count_rows(source: Source) -> int:
+    """Those of the slice, which this reads."""
+    with explaining_damage(source, "Arrow"):
+        reader = _open(source)
+        is_file = isinstance(reader, pyarrow.ipc.RecordBatchFileReader)
+        return sum(map(len, (_file_batches if is_file else _stream_batches)(source, reader)))
+
+
 def read_batches(source: Source, wanted: Wanted) -> Iterator[NumberedBatch]:
     with explaining_damage(source, "Arrow"):
         names = _open(source).schema.names

@@ -21,6 +21,14 @@ def cut_points(source: Source) -> list[int]:
         return _starts(_open(source).metadata)[1:]
 
 
+def count_rows(source: Source) -> int:
+    """Those of the slice."""
+    with explaining_damage(source, "Parquet"):
+        metadata, part = _open(source).metadata, source.part
+        groups = [n for n, at in enumerate(_starts(metadata)) if part.start <= at < part.end]
+        return sum(metadata.row_group(index).num_rows for index in groups)
+
+
 def read_batches(source: Source, wanted: Wanted) -> Iterator[NumberedBatch]:
     with explaining_damage(source, "Parquet"):
         file = _open(source)

@@ -28,7 +28,7 @@ from corpusmill.shards.parquet.files import RowGroups, read_records
 from corpusmill.shards.parquet.integer_writer import IntegerWriter
 from corpusmill.storage import Location
 
-_VALUES_AT_ONCE = 1 << 18
+_VALUES_AT_ONCE = 1 << 14  # a loader holds several copies of these for each open shard
 
 
 class TokenParquet:

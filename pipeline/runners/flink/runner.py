@@ -19,9 +19,8 @@ from apache_beam.options.pipeline_options import (
 
 from corpusmill.building.staging import SHARING_ADVICE, Staging
 from corpusmill.errors import CorpusmillError, warn
-from corpusmill.reading.plan import Plan
 from corpusmill.storage import scheme_of
-from pipeline.options import Job
+from pipeline.options import Build, Job
 from pipeline.progress import announce
 from pipeline.runners.beam_flags import FlinkBatchOptions
 from pipeline.runners.flink.cluster import TASK_MANAGERS, installed_jars, local_cluster
@@ -57,10 +56,10 @@ class FlinkRunner(RemoteRunner):
             self._settings.flink_version = self._flink.version() if self._flink else _VERSION
 
     @contextmanager
-    def new_pipeline(self, plan: Plan, staging: Staging) -> Iterator[Any]:
-        self._staging, self._name = staging, self.name_job(staging)
+    def new_pipeline(self, builds: Sequence[Build]) -> Iterator[Any]:
+        self._builds, self._name = builds, self.name_job(builds[0].staging)
         with _scratch_folder() as folder, ExitStack() as stack:
-            self._choose_environment(staging, folder, stack)
+            self._choose_environment(folder, stack)
             slots: list[int] = []
             if self._has_own_server:
                 slots = [self.job.run.workers or usable_cores()]
@@ -83,7 +82,7 @@ class FlinkRunner(RemoteRunner):
             try:
                 return super().execute(pipeline)
             except RuntimeError as error:
-                before, finished = finished, len(self._staging.finished_units())
+                before, finished = finished, sum(map(_finished_units, self._builds))
                 retries = 1 if finished > before else retries + 1
                 if retries > allowed or not self._was_an_accident(str(error)):
                     raise
@@ -108,7 +107,7 @@ class FlinkRunner(RemoteRunner):
             f"--output and any --artifacts_dir. {SHARING_ADVICE}"
         )
 
-    def _choose_environment(self, staging: Staging, folder: Path, stack: ExitStack) -> None:
+    def _choose_environment(self, folder: Path, stack: ExitStack) -> None:
         portable = self._portable
         is_here = self._flink.is_on_this_machine if self._flink else self._has_own_server
         is_configured = portable.environment_config or portable.environment_options
@@ -119,8 +118,8 @@ class FlinkRunner(RemoteRunner):
         elif portable.environment_type == "LOOPBACK":
             portable.environment_type = "EXTERNAL"
             portable.environment_config = stack.enter_context(loopback_pool())
-        elif is_here or self._share_artifacts(staging):
-            self.ship_package(folder)
+        elif is_here or self._share_artifacts(self._builds[-1].staging):  # the last to be removed
+            self.ship_package(self._builds, folder)
         # That log is an artifact too, and would need the shared folder.
         self.options.view_as(DebugOptions).add_experiment("disable_logging_submission_environment")
 
@@ -156,6 +155,11 @@ class FlinkRunner(RemoteRunner):
         with suppress(CorpusmillError):
             flink.cancel(self._name)
             self.left_running = False
+
+
+def _finished_units(build: Build) -> int:
+    is_published = build.staging.current_launch() is None
+    return build.plan.unit_count if is_published else len(build.staging.finished_units())
 
 
 @contextmanager

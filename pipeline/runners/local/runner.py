@@ -1,14 +1,13 @@
 """Beam's FnApiRunner, on this machine."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from corpusmill.building.staging import Staging
 from corpusmill.reading.plan import Plan
-from pipeline.options import Job
-from pipeline.runners.local.worker_pool import WorkerPool, worker_count
+from pipeline.options import Build, Job
+from pipeline.runners.local.worker_pool import SMALL_INPUT_BYTES, WorkerPool, worker_count
 from pipeline.runners.runner import Runner
 
 
@@ -20,17 +19,20 @@ class LocalRunner(Runner):
         self._pool = WorkerPool(verbose=job.run.verbose)
 
     @contextmanager
-    def getting_ready(self, plan: Plan) -> Iterator[None]:
+    def getting_ready(self, plans: Sequence[Plan]) -> Iterator[None]:
+        """The same workers serve every pipeline until the block ends."""
         with self._pool as pool:
             if self._uses_pool and not self.is_dry_run:
-                pool.start(self._worker_count(plan))
+                pool.start(max(map(self.worker_count, plans), default=0))
             yield
 
     @contextmanager
-    def new_pipeline(self, plan: Plan, staging: Staging) -> Iterator[Any]:
-        count = self._worker_count(plan)
-        self.takers = count if isinstance(staging.output, Path) else None
-        with self._pool as pool:  # no worker may still be writing when a failure is tidied up
+    def new_pipeline(self, builds: Sequence[Build]) -> Iterator[Any]:
+        (build,) = builds
+        count = self.worker_count(build.plan)
+        self.takers = count if isinstance(build.staging.output, Path) else None
+        with ExitStack() as on_failure:
+            pool = on_failure.enter_context(self._pool)  # none may write while we tidy up
             # Imported only now, so that the workers import Beam while we do.
             import apache_beam as beam
             from apache_beam.options.pipeline_options import DirectOptions
@@ -44,12 +46,16 @@ class LocalRunner(Runner):
                 direct.direct_running_mode = "in_memory"  # any other replaces the environment
             environment = PoolEnvironment(pool) if self._uses_pool and count > 1 else None
             yield beam.Pipeline(FnApiRunner(default_environment=environment), self.options)
+            on_failure.pop_all()
+
+    def does_without_beam(self, plan: Plan) -> bool:
+        return plan.size < SMALL_INPUT_BYTES and self.worker_count(plan) == 1
 
     @property
     def _uses_pool(self) -> bool:
         return self._flag("direct_running_mode") in (None, "multi_processing")
 
-    def _worker_count(self, plan: Plan) -> int:
+    def worker_count(self, plan: Plan) -> int:
         return worker_count(self.job.run.workers or self._flag("direct_num_workers"), plan)
 
     def check_health(self) -> None:

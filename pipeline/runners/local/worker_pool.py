@@ -21,7 +21,7 @@ from pipeline.runners.runner import error_from_traceback
 
 IS_COMPILING = b"\0"  # a worker may send this once, before any traceback
 
-_SMALL_INPUT_BYTES = 8 * MB  # done in about the time that a process takes to start
+SMALL_INPUT_BYTES = 8 * MB  # done in about the time that a process takes to start
 _FAMILY_SIZE = 64  # each takes two of the launcher's descriptors while it starts
 _MOST_BYTES = 1 << 16
 
@@ -30,7 +30,7 @@ def worker_count(requested: int | None, plan: Plan) -> int:
     """A count of 1 means that the launcher does the work itself."""
     if requested:
         return min(requested, plan.unit_count)
-    return 1 if plan.size < _SMALL_INPUT_BYTES else min(usable_cores(), plan.unit_count)
+    return 1 if plan.size < SMALL_INPUT_BYTES else min(usable_cores(), plan.unit_count)
 
 
 def usable_cores() -> int:

@@ -21,8 +21,7 @@ DYNAMIC = "roberta", "--masking", "dynamic"
 @pytest.fixture(autouse=True)
 def small_windows(monkeypatch):
     """So that a few hundred records go through several windows, and a lane has several shards."""
-    monkeypatch.setattr(streamed, "_WINDOW_POSITIONS", 48 * 50)
-    monkeypatch.setattr(order, "_LANES", 2)
+    monkeypatch.setattr(streamed, "Budget", lambda: order.Budget(lanes=2, positions=48 * 50))
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +101,7 @@ def test_a_rank_that_is_one_record_short_still_has_a_last_batch(data, stored):
 def test_a_rank_opens_only_the_shards_of_its_share(data, monkeypatch):
     opened, real = [], order.open_shard
     monkeypatch.setattr(
-        order, "open_shard", lambda path, shard: opened.append(path) or real(path, shard)
+        order, "open_shard", lambda path, *rest: opened.append(path) or real(path, *rest)
     )
     dataset = data("roberta", "--dupe_factor", 10)
     assert len([*dataset.to_numpy(rank=3, world_size=10)]) > 1

@@ -4,7 +4,7 @@ from html.parser import HTMLParser
 import pytest
 
 from tests.corpora import HOSTILE, ROOT, SAMPLE_TEXTS, json_lines, write
-from tests.outputs import digests
+from tests.outputs import digests, manifest_of
 
 
 class Page(HTMLParser):
@@ -110,3 +110,27 @@ def test_in_chromium_the_page_fits_and_shows_its_figures(browser, build, command
     assert len(heights) == 3
     assert min(heights) > 80
     assert page.locator("#samples mark").first.is_visible()
+
+
+@pytest.mark.browser
+@pytest.mark.parametrize("width", [360, 1200])
+def test_in_chromium_a_mixtures_sources_stand_side_by_side(browser, kitchen, command, width):
+    write(kitchen.folder / "<img src=x>.jsonl", json_lines(kitchen.texts["wiki"][:3]))
+    kitchen.sources["wiki"]["exclude"] = "<img src=x>.jsonl"
+    kitchen.run(weights={"wiki": 0.5, "novel": 0.1, "news": 0.4}, dedup="exact")
+    command("report", kitchen.output)
+    settings = {"viewport": {"width": width, "height": 800}, "bypass_csp": True}
+    page, events = visit(browser, kitchen.output / "report.html", **settings)
+    assert events == ["request"]
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert "<img src=x>.jsonl: hit" in page.text_content("details")
+    news = manifest_of(kitchen.output)["mixture"][2]
+    cells = page.locator("#sources tr").last.inner_text().split("\t")
+    assert cells[:2] == ["news", f"{news['tokens']:,}"]
+    assert cells[-2:] == ["40.00%", f"{news['repeats']:.2f} times"]
+    heading, *_, last = (row.split("\t") for row in page.locator("#fates tr").all_inner_texts())
+    assert (heading[-1], last[-1]) == ("in_earlier_dataset", "5")
+    bars = page.locator("#plots figure").nth(1).locator(".whole")
+    widths = [bar.bounding_box()["width"] for bar in bars.all()]
+    assert widths[0] > 80
+    assert [each / widths[0] for each in widths] == pytest.approx([1, 0.2, 0.8], abs=0.02)

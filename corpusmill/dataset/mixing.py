@@ -1,0 +1,140 @@
+"""Which datasets can be mixed, and how often each is seen in an epoch of their mixture.
+
+An epoch ends when every source has been seen once. So the source that is largest for its weight is
+seen exactly once, and the others repeat.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from corpusmill.batch import TRAIN
+from corpusmill.dataset.manifest import Manifest
+from corpusmill.errors import UsageError
+from corpusmill.storage import Location
+
+MIXABLE_TASKS = "roberta", "gpt", "unilm", "text"
+MAX_SOURCES = 1000  # a loader holds a file open for each
+
+_MAX_EPOCH_RECORDS = 1 << 48  # so that the schedule's products fit 64 bits
+
+
+class Size(NamedTuple):
+    """That of a train split."""
+
+    tokens: int  # the positions that are not padding. Text has its characters here.
+    records: int
+
+    @staticmethod
+    def of(counts: Mapping[str, float], records: float) -> "Size":
+        """A manifest counts all splits together, so their records are taken to be equally full."""
+        held = counts["tokens"] - counts["tokens_truncated"] + counts["special_tokens"]
+        per_record = (held or counts["characters"]) / max(counts["records_per_pass"], 1)
+        return Size(max(round(per_record * records), 1), round(records))
+
+
+@dataclass(frozen=True)
+class SourceDataset:
+    """One of a mixture's datasets."""
+
+    name: str
+    folder: Location
+    manifest: Manifest
+
+    def records(self, split: str = TRAIN) -> int:
+        return sum(shard.records for shard in self.manifest.shards if shard.split == split)
+
+    @property
+    def size(self) -> Size:
+        return Size.of(Counter(self.manifest.counts), self.records())
+
+    @property
+    def tokens(self) -> int:
+        return self.size.tokens
+
+
+def repeats_of(weights: Sequence[float], tokens: Sequence[int]) -> list[float]:
+    """How often an epoch sees each source.
+
+    >>> repeats_of([0.5, 0.5, 0.0], tokens=[900, 300, 50])
+    [1.0, 3.0, 0.0]
+    """
+    paces = [weight / size for weight, size in zip(weights, tokens, strict=True)]
+    slowest = min(filter(None, paces))
+    return [round(pace / slowest, 9) for pace in paces]
+
+
+@dataclass(frozen=True)
+class Blend:
+    """Datasets that are alike, each with its share of the tokens."""
+
+    sources: Sequence[SourceDataset]
+    weights: Sequence[float]  # which add up to 1
+
+    @staticmethod
+    def of(sources: Sequence[SourceDataset], weights: Sequence[float] | None) -> "Blend":
+        """With no weights, the sources mix by size."""
+        _check_alike(sources)
+        weights = weights or [source.tokens for source in sources]
+        total = sum(weights)
+        blend = Blend(sources, [weight / total for weight in weights])
+        if not sum(blend.draws) < _MAX_EPOCH_RECORDS:
+            raise UsageError(
+                f"with these weights, an epoch would have over {_MAX_EPOCH_RECORDS:,} records. "
+                "Raise the smallest, or make it 0."
+            )
+        return blend
+
+    @property
+    def repeats(self) -> list[float]:
+        return repeats_of(self.weights, [source.tokens for source in self.sources])
+
+    @property
+    def draws(self) -> list[float]:
+        """The records that each source gives to an epoch of the train split."""
+        pairs = zip(self.sources, self.repeats, strict=True)
+        return [source.records() * times for source, times in pairs]
+
+    def draws_in(self, split: str) -> list[float]:
+        """Weights are for training. Another split has each of its records once."""
+        if split == TRAIN:
+            return self.draws
+        if not any(draws := [float(each.records(split)) for each in self.sources]):
+            raise UsageError(
+                f"no source has a split {split!r}. A validation split comes from building with a "
+                "large enough --validation_fraction."
+            )
+        return draws
+
+
+def _shape(manifest: Manifest) -> dict[str, Any]:
+    """All that a model would notice if it changed from one record to the next."""
+    options, tokenizer = manifest.options, manifest.tokenizer
+    return {
+        "task": manifest.task,
+        "tokenizer (its SHA-256)": tokenizer.get("sha256"),
+        "special tokens": tokenizer.get("special_ids"),
+        "being for Megatron": manifest.output_format == "megatron",
+        "sequence length": manifest.width,
+        "framing": options.get("framing", "record"),
+        "features": manifest.features,
+        "pairs": options.get("pairs"),
+    }
+
+
+def _check_alike(sources: Sequence[SourceDataset]) -> None:
+    first = sources[0]
+    if first.manifest.task not in MIXABLE_TASKS:
+        raise UsageError(
+            f"{first.folder} is {first.manifest.task}, and only {', '.join(MIXABLE_TASKS)} "
+            "datasets can be mixed. Give all the files to one build."
+        )
+    for other in sources[1:]:
+        ours, theirs = _shape(first.manifest), _shape(other.manifest)
+        for what in ours:
+            if ours[what] != theirs[what]:
+                raise UsageError(
+                    f"{first.folder} and {other.folder} differ in {what}: {ours[what]} and "
+                    f"{theirs[what]}. Build them with the same flags, as a recipe does."
+                )

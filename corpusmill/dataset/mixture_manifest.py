@@ -1,0 +1,78 @@
+"""A mixture's own manifest.json, which names the datasets in its folder. See docs/format.md.
+
+It holds a digest of each, so a mixture whose sources are half replaced does not open.
+"""
+
+import json
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from corpusmill.dataset.manifest import FORMAT_VERSION, MIXTURE, read_document, read_manifest
+from corpusmill.dataset.mixing import MAX_SOURCES, Blend, SourceDataset
+from corpusmill.dataset.names import MANIFEST, source_name_problem
+from corpusmill.errors import DatasetError
+from corpusmill.storage import Location, in_parallel, read_bytes
+
+
+def mixture_document(blend: Blend) -> dict[str, Any]:
+    sources = zip(blend.sources, blend.weights, blend.repeats, strict=True)
+    return {
+        "format_version": FORMAT_VERSION,
+        "task": blend.sources[0].manifest.task,
+        "records_per_epoch": round(sum(blend.draws)),
+        MIXTURE: [
+            {
+                "name": source.name,
+                "weight": float(f"{weight:.12g}"),
+                "tokens": source.tokens,
+                "records": source.records(),
+                "repeats": round(repeats, 6),
+                "digest": source.manifest.digest,
+            }
+            for source, weight, repeats in sources
+        ],
+    }
+
+
+def is_mixture(folder: Location) -> bool:
+    """False too if that cannot be told. Reading the folder as one dataset then says why."""
+    with suppress(OSError, ValueError, TypeError, RecursionError):
+        return MIXTURE in json.loads(read_bytes(folder / MANIFEST))
+    return False
+
+
+def listed_sources(folder: Location) -> list[dict[str, Any]]:
+    """The manifest's entries, without a look at the datasets that they name."""
+    return read_document(folder, _checked_entries)
+
+
+def read_mixture(folder: Location, read_source: Callable[[Location], Any] = read_manifest) -> Blend:
+    """`read_source` gives the manifest of the dataset in a folder."""
+    entries = listed_sources(folder)
+
+    def source(entry: dict[str, Any]) -> SourceDataset:
+        path = folder / entry["name"]
+        if (manifest := read_source(path)).digest != entry["digest"]:
+            raise DatasetError(
+                f"{path} is not the dataset that the mixture was made of, so a run of its recipe "
+                "is unfinished, or it was replaced. Wait for that run, or run the recipe again."
+            )
+        return SourceDataset(entry["name"], path, manifest)
+
+    return Blend.of(in_parallel(source, entries), [entry["weight"] for entry in entries])
+
+
+def _checked_entries(document: dict[str, Any]) -> list[dict[str, Any]]:
+    entries = [*document[MIXTURE]]
+    if len(entries) > MAX_SOURCES or len({entry["name"] for entry in entries}) < len(entries):
+        raise ValueError("it lists a source twice, or too many")
+    for entry in entries:
+        if not isinstance(name := entry["name"], str) or source_name_problem(name):
+            raise ValueError(f"it lists {name!r}")
+        if not (0 <= entry["weight"] < math.inf and entry["digest"]):
+            raise ValueError(f"the weight or digest of {name} is impossible")
+    if not any(entry["weight"] for entry in entries):
+        raise ValueError("no source has a weight")
+    return entries

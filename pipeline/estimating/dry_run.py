@@ -1,0 +1,109 @@
+"""What a dry run prints."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from corpusmill.batch import TRAIN
+from corpusmill.errors import printable, warn
+from corpusmill.settings import MB, size_text
+from corpusmill.storage import Location
+from pipeline.estimating.estimate import Estimate, estimate
+from pipeline.options import Build
+from pipeline.runners.local.runner import LocalRunner
+from pipeline.summary import Row, print_rows
+
+# For all the builds together. Each gets a part by its size.
+_SAMPLE_BYTES, _LEAST_SAMPLE_BYTES = 64 * MB, 2 * MB
+_SECONDS, _LEAST_SECONDS = 5, 0.3
+_START_UP_SECONDS = 3  # of Beam, the workers and their kernels, beyond what the checks took
+
+
+def print_dry_run(builds: Sequence[Build], checking_seconds: float) -> list[Estimate]:
+    total = max(sum(build.plan.size for build in builds), 1)
+    estimates, seconds = [], checking_seconds + _START_UP_SECONDS
+    for build in builds:
+        job, plan, share = build.job, build.plan, build.plan.size / total
+        budget = max(int(share * _SAMPLE_BYTES), _LEAST_SAMPLE_BYTES)
+        found = estimate(build, budget, max(share * _SECONDS, _LEAST_SECONDS))
+        estimates.append(found)
+        workers = LocalRunner(job).worker_count(plan)
+        seconds += found.work_seconds / workers
+        files = f"{_counted(len(plan.files), 'file')} in {_counted(plan.unit_count, 'unit')}"
+        print(printable(f"Dry run: {files} would go to {job.output}"))
+        rows = [*_rows(build, found)]
+        if not builds[1:]:
+            rows.append(("time", f"about {_duration(seconds)} here, with --workers {workers}"))
+        print_rows([*rows, *(("unknown", each) for each in _unknowns(build, found))])
+    needed = sum(each.disk_bytes for each in estimates)
+    needed += max(each.extra_bytes for each in estimates)
+    if builds[1:]:
+        print(f"In all: about {size_text(needed)} of disk, and {_duration(seconds)} here.")
+    _warn_of_small_disk(builds[0].staging.output, needed)
+    return estimates
+
+
+def _rows(build: Build, found: Estimate) -> Iterator[Row]:
+    def number(value: float) -> str:
+        return f"{value:,.0f}" if found.sample.is_whole else f"about {_rounded(value):,}"
+
+    counts, sample = found.counts, found.sample
+    read = "all" if sample.is_whole else size_text(sample.stored_bytes)
+    yield "sample", f"{read} of the input's {size_text(build.plan.size)}"
+    articles = f"{number(counts['articles_read'])} read"
+    for fate in "rejected", "dropped":
+        if count := counts.get(f"articles_{fate}"):
+            articles += f", {number(count)} {fate}"
+    yield build.plan.reader.noun, articles
+    if counts.get("tokens"):
+        yield "tokens", number(counts["tokens"])
+    if records := found.records.get(TRAIN):
+        others = (f", and {number(n)} for {s}" for s, n in found.records.items() if s != TRAIN)
+        yield "records", number(records) + "".join(others)
+    more = f", and {size_text(found.extra_bytes)} more while it runs" if found.extra_bytes else ""
+    yield "disk", f"about {size_text(found.disk_bytes)}{more}"
+
+
+def _unknowns(build: Build, found: Estimate) -> Iterator[str]:
+    settings = build.job.task.settings
+    if settings.get("dedup"):
+        yield "the duplicates, which no sample shows. The figures are as if there were none."
+    if settings.get("max_tokens"):
+        yield "where --max_tokens would cut. The figures are for all the text."
+    if found.sample.has_heads:
+        yield "whether the long files that cannot be cut go on as they begin."
+    if found.counted_vocabulary and not found.sample.is_whole:
+        yield "the vocabulary that would be counted. The figures are for that of the sample."
+
+
+def _warn_of_small_disk(output: Location, needed: float) -> None:
+    """An earlier dataset there is no help: it stays until the new one is whole."""
+    if isinstance(output, Path):
+        existing = next(each for each in (output, *output.parents) if each.exists())
+        if (free := shutil.disk_usage(existing).free) < needed:
+            warn(
+                f"the disk is too small: this needs about {size_text(needed)}, and {existing} has "
+                f"{size_text(free)} free. Make room, or choose another output."
+            )
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _rounded(value: float) -> int:
+    """
+    >>> _rounded(1_234_567.8), _rounded(12.3)
+    (1230000, 12)
+    """
+    return round(float(f"{value:.3g}"))
+
+
+def _duration(seconds: float) -> str:
+    """
+    >>> [_duration(seconds) for seconds in (4.2, 200, 30_000)]
+    ['4 s', '3 min', '8.3 h']
+    """
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"

@@ -1,0 +1,93 @@
+"""What is checked of all a recipe's sources before any is built."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from corpusmill.building.ownership import own_output
+from corpusmill.dataset.manifest import read_manifest
+from corpusmill.dataset.mixture_manifest import is_mixture
+from corpusmill.dataset.names import MANIFEST, RECIPE_STATE
+from corpusmill.errors import DatasetError, UsageError
+from corpusmill.reading.input_file import OwnOutput
+from corpusmill.reading.plan import Plan
+from corpusmill.storage import Location, entries, location, reason
+from pipeline.recipes.recipe import Recipe, RecipeSource
+
+_TOKENIZER_FLAGS = "vocab", "lower_case", "eos_token", "bos_token", "pad_token", "compat"
+
+
+def check_mixture_folder(output: Location) -> None:
+    try:
+        found = entries(output)
+    except OSError as error:
+        raise UsageError(f"{output}: {reason(error)}. Check output, and access to it.") from None
+    if MANIFEST not in found or is_mixture(output):
+        return
+    try:
+        read_manifest(output)
+    except DatasetError:
+        if RECIPE_STATE in found:  # then it is our own, and damaged
+            return
+        raise
+    raise UsageError(f"{output} holds one dataset, and a recipe needs a folder of its own.")
+
+
+def tokenizer_of(source: RecipeSource) -> dict[str, Any]:
+    """What decides its ids."""
+    tokenizer = source.job.task.loaded.tokenizer
+    return {"sha256": tokenizer.sha256, **tokenizer.special_ids._asdict()} if tokenizer else {}
+
+
+def check_alike(sources: Sequence[RecipeSource]) -> None:
+    """Loads each one's tokenizer, and whatever else its flags name."""
+    first = sources[0]
+    for source in sources:
+        with source.blaming():
+            tokenizer = tokenizer_of(source)
+        if sources[1:] and not tokenizer and source.job.name != "text":
+            raise source.document.error(
+                source.line,
+                f"{source.name} has no vocab, so it would count one that fits no other source. "
+                "Add `vocab: NAME` at the top level.",
+            )
+        if tokenizer != tokenizer_of(first):
+            raise _differing(first, source, "tokenizer", _TOKENIZER_FLAGS)
+        ours, theirs = first.job.task.record_shape, source.job.task.record_shape
+        for flag, value in ours.items():
+            if value != theirs[flag]:
+                raise _differing(first, source, f"{flag} ({value} and {theirs[flag]})", [flag])
+
+
+def _differing(
+    first: RecipeSource, other: RecipeSource, what: str, flags: Sequence[str]
+) -> UsageError:
+    """The line is that of a key which only one of them has."""
+    own = [
+        one.keys[flag].line
+        for one, another in ((other, first), (first, other))
+        for flag in flags
+        if flag in one.keys and one.keys[flag] is not another.keys.get(flag)
+    ]
+    return other.document.error(
+        max(own, default=other.line_of(*flags)),
+        f"{first.name} and {other.name} differ in {what}, so their records cannot be mixed. Set it "
+        "once, at the top level.",
+    )
+
+
+def planned(recipe: Recipe, source: RecipeSource) -> Plan:
+    """No source reads the mixture's folder, unless its input is named within that."""
+    job, folder = source.job, location(source.job.output)
+    with source.blaming("input"):
+        inputs = [str(location(name).resolve()) for name in job.task.inputs]
+        for other in recipe.sources:
+            if other is not source and _has_any(other.job.output, inputs):
+                raise UsageError(f"its input is where {other.name} is built. Move one of them.")
+        own = own_output(folder, job.output_format)
+        if not _has_any(str(recipe.output), inputs):
+            own = OwnOutput(recipe.output, own.may_write)
+        return job.task.plan(job.reading, job.writing, own)
+
+
+def _has_any(folder: str, paths: Sequence[str]) -> bool:
+    return any(f"{path}/".startswith(f"{folder}/") for path in paths)

@@ -1,0 +1,132 @@
+"""`corpusmill run`: build the sources that changed, and then write the mixture's manifest."""
+
+import json
+import time
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
+
+from etils import epy
+
+from corpusmill.building.ownership import is_our_report, locked
+from corpusmill.dataset.manifest import read_manifest
+from corpusmill.dataset.mixing import Blend, SourceDataset
+from corpusmill.dataset.mixture_manifest import mixture_document
+from corpusmill.dataset.names import MANIFEST, RECIPE_STATE, REPORT, STAGING
+from corpusmill.errors import CorpusmillError, UsageError, printable
+from corpusmill.reuse import reusing
+from corpusmill.storage import (
+    Location,
+    delete,
+    entries,
+    explaining_writes,
+    make_folder,
+    read_bytes,
+    write_atomically,
+)
+from pipeline.arguments import flag_types
+from pipeline.launch import choose_runner, run_builds, translate
+from pipeline.mixture_summary import print_mixture, print_portions
+from pipeline.options import RecipeOptions
+from pipeline.recipes.checks import check_alike, check_mixture_folder
+from pipeline.recipes.deciding import Decision, decide
+from pipeline.recipes.recipe import Recipe, read_recipe
+from pipeline.runners.runner import Runner
+from pipeline.summary import print_summary
+
+with epy.lazy_imports():  # it imports Beam, which a run with nothing to build does without
+    from pipeline.estimating import dry_run
+
+
+def run(name: str, options: RecipeOptions, beam_flags: list[str]) -> None:
+    started = time.monotonic()
+    recipe = read_recipe(name, options, beam_flags)
+    first = recipe.sources[0].job
+    for flag in flag_types(type(first.task)):
+        if first.has_beam_flag(flag):
+            raise UsageError(f"--{flag} is a key of the recipe. Put it in {name}.")
+    runner = choose_runner(first)
+    for source in recipe.sources:
+        runner.check(source.job)
+    check_mixture_folder(recipe.output)
+    with reusing(), nullcontext() if runner.is_dry_run else locked(recipe.output):
+        check_alike(recipe.sources)
+        decisions = decide(recipe)
+        _tell(recipe, decisions)
+        if runner.is_dry_run:
+            return _dry_run(recipe, decisions, runner, time.monotonic() - started)
+        _build(decisions, runner)
+        blend = _blend(recipe)
+        _publish(recipe.output, blend)
+    print_mixture(blend, f"Built mixture {recipe.output}", time.monotonic() - started)
+    return None
+
+
+def _tell(recipe: Recipe, decisions: Sequence[Decision]) -> None:
+    for each in decisions:
+        state = f"to build, since {each.why}" if each.why else "up to date"
+        print(printable(f"{each.source.name}: {state}"), flush=True)
+    names = {source.name for source in recipe.sources}
+    for name, size in sorted(entries(recipe.output).items()):
+        folder = recipe.output / name
+        if size is None and name not in names and {MANIFEST, STAGING} & entries(folder).keys():
+            print(printable(f"{name}: not in the recipe, so not mixed. It is kept in {folder}"))
+
+
+def _build(decisions: Sequence[Decision], runner: Runner) -> None:
+    for each in decisions:
+        each.history.catch_up()
+    stale = [(each, each.build) for each in decisions if each.build]
+    with runner.getting_ready([build.plan for _, build in stale]):
+        for first in range(0, len(stale), runner.builds_at_once):
+            group = stale[first : first + runner.builds_at_once]
+            for each, _ in group:
+                each.history.note_begun(each.ingredients)
+            try:
+                run_builds(runner, [build for _, build in group], spare_beam=True)
+            except CorpusmillError:
+                unfinished = [each for each, _ in group if each.history.why_build(each.ingredients)]
+                with unfinished[0].source.blaming() if unfinished else nullcontext():
+                    raise
+            for each, build in group:
+                each.history.note_built(each.ingredients)
+                folder = build.staging.output
+                print_summary(read_manifest(folder), f"Built {each.source.name}", folder)
+
+
+def _stored(recipe: Recipe, name: str) -> SourceDataset:
+    return SourceDataset(name, recipe.output / name, read_manifest(recipe.output / name))
+
+
+def _blend(recipe: Recipe) -> Blend:
+    sources = [_stored(recipe, source.name) for source in recipe.sources]
+    tokens = {source.name: source.tokens for source in sources}
+    return Blend.of(sources, recipe.weights.by_source(tokens) if recipe.weights else None)
+
+
+def _publish(output: Location, blend: Blend) -> None:
+    text = json.dumps(mixture_document(blend), indent=1, ensure_ascii=False) + "\n"
+    with suppress(FileNotFoundError):
+        if read_bytes(output / MANIFEST) == text.encode():
+            return
+    with explaining_writes(output):
+        if is_our_report(output / REPORT):  # it describes the old mixture
+            delete(output / REPORT)
+        make_folder(output / RECIPE_STATE)
+        write_atomically(output / MANIFEST, text, via=output / RECIPE_STATE)
+
+
+def _dry_run(recipe: Recipe, decisions: Sequence[Decision], runner: Runner, took: float) -> None:
+    builds = [each.build for each in decisions if each.build]
+    for first in range(0, len(builds), runner.builds_at_once):
+        translate(runner, builds[first : first + runner.builds_at_once])
+    estimates = iter(dry_run.print_dry_run(builds, took) if builds else ())
+    sizes = {
+        each.source.name: next(estimates).size
+        if each.build
+        else _stored(recipe, each.source.name).size
+        for each in decisions
+    }
+    tokens = {name: size.tokens for name, size in sizes.items()}
+    print(printable(f"Dry run: the mixture would go to {recipe.output}"))
+    weights = recipe.weights.by_source(tokens) if recipe.weights else [*tokens.values()]
+    print_portions(sizes, weights, is_text=recipe.sources[0].job.name == "text")

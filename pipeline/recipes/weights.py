@@ -1,0 +1,75 @@
+"""A recipe's weights. A key is a source's name, or a pattern whose sources share it by size."""
+
+import difflib
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from yaml import ScalarNode
+
+from pipeline.recipes.document import Document, Entry, described
+
+_EXAMPLE = 'weights: {wiki: 0.7, "news-*": 0.3}'
+
+
+@dataclass(frozen=True)
+class Weights:
+    groups: Sequence[tuple[float, Sequence[str]]]  # each weight, and the sources that share it
+
+    def by_source(self, tokens: Mapping[str, int]) -> list[float]:
+        """
+        >>> Weights([(6, ["wiki"]), (4, ["a", "b"])]).by_source({"wiki": 1, "a": 30, "b": 10})
+        [6.0, 3.0, 1.0]
+        """
+        shares: dict[str, float] = {}
+        for weight, names in self.groups:
+            total = sum(tokens[name] for name in names)
+            shares |= {name: weight * tokens[name] / total for name in names}
+        return [shares[name] for name in tokens]
+
+
+def read_weights(document: Document, block: Entry, names: Sequence[str]) -> Weights:
+    """A source's own name comes before a pattern that matches it too."""
+    entries = document.entries(block.value, "weights", _EXAMPLE)
+    named, groups = {entry.key for entry in entries}, []
+    given: dict[str, Entry] = {}
+    for entry in entries:
+        matches = [name for name in names if fnmatchcase(name, entry.key)]
+        sharers = matches if entry.key in names else [n for n in matches if n not in named]
+        if not sharers:
+            close = difflib.get_close_matches(entry.key.lower(), names, n=1)
+            advice = f"Did you mean {close[0]}?" if close and not matches else "Remove it."
+            raise document.error(entry.line, f"the weight {entry.key!r} is for no source. {advice}")
+        for name in sharers:
+            if (other := given.setdefault(name, entry)) is not entry:
+                raise document.error(
+                    entry.line,
+                    f"{name} has a weight already, from {other.key!r} on line {other.line}. Give "
+                    "it one weight.",
+                )
+        groups.append((_number(document, entry), sharers))
+    if missing := [name for name in names if name not in given]:
+        raise document.error(
+            block.line,
+            f"no weight for {missing[0]}. Give it one, which may be 0, or remove weights to mix "
+            "by size.",
+        )
+    if not any(weight for weight, _ in groups):
+        raise document.error(block.line, "all the weights are 0. Raise one.")
+    return Weights(groups)
+
+
+def _number(document: Document, entry: Entry) -> float:
+    if isinstance(entry.value, ScalarNode):
+        text = entry.value.value.strip()
+        with suppress(ValueError):
+            weight = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+            if 0 <= weight < math.inf:
+                return weight
+    raise document.error(
+        entry.line,
+        f"the weight of {entry.key} must be a number, at least 0, got {described(entry.value)}. "
+        "Write it as in 0.7.",
+    )
