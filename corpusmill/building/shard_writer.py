@@ -3,7 +3,6 @@
 import hashlib
 import math
 from bisect import bisect_right
-from collections import Counter
 from typing import BinaryIO
 
 from corpusmill.arrays import Ragged, offsets_of
@@ -41,6 +40,7 @@ class _ShardFile:
         self._file, self._index = HashedFile(path), HashedFile(path.with_name(f"{path.name}.index"))
         self.number, self._serializer = number, serializer
         self._records = 0
+        self.plain_bytes = 0  # as the size limit counts them
 
     def write(self, records: list[bytes]) -> None:
         self._records += len(records)
@@ -71,7 +71,7 @@ class ShardWriter:
     ) -> None:
         self._folder, self._prefix, self._options = folder, prefix, options
         self._format, self._stored_as = shard_format, stored_as or shard_format
-        self._plain_bytes: Counter[int] = Counter()  # by a shard's number
+        self._begun: list[_ShardFile] = []
         self._origins = HashedFile(folder / f"{prefix}.origins")
         self._open: dict[tuple[str, int | None], _ShardFile] = {}
         self._closed: dict[int, tuple[Shard, StoredFile | None]] = {}  # by number
@@ -85,13 +85,13 @@ class ShardWriter:
         start = 0
         while start < len(records):
             shard = self._open.get(key) or self._begin(key)
-            used = self._plain_bytes[shard.number]
+            used = shard.plain_bytes
             room = (self._options.shard_limit_mb or math.inf) * MB - used
             fitting = bisect_right(ends, ends[start] + room) - 1
             stop = max(fitting, start if used else start + 1)
             if start < stop:
                 shard.write(records[start:stop])
-                self._plain_bytes[shard.number] += ends[stop] - ends[start]
+                shard.plain_bytes += ends[stop] - ends[start]
                 self._origins.write(encode_block(shard.number, origins.between(start, stop)))
             if stop < len(records):
                 self._closed[shard.number] = self._open.pop(key).close(*key)
@@ -101,12 +101,13 @@ class ShardWriter:
         self._closed |= {shard.number: shard.close(*key) for key, shard in self._open.items()}
         files = [self._closed[number] for number in sorted(self._closed)]
         indexes = [index for _, index in files if index]
-        sizes = [self._plain_bytes[number] for number in range(len(files))]
+        sizes = [shard.plain_bytes for shard in self._begun]
         return Written([shard for shard, _ in files], sizes, indexes, self._origins.close())
 
     def _begin(self, key: tuple[str, int | None]) -> _ShardFile:
-        number = len(self._closed) + len(self._open)
+        number = len(self._begun)
         path = self._folder / f"{self._prefix}.{key[0]}.{key[1]}.{number}"
         serializer = self._stored_as.serializer(self._options.compression)
         self._open[key] = _ShardFile(path, number, serializer)
+        self._begun.append(self._open[key])
         return self._open[key]

@@ -58,7 +58,7 @@ class Megatron:
         self, records: list[bytes], schema: Schema
     ) -> tuple[dict[Feature, Ragged], BoolArray]:
         ids = np.frombuffer(b"".join(records), self._type).astype(np.int64)
-        offsets = offsets_of([*map(len, records)]) // self._type.itemsize
+        offsets = offsets_of(lengths_of(records)) // self._type.itemsize
         return {TOKEN_IDS: Ragged(ids, offsets)}, np.ones(len(records), bool)
 
     def decode_one(self, record: bytes) -> dict[str, Any]:

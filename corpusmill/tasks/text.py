@@ -40,8 +40,9 @@ def kept_fields(articles: Articles, paths: Sequence[str]) -> dict[str, NDArray[A
         if not keys:
             fields[name] = found[path]
             continue
-        fresh = np.fromiter(({} for _ in range(len(articles))), object, len(articles))
-        for node, value in zip(fields.setdefault(name, fresh), found[path], strict=True):
+        if name not in fields:
+            fields[name] = np.fromiter(({} for _ in range(len(articles))), object, len(articles))
+        for node, value in zip(fields[name], found[path], strict=True):
             for key in keys[:-1]:
                 node = node.setdefault(key, {})
             node[keys[-1]] = value

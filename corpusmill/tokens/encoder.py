@@ -51,8 +51,9 @@ class Tokens:
     @property
     def places(self) -> IntArray:
         """Each article's file and line, or zeros."""
-        unknown = np.zeros((len(self.article_offsets) - 1, 2), np.int64)
-        return self.origins.places if self.origins else unknown
+        if self.origins:
+            return self.origins.places
+        return np.zeros((len(self.article_offsets) - 1, 2), np.int64)
 
     def places_at(self, positions: IntArray) -> IntArray:
         """Those of the articles that have the tokens at these positions."""

@@ -23,8 +23,8 @@ def read_wikiextractor(source: Source) -> Iterator[Article | Reject]:
                 yield source.reject(opened_at, *_UNCLOSED)
             article, opened_at, opening = ArticleOfLines(source), number, tag
         elif article and tag == b"</doc>":
-            attributes = _ATTRIBUTE.findall(opening.decode(errors="replace"))
-            yield source.article(opened_at, article.finish(), dict(attributes))
+            wanted = opening.decode(errors="replace") if source.other_fields else ""
+            yield source.article(opened_at, article.finish(), dict(_ATTRIBUTE.findall(wanted)))
             article = None
         elif article:
             yield from article.add(number, source.decode(number, data))
