@@ -82,11 +82,12 @@ class Benchmark:
             yield f"{name}: ten sources take {ten.seconds / one.seconds:.2f} times one's time"
 
     def loading(self) -> Iterator[str]:
-        """Each of the hundred has 16 shards, and more records than its part of a window."""
+        """Each source is the whole corpus, so it fills its part of a window."""
         corpus = inputs.written(self.scratch / "corpus", self.texts)
         jobs = self.jobs | {
             "roberta": self.jobs["roberta"] | {"masking": "dynamic"},
             "gpt, Parquet": self.jobs["gpt"] | {"output_format": "parquet"},
+            "roberta, Parquet": self.jobs["roberta"] | {"output_format": "parquet"},
         }
         for name, keys in jobs.items():
             shards = {"num_shards": 2 if "Parquet" in name else 16}

@@ -35,6 +35,7 @@ def print_dry_run(builds: Sequence[Build], checking_seconds: float) -> list[Esti
         if not builds[1:]:
             rows.append(("time", f"about {_duration(seconds)} here, with --workers {workers}"))
         print_rows([*rows, *(("unknown", each) for each in _unknowns(build, found))])
+        _warn_of_rejects(build, found)
     needed = sum(each.disk_bytes for each in estimates)
     needed += max(each.extra_bytes for each in estimates)
     if builds[1:]:
@@ -74,6 +75,17 @@ def _unknowns(build: Build, found: Estimate) -> Iterator[str]:
         yield "whether the long files that cannot be cut go on as they begin."
     if found.counted_vocabulary and not found.sample.is_whole:
         yield "the vocabulary that would be counted. The figures are for that of the sample."
+
+
+def _warn_of_rejects(build: Build, found: Estimate) -> None:
+    share = found.counts.get("articles_rejected", 0) / max(found.counts["articles_read"], 1)
+    if share > (limit := build.job.writing.max_rejected) and not found.sample.has_heads:
+        rejects = (each for batch, _ in found.sample.batches for each in batch.ledger.rejects)
+        example = next((f" One, in {each.file}: {each.message}" for each in rejects), "")
+        warn(
+            f"{share:.1%} of the sample was rejected, which is over --max_rejected ({limit:g}), so "
+            f"the build would fail at its end.{example}"
+        )
 
 
 def _warn_of_small_disk(output: Location, needed: float) -> None:

@@ -154,3 +154,9 @@ def test_it_warns_when_the_disk_cannot_hold_the_dataset_and_its_shuffle(build, m
 
 def test_it_says_what_a_sample_cannot_show(build):
     assert "where --max_tokens would cut" in build("windows", "--max_tokens", 9, "--dry_run").stdout
+
+
+def test_it_warns_of_rejects_that_would_fail_the_build(build, tmp_path):
+    source = write(tmp_path / "a.jsonl", json_lines(made_up_articles(19)) + "{\n")
+    assert "5.0% of the sample was rejected" in build("gpt", "--dry_run", input=source).stderr
+    assert build("gpt", "--dry_run", "--max_rejected", 0.1, input=source).stderr == ""

@@ -60,6 +60,13 @@ def to_columns(features: Features, settings: Settings) -> Columns:
     return columns | {name: rows for name, rows in others.items() if name != INPUT_IDS}
 
 
+def needed_columns(schema: Schema) -> list[str] | None:
+    """Those that `from_columns` reads, or None for all. An open shard holds a page of each."""
+    if bert.MASKED_LM_IDS in schema:
+        return None
+    return [LABELS if each == MASK_IDS else _name(each, schema) for each in schema]
+
+
 def from_columns(columns: Columns, schema: Schema) -> Features:
     if bert.MASKED_LM_IDS in schema:
         own = _unmasked(columns) | {TOKEN_TYPE_IDS: columns[TOKEN_TYPE_IDS.name]}

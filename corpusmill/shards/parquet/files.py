@@ -35,13 +35,16 @@ class RowGroups(Serializer):
 
 
 def read_records(
-    file: BufferedIOBase, rows_at_once: int, to_records: Callable[[Any], list[bytes]]
+    file: BufferedIOBase,
+    rows_at_once: int,
+    to_records: Callable[[Any], list[bytes]],
+    columns: list[str] | None = None,
 ) -> Iterator[bytes]:
     try:
         stored = pyarrow.parquet.ParquetFile(
             file, pre_buffer=False, page_checksum_verification=True
         )
-        for batch in stored.iter_batches(rows_at_once, use_threads=False):
+        for batch in stored.iter_batches(rows_at_once, columns=columns, use_threads=False):
             yield from to_records(batch)
     except (pyarrow.ArrowException, KeyError, ValueError) as error:
         raise DamagedRecordError(f"cannot be read ({str(error).strip():.200})") from None

@@ -22,6 +22,7 @@ from corpusmill.shards.parquet.columns import (
     Columns,
     Features,
     from_columns,
+    needed_columns,
     to_columns,
 )
 from corpusmill.shards.parquet.files import RowGroups, read_records
@@ -49,7 +50,8 @@ class TokenParquet:
         return RowGroups(lambda records: writer.row_group(self._columns(records)), writer.footer)
 
     def read(self, file: BufferedIOBase, path: Location) -> Iterator[bytes]:
-        return read_records(file, _VALUES_AT_ONCE // self._size + 1, self._to_records)
+        rows = _VALUES_AT_ONCE // self._size + 1
+        return read_records(file, rows, self._to_records, needed_columns(self._schema))
 
     def decode(
         self, records: list[bytes], schema: Schema
