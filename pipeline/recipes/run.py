@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
 
 from etils import epy
@@ -15,6 +15,7 @@ from corpusmill.dataset.names import MANIFEST, RECIPE_STATE, REPORT, STAGING
 from corpusmill.errors import CorpusmillError, UsageError, printable
 from corpusmill.reuse import reusing
 from corpusmill.storage import (
+    Item,
     Location,
     delete,
     entries,
@@ -77,12 +78,11 @@ def _build(decisions: Sequence[Decision], runner: Runner) -> None:
         each.history.catch_up()
     stale = [(each, each.build) for each in decisions if each.build]
     with runner.getting_ready([build.plan for _, build in stale]):
-        for first in range(0, len(stale), runner.builds_at_once):
-            group = stale[first : first + runner.builds_at_once]
+        for its_runner, group in _pipelines(stale, runner):
             for each, _ in group:
                 each.history.note_begun(each.ingredients)
             try:
-                run_builds(runner, [build for _, build in group], spare_beam=True)
+                run_builds(its_runner, [build for _, build in group], spare_beam=True)
             except CorpusmillError:
                 unfinished = [each for each, _ in group if each.history.why_build(each.ingredients)]
                 with unfinished[0].source.blaming() if unfinished else nullcontext():
@@ -91,6 +91,13 @@ def _build(decisions: Sequence[Decision], runner: Runner) -> None:
                 each.history.note_built(each.ingredients)
                 folder = build.staging.output
                 print_summary(read_manifest(folder), f"Built {each.source.name}", folder)
+
+
+def _pipelines(builds: Sequence[Item], runner: Runner) -> Iterator[tuple[Runner, Sequence[Item]]]:
+    """The builds that go into each pipeline, with a runner for it."""
+    for first in range(0, len(builds), runner.builds_at_once):
+        runner = runner.for_next_pipeline() if first else runner
+        yield runner, builds[first : first + runner.builds_at_once]
 
 
 def _stored(recipe: Recipe, name: str) -> SourceDataset:
@@ -117,8 +124,8 @@ def _publish(output: Location, blend: Blend) -> None:
 
 def _dry_run(recipe: Recipe, decisions: Sequence[Decision], runner: Runner, took: float) -> None:
     builds = [each.build for each in decisions if each.build]
-    for first in range(0, len(builds), runner.builds_at_once):
-        translate(runner, builds[first : first + runner.builds_at_once])
+    for its_runner, group in _pipelines(builds, runner):
+        translate(its_runner, group)
     estimates = iter(dry_run.print_dry_run(builds, took) if builds else ())
     sizes = {
         each.source.name: next(estimates).size

@@ -39,6 +39,10 @@ class RemoteRunner(Runner):
         if not job.has_beam_flag("save_main_session"):
             setup.save_main_session = False  # nothing in the graph comes from __main__
 
+    def for_next_pipeline(self) -> Runner:
+        """A pipeline leaves its name, its scratch files and its servers in the options."""
+        return type(self)(self.job)
+
     @contextmanager
     def new_pipeline(self, builds: Sequence[Build]) -> Iterator[Any]:
         with tempfile.TemporaryDirectory(prefix="corpusmill-") as scratch:

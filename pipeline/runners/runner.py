@@ -46,6 +46,9 @@ class Runner(ABC):
     def check(self, job: Job) -> None:  # noqa: B027 (optional)
         """Refuse a job that cannot run here."""
 
+    def for_next_pipeline(self) -> "Runner":
+        return self
+
     def does_without_beam(self, plan: Plan) -> bool:
         """Whether it is so small, and so near, that the launcher may just call the steps."""
         return False

@@ -104,7 +104,7 @@ def service(store, monkeypatch):
             return SimpleNamespace(job_messages=[error] if self.error else [], next_page_token="")
 
         def run_job(self):
-            (url,) = store.filesystem.glob(f"{store.url}/tmp/*/pipeline.pb")
+            (url,) = store.filesystem.glob(f"{store.url}/tmp/{self.request.job.name}*/pipeline.pb")
             graph = api.Pipeline.FromString(store.filesystem.cat_file(url))
             for environment in graph.components.environments.values():
                 environment.CopyFrom(EmbeddedPythonEnvironment.default().to_runner_api(None))
@@ -216,6 +216,19 @@ def test_a_recipe_is_one_job_whose_sources_wait_for_those_above(service, store, 
     for name in kitchen.sources:
         assert store.digests(f"out/{name}") == digests(kitchen.output / name)
     assert kitchen.rebuilt(*flags) == {}
+
+
+@pytest.mark.parametrize("dry_run", [False, True])
+def test_a_recipe_too_long_for_one_job_gets_another(service, store, kitchen, monkeypatch, dry_run):
+    monkeypatch.setattr(DataflowRunner, "builds_at_once", 2)
+    for name in kitchen.sources:
+        kitchen.sources[name]["input"] = store.upload(kitchen.folder / name, f"in/{name}")
+    flags = ["--runner=DataflowRunner", "--no_auth", "--project=my-project", "--region=us-east1"]
+    flags += [f"--temp_location={store.url}/tmp", *["--dry_run"] * dry_run]
+    outcome = kitchen.run(*flags, output=f"{store.url}/out")
+    assert outcome.status == 0, outcome.stderr
+    assert outcome.stderr.count("Dataflow job") == (0 if dry_run else 2)
+    assert ("news/manifest.json" in store.digests("out")) != dry_run
 
 
 def test_the_job_counts_its_vocabulary_and_publishes_after_the_launcher_is_gone(
