@@ -19,6 +19,10 @@ from corpusmill.settings import MB
 from corpusmill.words.segmenter import Segmenter
 
 
+def corpus_files(folder: Path) -> list[bytes]:
+    return [path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file()]
+
+
 def megabytes(folder: Path) -> float:
     return sum(file.stat().st_size for file in folder.iterdir()) / MB
 

@@ -48,8 +48,7 @@ class Benchmark:
 
     def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
         self.options, self.scratch = options, scratch
-        paths = sorted(path for path in options.corpus.rglob("*") if path.is_file())
-        self.texts = [path.read_bytes() for path in paths]
+        self.texts = inputs.corpus_files(options.corpus)
         self.timer = Timer(scratch, str(options.vocab), 2, options.rounds)
         word_piece = {"vocab": str(options.vocab.absolute())}
         bpe = {"task": "gpt", "vocab": str(options.bpe.absolute()), "packing": "stream"}

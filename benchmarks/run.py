@@ -45,8 +45,7 @@ class Benchmark:
 
     def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
         self.options, self.scratch = options, scratch
-        paths = sorted(path for path in options.corpus.rglob("*") if path.is_file())
-        self.texts = [path.read_bytes() for path in paths]
+        self.texts = inputs.corpus_files(options.corpus)
         self.timer = Timer(scratch, options.vocab, options.workers, options.rounds)
         self.rates: dict[str, dict[str, float]] = {}
         self.small, self.usual = self.copies(1), self.copies(options.copies)

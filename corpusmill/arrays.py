@@ -3,6 +3,7 @@
 `offsets` has one entry more than there are items: item i is `flat[offsets[i] : offsets[i + 1]]`.
 """
 
+import math
 import sys
 from collections.abc import Sequence, Sized
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ FloatArray = NDArray[np.float64]
 IdArray = NDArray[np.int32]  # token ids
 IntArray = NDArray[np.int64]
 RandomStates = NDArray[np.uint64]
+
+GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples, less their whole parts, spread most evenly
 
 
 def offsets_of(lengths: ArrayLike) -> IntArray:

@@ -114,13 +114,14 @@ def _flags_of(group: Any) -> list[str]:
     return [f"--{each.name}" for _, each in flags_of(group)]
 
 
-def job_flags(task: type[Task]) -> list[Field[Any]]:
-    return [each for group in (task, *_GROUPS.values()) for _, each in flags_of(group)]
+def job_flags(task: type[Task]) -> list[tuple[Any, Field[Any]]]:
+    """Each flag that `corpusmill build` takes for the task, with the group that declares it."""
+    return [pair for group in (task, *_GROUPS.values()) for pair in flags_of(group)]
 
 
 def flag_types(task: type[Task]) -> dict[str, Any]:
     """The annotation of each flag that `corpusmill build` takes for the task."""
-    found = [pair for group in (task, *_GROUPS.values()) for pair in flags_of(group)]
+    found = job_flags(task)
     return {"output": str} | {each.name: _hints(holder)[each.name] for holder, each in found}
 
 

@@ -8,17 +8,13 @@ from corpusmill.batch import TRAIN, VALIDATION
 from corpusmill.dataset.mixing import Blend, Size, repeats_of
 from corpusmill.errors import printable
 from corpusmill.settings import size_text
-from pipeline.summary import Row, megatron_prefix, print_rows
+from pipeline.summary import Row, counted, data_path_rows, megatron_prefix, print_rows
 
 
 def print_mixture(blend: Blend, heading: str, seconds: float | None = None) -> None:
     sources = blend.sources
     size = sum(shard.bytes for each in sources for shard in each.manifest.shards)
-    print(
-        printable(
-            f"{heading}: {len(sources):,} source{'s' * (len(sources) > 1)}, {size_text(size)}"
-        )
-    )
+    print(printable(f"{heading}: {counted(len(sources), 'source')}, {size_text(size)}"))
     sizes = {each.name: each.size for each in sources}
     print_portions(sizes, blend.weights, is_text=sources[0].manifest.is_text)
     print_rows(megatron_rows(blend))
@@ -71,10 +67,7 @@ def megatron_rows(blend: Blend) -> Iterator[Row]:
                 held_out.append(prefix)
             elif weight:
                 weighted += [f"{weight * shard.bytes / total:.6g}", prefix]
-    yield "trainer", f"--data-path {shlex.join(weighted)}"
-    if held_out:
-        paths = shlex.join(held_out)
-        yield "validate", f"spell that --train-data-path, and add --valid-data-path {paths}"
+    yield from data_path_rows(shlex.join(weighted), shlex.join(held_out))
 
 
 def _print_table(rows: Sequence[Sequence[str]]) -> None:

@@ -33,12 +33,20 @@ _LEFT_OUT = {
 Row = tuple[str, str]
 
 
+def counted(count: int, noun: str) -> str:
+    """
+    >>> counted(1, "shard"), counted(1200, "shard")
+    ('1 shard', '1,200 shards')
+    """
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def print_summary(
     manifest: Manifest, heading: str, folder: Location, seconds: float | None = None
 ) -> None:
     counts = Counter(manifest.counts)
     size = sum(shard.bytes for shard in manifest.shards)
-    shards = f"{len(manifest.shards):,} shard{'s' * (len(manifest.shards) > 1)}"
+    shards = counted(len(manifest.shards), "shard")
     print(printable(f"{heading}: {shards}, {size_text(size)}"))
     rows = [
         *reading_rows(manifest),
@@ -114,7 +122,7 @@ def drops_in_detail(manifest: Manifest) -> Iterator[Row]:
     for name in sorted(sets, key=lambda name: -count("excluded", name)):
         hit, facts = count("excluded", name), sets[name]
         short = f"{facts['too_short']:,} of its {facts['texts']:,} texts too short to use"
-        yield "exclude", f"{name}: hit {hit:,} article{'s' * (hit != 1)}; {short}"
+        yield "exclude", f"{name}: hit {counted(hit, 'article')}; {short}"
 
 
 def _breakdown_rows(manifest: Manifest) -> Iterator[Row]:
@@ -134,7 +142,7 @@ def left_out(manifest: Manifest) -> Iterator[str]:
     if count := manifest.input.get("companions"):
         names = [*manifest.input["companion_kinds"]][:_COMPANIONS_SHOWN]
         more = f" and {count - len(names):,} more" if count > len(names) else ""
-        yield f"{count:,} file{'s' * (count > 1)} beside the data: {', '.join(names)}{more}"
+        yield f"{counted(count, 'file')} beside the data: {', '.join(names)}{more}"
     for name, what in _LEFT_OUT.items():
         if count := manifest.counts.get(name) or manifest.input.get(name):
             yield f"{count:,} {what}"
@@ -170,12 +178,13 @@ def megatron_rows(manifest: Manifest, folder: Location) -> Iterator[Row]:
     paths = {
         split: _prefixes(folder, shards) for (split, _), shards in by_pass(manifest.shards).items()
     }
-    yield "trainer", f"--data-path {paths[TRAIN]}"
-    if VALIDATION in paths:
-        yield (
-            "validate",
-            f"spell that --train-data-path, and add --valid-data-path {paths[VALIDATION]}",
-        )
+    yield from data_path_rows(paths[TRAIN], paths.get(VALIDATION))
+
+
+def data_path_rows(train: str, held_out: str | None) -> Iterator[Row]:
+    yield "trainer", f"--data-path {train}"
+    if held_out:
+        yield "validate", f"spell that --train-data-path, and add --valid-data-path {held_out}"
 
 
 def megatron_prefix(folder: Location, shard: Shard) -> str:

@@ -3,11 +3,10 @@
 Each rank has its own part of every source, and repeats that part as often as the weights ask.
 """
 
-import math
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
-_GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples, less their whole parts, spread most evenly
+from corpusmill.arrays import GOLDEN
 
 
 def dealt(first: int, stop: int, rank: int, ranks: int) -> range:
@@ -49,7 +48,7 @@ class Quotas:
     def in_epoch(self, epoch: int) -> list[int]:
         """The repeats are rounded anew for each epoch and rank, so that no source is favoured."""
         spare, whole = self.records - sum(self._once), self._repeated[-1] or 1
-        shift = (epoch * self._ranks + self._rank) * _GOLDEN % 1
+        shift = (epoch * self._ranks + self._rank) * GOLDEN % 1
         ends = [min(int(each / whole * spare + shift), spare) for each in self._repeated]
         repeats = (high - low for low, high in pairwise([0, *ends]))
         return [once + more for once, more in zip(self._once, repeats, strict=True)]

@@ -43,8 +43,6 @@ def between(stretches: Iterable[Stretch], low: int, high: int) -> list[Stretch]:
 
 
 def shuffled(stretches: Sequence[Stretch], key: str) -> list[Stretch]:
-    if not stretches[1:]:  # a small source of a mixture comes here at each repeat
-        return [*stretches]
     return [stretches[index] for index in permuted(np.arange(len(stretches)), len(stretches), key)]
 
 

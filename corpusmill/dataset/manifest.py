@@ -10,8 +10,14 @@ from types import GenericAlias
 from typing import Any, TypeVar, get_origin
 
 from corpusmill.batch import VALIDATION, Dropped
-from corpusmill.dataset import names
-from corpusmill.dataset.names import KNOWN_TO_VERSION_1, MANIFEST, ORIGINS, is_dataset_file
+from corpusmill.dataset.names import (
+    KNOWN_TO_VERSION_1,
+    MANIFEST,
+    ORIGINS,
+    RECIPE_STATE,
+    STAGING,
+    is_dataset_file,
+)
 from corpusmill.errors import DatasetError, UsageError
 from corpusmill.records.features import TEXT, WORD_STARTS, Feature, Kind, Schema
 from corpusmill.shards import DEFAULT, SUFFIXES, ShardFormat, format_name, shard_format
@@ -258,7 +264,7 @@ def _entry(kind: type[Entry], document: dict[str, Any]) -> Entry:
 
 
 def _why_no_manifest(folder: Location) -> str:
-    if (folder / names.STAGING).exists() or (folder / names.RECIPE_STATE).exists():
+    if (folder / STAGING).exists() or (folder / RECIPE_STATE).exists():
         return "its build has not finished. Wait for it, or run the same command again."
     if folder.is_dir():
         return (

@@ -9,17 +9,19 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from corpusmill.dataset.manifest import FORMAT_VERSION, MIXTURE, read_document, read_manifest
+from corpusmill.dataset.manifest import MIXTURE, read_document, read_manifest
 from corpusmill.dataset.mixing import MAX_SOURCES, Blend, SourceDataset
 from corpusmill.dataset.names import MANIFEST, source_name_problem
 from corpusmill.errors import DatasetError
 from corpusmill.storage import Location, in_parallel, read_bytes
 
+_FORMAT_VERSION = 2  # the oldest whose readers know a mixture, whatever the newest becomes
+
 
 def mixture_document(blend: Blend) -> dict[str, Any]:
     sources = zip(blend.sources, blend.weights, blend.repeats, strict=True)
     return {
-        "format_version": FORMAT_VERSION,
+        "format_version": _FORMAT_VERSION,
         "task": blend.sources[0].manifest.task,
         "records_per_epoch": round(sum(blend.draws)),
         MIXTURE: [

@@ -9,7 +9,7 @@ from typing import Any
 from corpusmill.dataset.manifest import Manifest
 from corpusmill.dataset.mixing import MAX_SOURCES
 from corpusmill.dataset.mixture_manifest import is_mixture, read_mixture
-from corpusmill.errors import UsageError
+from corpusmill.errors import DatasetError, UsageError
 from corpusmill.loaders.dataset import Dataset, open_dataset
 from corpusmill.loaders.mixture import Mixture
 from corpusmill.storage import Location, in_parallel, location
@@ -23,8 +23,15 @@ def open(path: str | os.PathLike[str]) -> Dataset:
     Raises DatasetError unless all of it is there.
     """
     folder = location(path or ".")
-    if not is_mixture(folder):
-        return open_dataset(folder)
+    try:
+        return open_dataset(folder)  # first, so that its manifest, which may be large, is read once
+    except DatasetError:
+        if not is_mixture(folder):
+            raise
+    return _open_mixture(folder)
+
+
+def _open_mixture(folder: Location) -> Mixture:
     opened: dict[Location, Dataset] = {}
 
     def open_source(source: Location) -> Manifest:

@@ -18,9 +18,10 @@ _LARGEST_MANIFEST = 100 * MB
 def files_beside_built_text(files: Sequence[InputFile]) -> dict[str, str]:
     """The kind of each file that such a folder has besides those shards, by its path."""
     kinds: dict[str, str] = {}
-    found = {each.path: each for each in files}
-    for file in files:
-        if file.path.endswith(f"/{_MANIFEST}") and (manifest := _text_manifest(file)):
+    manifests = [file for file in files if file.path.endswith(f"/{_MANIFEST}")]
+    found = {each.path: each for each in files} if manifests else {}  # there may be millions
+    for file in manifests:
+        if manifest := _text_manifest(file):
             others = _beside_sources if "mixture" in manifest else _others
             kinds |= others(file, manifest, found)
     for file in files:

@@ -14,7 +14,7 @@ from corpusmill.reading.input_file import InputFile, OwnOutput
 from corpusmill.reading.objects import find_objects
 from corpusmill.storage import Status, location
 
-_WILDCARD = re.compile(r"[*?[]")
+WILDCARD = re.compile(r"[*?[]")
 
 _ANY_DEPTH = re.compile(r"(?<![^/])\*\*(?:/+|$)")
 
@@ -63,7 +63,7 @@ class _Finder:
         else:
             # Matched as typed: the current folder's own name may hold wildcard characters.
             pattern = os.path.expanduser(name)  # noqa: PTH111 (Path would drop a trailing slash)
-            root = _WILDCARD.split(pattern)[0].rpartition(os.sep)[0] or "."
+            root = WILDCARD.split(pattern)[0].rpartition(os.sep)[0] or "."
             matches = sorted(expand_pattern(pattern))
         if not matches:
             raise InputError(f"{name}: no such file, and no file matches it. Check the path.")

@@ -5,7 +5,6 @@ smallest piece that can be read by itself: some lines, some small files, a row g
 a compressed file. Each piece then stands for its points' share of the input.
 """
 
-import math
 import time
 from bisect import bisect_right
 from collections import Counter
@@ -16,6 +15,7 @@ from itertools import accumulate
 from statistics import median
 from typing import Any, NamedTuple, cast
 
+from corpusmill.arrays import GOLDEN
 from corpusmill.batch import Batch
 from corpusmill.reading.heads import HeadReader
 from corpusmill.reading.input_file import InputFile
@@ -31,7 +31,6 @@ _FILES_IN_A_PIECE, _OBJECTS_IN_A_PIECE = 1024, 16  # an object takes several req
 _LEAST_HEAD_BYTES = 2 * MB
 _MOST_POINTS = 2000
 _LEAST_POINTS = 16
-_GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples, less their whole parts, spread most evenly
 
 
 class Weighted(NamedTuple):
@@ -115,7 +114,7 @@ def _around_points(plan: Plan, most_files: int) -> Iterator[Unit]:
             return plan.reader.cut_points(source, _PIECE_BYTES)
 
     for point in range(_MOST_POINTS):
-        position = int((0.5 + point * _GOLDEN) % 1 * starts[-1])
+        position = int((0.5 + point * GOLDEN) % 1 * starts[-1])
         index = bisect_right(starts, position) - 1
         (unit, number), (file, start, _) = places[index], slices[index]
         if file.size <= _PIECE_BYTES:

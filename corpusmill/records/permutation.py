@@ -26,6 +26,8 @@ def permuted(indexes: IntArray, size: int, key: str) -> IntArray:
     >>> sorted(permuted(np.arange(5), 5, "a").tolist())
     [0, 1, 2, 3, 4]
     """
+    if size == 1:  # which would go round 16 times, on average
+        return np.zeros(len(indexes), np.int64)
     half = max(((size - 1).bit_length() + 1) // 2, 2)
     round_keys = np.frombuffer(hashlib.blake2b(key.encode()).digest(), "<u8")[:_ROUNDS]
     values = indexes.astype(np.uint64)

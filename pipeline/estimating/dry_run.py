@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from corpusmill.batch import TRAIN
+from corpusmill.dataset.mixing import Size
 from corpusmill.errors import printable, warn
 from corpusmill.settings import MB, size_text
 from corpusmill.storage import Location
 from pipeline.estimating.estimate import Estimate, estimate
 from pipeline.options import Build
 from pipeline.runners.local.runner import LocalRunner
-from pipeline.summary import Row, print_rows
+from pipeline.summary import Row, counted, print_rows
 
 # For all the builds together. Each gets a part by its size.
 _SAMPLE_BYTES, _LEAST_SAMPLE_BYTES = 64 * MB, 2 * MB
@@ -19,29 +20,31 @@ _SECONDS, _LEAST_SECONDS = 5, 0.3
 _START_UP_SECONDS = 3  # of Beam, the workers and their kernels, beyond what the checks took
 
 
-def print_dry_run(builds: Sequence[Build], checking_seconds: float) -> list[Estimate]:
+def print_dry_run(builds: Sequence[Build], checking_seconds: float) -> list[Size]:
     total = max(sum(build.plan.size for build in builds), 1)
-    estimates, seconds = [], checking_seconds + _START_UP_SECONDS
+    sizes, seconds = [], checking_seconds + _START_UP_SECONDS
+    disk_bytes = extra_bytes = 0.0
     for build in builds:
         job, plan, share = build.job, build.plan, build.plan.size / total
         budget = max(int(share * _SAMPLE_BYTES), _LEAST_SAMPLE_BYTES)
         found = estimate(build, budget, max(share * _SECONDS, _LEAST_SECONDS))
-        estimates.append(found)
+        sizes.append(found.size)
+        disk_bytes += found.disk_bytes
+        extra_bytes = max(extra_bytes, found.extra_bytes)
         workers = LocalRunner(job).worker_count(plan)
         seconds += found.work_seconds / workers
-        files = f"{_counted(len(plan.files), 'file')} in {_counted(plan.unit_count, 'unit')}"
+        files = f"{counted(len(plan.files), 'file')} in {counted(plan.unit_count, 'unit')}"
         print(printable(f"Dry run: {files} would go to {job.output}"))
         rows = [*_rows(build, found)]
         if not builds[1:]:
             rows.append(("time", f"about {_duration(seconds)} here, with --workers {workers}"))
         print_rows([*rows, *(("unknown", each) for each in _unknowns(build, found))])
         _warn_of_rejects(build, found)
-    needed = sum(each.disk_bytes for each in estimates)
-    needed += max(each.extra_bytes for each in estimates)
+    needed = disk_bytes + extra_bytes
     if builds[1:]:
         print(f"In all: about {size_text(needed)} of disk, and {_duration(seconds)} here.")
     _warn_of_small_disk(builds[0].staging.output, needed)
-    return estimates
+    return sizes
 
 
 def _rows(build: Build, found: Estimate) -> Iterator[Row]:
@@ -97,10 +100,6 @@ def _warn_of_small_disk(output: Location, needed: float) -> None:
                 f"the disk is too small: this needs about {size_text(needed)}, and {existing} has "
                 f"{size_text(free)} free. Make room, or choose another output."
             )
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _rounded(value: float) -> int:

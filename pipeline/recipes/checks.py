@@ -69,7 +69,7 @@ def _differing(
         if flag in one.keys and one.keys[flag] is not another.keys.get(flag)
     ]
     return other.document.error(
-        max(own, default=other.line_of(*flags)),
+        max(own, default=other.line),
         f"{first.name} and {other.name} differ in {what}, so their records cannot be mixed. Set it "
         "once, at the top level.",
     )

@@ -35,10 +35,6 @@ class RecipeSource:
     keys: Keys  # its own, over the shared ones
     document: Document
 
-    def line_of(self, *flags: str) -> int:
-        """That of the first of these flags that the recipe gives, or else the source's own."""
-        return next((self.keys[each].line for each in flags if each in self.keys), self.line)
-
     def blaming(self, *flags: str) -> AbstractContextManager[None]:
         return _blaming(self.document, self.name, self.line, self.keys, flags)
 
@@ -96,7 +92,7 @@ class _Flags:
     def __init__(self, document: Document, folder: Location, task: str) -> None:
         self._document, self._folder, self._task = document, folder, task
         self._types = flag_types(TASKS[task])
-        self._paths = {each.name for each in job_flags(TASKS[task]) if each.metadata["is_path"]}
+        self._paths = {each.name for _, each in job_flags(TASKS[task]) if each.metadata["is_path"]}
         del self._types["verbose"]  # which must be known before the recipe is read
 
     def values(self, keys: Keys) -> dict[str, Any]:

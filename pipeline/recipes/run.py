@@ -128,9 +128,7 @@ def _dry_run(recipe: Recipe, decisions: Sequence[Decision], runner: Runner, took
         translate(its_runner, group)
     estimates = iter(dry_run.print_dry_run(builds, took) if builds else ())
     sizes = {
-        each.source.name: next(estimates).size
-        if each.build
-        else _stored(recipe, each.source.name).size
+        each.source.name: next(estimates) if each.build else _stored(recipe, each.source.name).size
         for each in decisions
     }
     tokens = {name: size.tokens for name, size in sizes.items()}

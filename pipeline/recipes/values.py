@@ -11,6 +11,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from yaml import Node, ScalarNode, SequenceNode
 
+from corpusmill.reading.files import WILDCARD
 from corpusmill.storage import Location, scheme_of
 from corpusmill.tokens.sources import is_hub_name
 from pipeline.arguments import COMMA_SEPARATED, flag_types, without_none
@@ -19,7 +20,6 @@ from pipeline.tasks import TASKS
 
 _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "one value"}
-_WILDCARD = re.compile(r"[*?[]")
 
 
 def flag_name(key: str) -> str:
@@ -80,7 +80,7 @@ def from_folder(folder: Location, flag: str, name: str) -> str:
     path = folder / name
     if flag == "vocab" and is_hub_name(name) and not path.exists():
         return name
-    is_pattern = flag in ("input", "exclude") and _WILDCARD.search(name)
+    is_pattern = flag in ("input", "exclude") and WILDCARD.search(name)
     if is_pattern and isinstance(folder, Path) and not path.exists():
         return f"{glob.escape(str(folder))}/{name}"
     return str(path)

@@ -25,17 +25,23 @@ class Figure:
         return sum(self.parts.values())
 
 
+def fates_but_drops(manifest: Manifest) -> dict[str, int]:
+    """What became of the articles that no step dropped."""
+    counts, used = Counter(manifest.counts), "used" if class_counts(manifest) else "to train on"
+    return {
+        used: counts["articles_used"] - counts["articles_held_out"],
+        "held out": counts["articles_held_out"],
+        "empty": counts["articles_empty"],
+        "rejected": counts["articles_rejected"],
+    }
+
+
 def accounts(manifest: Manifest) -> list[Figure]:
     """Wholes, each split into parts that add up to it."""
     counts = Counter(manifest.counts)
     stored = counts["tokens"] - counts["tokens_truncated"]
-    articles = {
-        "used" if class_counts(manifest) else "to train on": counts["articles_used"]
-        - counts["articles_held_out"],
-        "held out": counts["articles_held_out"],
-        "empty": counts["articles_empty"],
-        "rejected": counts["articles_rejected"],
-    } | ({"dropped": counts["articles_dropped"]} if manifest.dropped else {})
+    dropped = {"dropped": counts["articles_dropped"]} if manifest.dropped else {}
+    articles = fates_but_drops(manifest) | dropped
     tokens = {
         "in records": stored,
         f"cut off by {truncating_flag(manifest)}": counts["tokens_truncated"],

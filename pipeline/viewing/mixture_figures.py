@@ -1,6 +1,5 @@
 """What the report on a mixture shows, as numbers."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from corpusmill.dataset.manifest import Manifest
 from corpusmill.dataset.mixing import Blend
 from pipeline.mixture_summary import times_text
 from pipeline.summary import Row, drops_in_detail
+from pipeline.viewing.figures import fates_but_drops
 
 _THEMED_COLOURS = 5
 _MORE_HUES = 140, 325, 180, 55, 95, 15, 240  # for the reasons for dropping, beyond those
@@ -92,10 +92,5 @@ class MixtureView:
 
 
 def _fates(manifest: Manifest) -> dict[str, int]:
-    counts = Counter(manifest.counts)
-    return {
-        "to train on": counts["articles_used"] - counts["articles_held_out"],
-        "held out": counts["articles_held_out"],
-        "empty": counts["articles_empty"],
-        "rejected": counts["articles_rejected"],
-    } | {reason: each["articles"] for reason, each in manifest.dropped.items()}
+    drops = {reason: each["articles"] for reason, each in manifest.dropped.items()}
+    return fates_but_drops(manifest) | drops

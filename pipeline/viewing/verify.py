@@ -17,6 +17,7 @@ from corpusmill.dataset.names import MANIFEST
 from corpusmill.dataset.verify import file_problem, unlisted_shards
 from corpusmill.errors import DatasetError, printable
 from corpusmill.storage import Location
+from pipeline.summary import counted
 
 
 def verify(folder: Location) -> None:
@@ -76,5 +77,5 @@ def _verify_dataset(folder: Location) -> None:
             "--overwrite: the same command gives the same bytes."
         )
     records = sum(shard.records for shard in manifest.shards)
-    shards = f"{len(manifest.shards):,} shard{'s' * (len(manifest.shards) > 1)}"
+    shards = counted(len(manifest.shards), "shard")
     print(printable(f"{folder}: {shards}, {records:,} records, all intact"))
