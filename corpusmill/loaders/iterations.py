@@ -11,7 +11,7 @@ import torch
 from corpusmill.loaders.numpy import Position
 
 _MAX_WORKERS = 1024
-_KEYS = 1 << 32
+_KEYS = 1 << 40
 
 
 class Iterations:
@@ -50,7 +50,9 @@ class Iterations:
             return iteration
         iteration = int(self._counts[worker.id])
         if not self._has_joined:
-            iteration = self._join(iteration, (worker.seed - worker.id) % _KEYS)
+            # Iterators share a seed if the user sets PyTorch's before each epoch.
+            key = (worker.seed - worker.id) * _MAX_WORKERS + worker.num_workers
+            iteration = self._join(iteration, key % _KEYS)
             self._has_joined = True
         self._counts[worker.id] = iteration + 1
         return iteration

@@ -1,11 +1,12 @@
 import copy
 import subprocess
 import sys
+import time
 from itertools import islice
 
 import pytest
 import torch
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, get_worker_info
 from torchdata.stateful_dataloader import StatefulDataLoader
 
 import corpusmill
@@ -55,11 +56,16 @@ def test_workers_change_neither_the_batches_nor_the_epochs(dataset, epochs, work
     assert [listed(loader), listed(loader)] == epochs[6:8]
 
 
-def test_epochs_go_on_when_the_number_of_workers_changes(dataset, epochs):
+@pytest.mark.parametrize("first_to_start", [min, max])
+def test_epochs_go_on_when_the_number_of_workers_changes(dataset, epochs, first_to_start):
+    def hold_back_the_others(worker):
+        time.sleep(0.2 * (worker != first_to_start(range(get_worker_info().num_workers))))
+
     dataset = copy.deepcopy(dataset)
     for expected, workers in zip(epochs, [1, 3, 0, 2, 2, 4], strict=False):
         torch.manual_seed(0)  # so that every DataLoader gives its workers the same seeds
-        assert listed(DataLoader(dataset, batch_size=None, num_workers=workers)) == expected
+        loader = DataLoader(dataset, None, num_workers=workers, worker_init_fn=hold_back_the_others)
+        assert listed(loader) == expected
 
 
 def test_more_workers_than_batches(data):
