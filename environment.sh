@@ -32,6 +32,12 @@ use_environment() {
   fi
 }
 
+TEST_TOOLS=${XDG_CACHE_HOME:-$HOME/.cache}/corpusmill/test-tools
+from_conda() { # program, package: for the tests, if it is missing
+  PATH=$PATH:$TEST_TOOLS/$1/bin
+  command -v "$1" >/dev/null || micromamba create --quiet --yes -p "$TEST_TOOLS/$1" -c conda-forge "$2"
+}
+
 # The extras that the URLs among the arguments need.
 storage_extras() {
   [[ $* != *s3://* ]] || echo s3

@@ -5,12 +5,7 @@ set -euo pipefail
 source "$(dirname "$0")/environment.sh"
 use_environment tensorflow test flink s3 gcp
 
-tools=${XDG_CACHE_HOME:-$HOME/.cache}/corpusmill/test-tools
-export PATH=$PATH:$tools/bin
-from_conda() { # program, package
-  PATH=$PATH:$tools/$1/bin
-  command -v "$1" >/dev/null || micromamba create --quiet --yes -p "$tools/$1" -c conda-forge "$2"
-}
+export PATH=$PATH:$TEST_TOOLS/bin
 from_conda java openjdk=17
 from_conda mvn maven
 from_conda weed seaweedfs
@@ -18,19 +13,19 @@ from_conda weed seaweedfs
 # fake-gcs-server, and the program that starts a worker in Beam's image, on Flink and on Dataflow
 # alike. They are built as one module, so that Google's libraries are compiled once.
 beam=$(python -c 'from importlib.metadata import version; print(version("apache-beam"))')
-if [[ ! -x $tools/bin/beam-boot-$beam ]]; then
+if [[ ! -x $TEST_TOOLS/bin/beam-boot-$beam ]]; then
   from_conda go go
   gcs=github.com/fsouza/fake-gcs-server boot=github.com/apache/beam/sdks/v2/python/container
   module=$(mktemp -d)
   go -C "$module" mod init tools
   go -C "$module" get "$gcs@v1.56.1" "$boot@v$beam"
   # Optimizing would take longer than these programs ever run.
-  go -C "$module" build -gcflags "all=-N -l -dwarf=false" -o "$tools/bin/" "$gcs" "$boot"
-  mv "$tools/bin/container" "$tools/bin/beam-boot-$beam"
+  go -C "$module" build -gcflags "all=-N -l -dwarf=false" -o "$TEST_TOOLS/bin/" "$gcs" "$boot"
+  mv "$TEST_TOOLS/bin/container" "$TEST_TOOLS/bin/beam-boot-$beam"
   rm -r "$module"
 fi
 
 # Most of a small job's time goes to starting Java, and these take a fifth off that.
 export JDK_JAVA_OPTIONS="-XX:+UseSerialGC -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
 cd "$ROOT"
-exec pytest --numprocesses 2 --dist worksteal -m cluster tests/cluster "$@"
+exec pytest --numprocesses 2 --dist worksteal -rfEs -m cluster tests/cluster "$@"

@@ -37,6 +37,11 @@ run "$main/side/fastnlp/bin/python" -m pytest "$collator"_paddle.py "$@"
 # Left to itself, fastNLP would import parts of Paddle that are long gone.
 run env FASTNLP_BACKEND=torch "$main/side/fastnlp/bin/python" -m pytest "$collator"_fastnlp.py "$@"
 
+side_environment s3 python s3fs
+from_conda weed seaweedfs
+run "$main/side/s3/bin/python" -m pytest -m cluster \
+  tests/cluster/test_far_stores.py::test_a_dataloaders_workers_read_a_url "$@"
+
 if [[ -n ${CORPUSMILL_TEST_JITTOR:-} ]]; then
   side_environment jittor python jittor==1.3.8.5 # later ones demand NumPy 1
   config=$(python -c 'import sys; print(sys.base_prefix)')/bin/python3-config

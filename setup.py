@@ -16,7 +16,7 @@ setup(
     long_description_content_type="text/markdown",
     python_requires=">=3.11",
     packages=find_packages(include=["corpusmill*", "pipeline*", "transforms*"]),
-    package_data={"": ["py.typed", "pom.xml", "*.j2"]},
+    package_data={"": ["py.typed", "pom.xml", "*.java", "*.j2"]},
     entry_points={
         "console_scripts": [
             "corpusmill = pipeline.cli:main",

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import corpusmill
 from benchmarks import inputs
+from benchmarks.loaders import BATCH_SIZE
 from benchmarks.measure import measure
 from benchmarks.timings import COMMAND, Case, Timer
 from corpusmill.settings import MB
@@ -20,15 +21,11 @@ from corpusmill.settings import MB
 PARTS = ["recipes", "loading", "dry_run"]
 
 _LOAD = """
-import itertools, sys, time
-import corpusmill
-batches = iter(corpusmill.open(sys.argv[1]).to_numpy(32, repeat=True))
-next(batches)
-started = time.perf_counter()
-print(sum(len(each["input_ids"]) for each in itertools.islice(batches, int(sys.argv[2]))) / (
-    time.perf_counter() - started
-))
+import sys
+from benchmarks.loaders import rate
+print(rate("to_numpy", sys.argv[1], int(sys.argv[2])))
 """
+_TIMED_POSITIONS = 1 << 25  # two windows
 _SIZES = {"KB": 1e3, "MB": 1e6, "GB": 1e9}
 
 
@@ -95,7 +92,7 @@ class Benchmark:
             for folder, count in (ten, 10), (hundred, 100):
                 _copied(one, folder, count)
             rates: dict[Path, list[float]] = {one / "s0": [], ten: []}
-            batches = 2_000_000_000 // 32 // int(str(keys.get("sequence_length", 512))) // 20
+            batches = _TIMED_POSITIONS // BATCH_SIZE // int(str(keys.get("sequence_length", 512)))
             for _ in range(self.options.rounds):
                 for folder, found in rates.items():
                     found.append(float(measure(_loader(folder, batches)).stdout))

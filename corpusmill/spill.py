@@ -17,12 +17,12 @@ from pathlib import Path
 import numpy as np
 
 from corpusmill.arrays import IntArray, offsets_of
+from corpusmill.concurrency import in_parallel
 from corpusmill.errors import CorpusmillError
 from corpusmill.settings import MB
 from corpusmill.storage import (
     Location,
     explaining_writes,
-    in_parallel,
     make_folder,
     read_bytes,
     read_range,

@@ -8,28 +8,29 @@ import io
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
+from corpusmill import object_store
+from corpusmill.concurrency import in_parallel
 from corpusmill.errors import CorpusmillError, InputError, UsageError
+from corpusmill.object_store import ObjectReader, ObjectWriter, client
 from corpusmill.settings import MB
 
 if TYPE_CHECKING:
     from upath import UPath
 
+# Only the functions here may reach a UPath's store: see `object_store.client`.
 Location: TypeAlias = "Path | UPath"
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 CLIENTS = {"s3": "s3fs", "gs": "gcsfs"}  # by scheme: the library through which fsspec reaches it
 
 _EXTRAS = {"s3": "s3", "gs": "gcp"}
 BLOCK_BYTES = 8 << 20  # of one request; a writer holds one for each pass
-_REQUESTS_AT_ONCE = 32
+_BUFFER_BYTES = 1 << 17
 
 MAX_BYTES = 100 * MB  # of a file that an option names
 
@@ -57,24 +58,13 @@ def location(name: "str | os.PathLike[str] | Location", flag: str = "a path") ->
         )
     from upath import UPath
 
-    return UPath(text.rstrip("/"), use_listings_cache=False)  # other machines write there too
+    return UPath(text.rstrip("/"), use_listings_cache=False)  # for a user who lists `Dataset.path`
 
 
 def reason(error: OSError) -> str:
     """The system's words for a failure. A store's client often leaves them out."""
     missing = isinstance(error, FileNotFoundError) and not error.strerror
     return "No such file or bucket" if missing else str(error.strerror or error)
-
-
-@contextmanager
-def client_errors() -> Iterator[None]:
-    """Around a request: each client has its own errors for a missing key or a dead server."""
-    try:
-        yield
-    except OSError:
-        raise
-    except Exception as error:
-        raise OSError(errno.EIO, str(error)) from error
 
 
 @contextmanager
@@ -87,14 +77,6 @@ def explaining_writes(folder: Location) -> Iterator[None]:
             f"{folder}: cannot write ({reason(error)}). Mend that, and run the same command: "
             "finished work is kept."
         ) from None
-
-
-def in_parallel(request: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
-    try:
-        return [*pool.map(request, items)]
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 class Status(NamedTuple):
@@ -116,8 +98,8 @@ class Status(NamedTuple):
 def status_of(path: Location) -> Status:
     if isinstance(path, Path):
         return Status.of_local(path.stat())
-    with client_errors():
-        return Status.of_object(path.fs.info(path.path))
+    with client(path.protocol) as store:
+        return Status.of_object(store.info(path.path))
 
 
 def status_of_open(file: io.BufferedReader) -> Status:
@@ -131,13 +113,15 @@ def status_of_open(file: io.BufferedReader) -> Status:
 def statuses(folder: Location) -> dict[str, Status | None]:
     """That of each file in a folder, and None for all else. A missing folder is empty."""
     found: dict[str, Status | None] = {}
-    with suppress(FileNotFoundError, NotADirectoryError), client_errors():
+    with suppress(FileNotFoundError, NotADirectoryError):
         if isinstance(folder, Path):
             for entry in list(os.scandir(folder)):
                 with suppress(FileNotFoundError):
                     found[entry.name] = Status.of_local(entry.stat()) if entry.is_file() else None
         else:
-            for each in folder.fs.ls(folder.path, detail=True):
+            with client(folder.protocol) as store:
+                listing = store.ls(folder.path, detail=True)
+            for each in listing:
                 if each["name"].rstrip("/") != folder.path.rstrip("/"):
                     name = each["name"].rstrip("/").rpartition("/")[2]
                     found[name] = Status.of_object(each) if each["type"] == "file" else None
@@ -149,9 +133,25 @@ def entries(folder: Location) -> dict[str, int | None]:
     return {name: status.size if status else None for name, status in statuses(folder).items()}
 
 
+def exists(path: Location) -> bool:
+    if isinstance(path, Path):
+        return path.exists()
+    with client(path.protocol) as store:
+        return bool(store.exists(path.path))
+
+
+def is_folder(path: Location) -> bool:
+    if isinstance(path, Path):
+        return path.is_dir()
+    with client(path.protocol) as store:
+        return bool(store.isdir(path.path))
+
+
 def read_bytes(path: Location) -> bytes:
-    with client_errors():
+    if isinstance(path, Path):
         return path.read_bytes()
+    with client(path.protocol) as store:
+        return bytes(store.cat_file(path.path))
 
 
 def read_range(path: Location, start: int, stop: int) -> bytes:
@@ -161,26 +161,27 @@ def read_range(path: Location, start: int, stop: int) -> bytes:
             file.seek(start)
             data = file.read(stop - start)
     else:
-        with client_errors():
-            data = path.fs.cat_file(path.path, start=start, end=stop)
+        with client(path.protocol) as store:
+            data = store.cat_file(path.path, start=start, end=stop)
     if len(data) != stop - start:
         raise EOFError
     return data
 
 
-def open_file(path: Location, block_bytes: int = BLOCK_BYTES) -> io.BufferedReader:
+def open_file(
+    path: Location, block_bytes: int = BLOCK_BYTES, blocks_ahead: int = 0
+) -> io.BufferedReader:
+    """From a store, it fetches a block at a time, and may ask for some before they are read."""
     if isinstance(path, Path):
         return path.open("rb")
-    with client_errors():
-        raw: Any = path.fs.open(path.path, "rb", block_size=block_bytes)
-    return io.BufferedReader(raw)  # fsspec's own readline takes no limit
+    raw = ObjectReader(path.protocol, path.path, block_bytes, blocks_ahead)
+    return io.BufferedReader(raw, min(block_bytes, _BUFFER_BYTES))
 
 
-def create_file(path: Location) -> BinaryIO:
+def create_file(path: Location) -> io.BufferedIOBase:
     if isinstance(path, Path):
         return path.open("wb")
-    file: BinaryIO = path.fs.open(path.path, "wb", block_size=BLOCK_BYTES)
-    return file
+    return ObjectWriter(path.protocol, path.path, BLOCK_BYTES)
 
 
 def write_atomically(path: Location, text: str, *, via: "Location | None" = None) -> None:
@@ -197,8 +198,8 @@ def write_pieces_atomically(
             file.writelines(pieces)
         temporary.replace(path)
     else:
-        with client_errors():
-            path.fs.pipe_file(path.path, b"".join(pieces))
+        with client(path.protocol) as store:
+            store.pipe_file(path.path, b"".join(pieces))
 
 
 def make_folder(folder: Location) -> None:
@@ -206,41 +207,78 @@ def make_folder(folder: Location) -> None:
         folder.mkdir(parents=True, exist_ok=True)
 
 
-# Below, fsspec's mv and rm are avoided: they would take a [ or * in a name for a pattern.
 def move(source: Location, target: Location) -> None:
     if isinstance(source, Path) or isinstance(target, Path):
         Path(str(source)).replace(str(target))
     else:
-        source.fs.cp_file(source.path, target.path)
+        object_store.copy(source.protocol, source.path, target.path, size=None)
         delete(source)
 
 
+class Move(NamedTuple):
+    old_name: str
+    new_name: str
+    size: int | None
+
+
+def move_files(source: Location, target: Location, moves: Sequence[Move]) -> None:
+    """From one folder to another. Somebody else may be making the same moves."""
+
+    def place(each: Move) -> None:
+        old, new = source / each.old_name, target / each.new_name
+        try:
+            if isinstance(old, Path) or isinstance(new, Path):
+                move(old, new)
+            else:
+                object_store.copy(old.protocol, old.path, new.path, each.size)
+        except OSError:
+            if exists(old) or not exists(new):
+                raise
+
+    in_parallel(place, moves)
+    if not isinstance(source, Path):
+        delete_files(source, [each.old_name for each in moves])
+
+
 def delete(path: Location) -> None:
-    with suppress(FileNotFoundError):
-        if isinstance(path, Path):
-            path.unlink()
-        else:
-            path.fs.rm_file(path.path)
-
-
-def delete_folder(folder: Location) -> None:
-    if isinstance(folder, Path):
-        while folder.exists():  # rmtree gives up if another attempt deletes a file before it
-            with suppress(FileNotFoundError):
-                shutil.rmtree(folder)
+    if isinstance(path, Path):
+        path.unlink(missing_ok=True)
     else:
-        with suppress(FileNotFoundError):
-            in_parallel(folder.fs.rm_file, folder.fs.find(folder.path))
+        object_store.delete(path.protocol, [path.path])
+
+
+def delete_files(folder: Location, names: Iterable[str]) -> None:
+    if isinstance(folder, Path):
+        in_parallel(delete, [folder / name for name in names])
+    else:
+        object_store.delete(
+            folder.protocol, [f"{folder.path.rstrip('/')}/{name}" for name in names]
+        )
+
+
+def delete_folder(folder: Location, only_if: Callable[[], bool] = lambda: True) -> None:
+    """A store is listed before `only_if` is asked, so what is written after that is kept."""
+    if isinstance(folder, Path):
+        # rmtree gives up if somebody else deletes a file before it, or adds one.
+        while folder.exists() and only_if():
+            try:
+                shutil.rmtree(folder)
+            except OSError as error:
+                if error.errno not in (errno.ENOENT, errno.ENOTEMPTY):
+                    raise
+    else:
+        with suppress(FileNotFoundError), client(folder.protocol) as store:
+            keys = store.find(folder.path)
+            if keys and only_if():
+                object_store.delete(folder.protocol, keys)
 
 
 def read_text(path: Location, flag: str, max_bytes: int = MAX_BYTES) -> str:
     """A small UTF-8 file that a flag names, such as a vocabulary."""
     try:
-        with client_errors():
-            size = path.stat().st_size
-        if size > max_bytes:
+        if status_of(path).size > max_bytes:
             raise InputError(f"{path}: over {max_bytes // MB} MB. Is this the file for {flag}?")
-        return path.read_text(encoding="utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path)), "utf-8-sig").read()
     except OSError as error:
         raise InputError(f"{path}: {reason(error)}. Check {flag}.") from None
     except UnicodeDecodeError as error:

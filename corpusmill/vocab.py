@@ -8,7 +8,7 @@ from typing import Any, overload
 
 from corpusmill.errors import InputError, UsageError
 from corpusmill.settings import TokenKind, check_choice
-from corpusmill.storage import location, read_text, write_atomically
+from corpusmill.storage import is_folder, location, read_text, write_atomically
 
 COUNTED_VOCAB = "counted-vocab.json"  # its name in a dataset
 UNKNOWN = "<unk>"
@@ -82,7 +82,7 @@ class Vocab:
     def load(cls, path: str | os.PathLike[str]) -> "Vocab":
         """From what `save` or `corpusmill vocab` wrote, or from a dataset's folder."""
         file = location(path, "--vocab")
-        file = file / COUNTED_VOCAB if file.is_dir() else file
+        file = file / COUNTED_VOCAB if is_folder(file) else file
         try:
             return vocab_from_text(read_text(file, "--vocab"))
         except (ValueError, KeyError, TypeError, RecursionError) as error:

@@ -9,7 +9,7 @@ from corpusmill.building.ownership import own_output
 from corpusmill.dataset import names
 from corpusmill.dataset.manifest import Manifest, read_manifest
 from corpusmill.errors import UsageError, printable
-from corpusmill.storage import delete, delete_folder, location, move
+from corpusmill.storage import delete, delete_folder, exists, is_folder, location, move
 from corpusmill.vocab import COUNTED_VOCAB, Vocab
 from pipeline.launch import check_way_is_free, checked_build, choose_runner, run_builds, translate
 from pipeline.options import Job
@@ -45,9 +45,9 @@ def run_job(job: Job) -> Manifest | None:
 
 def count_vocab(job: Job) -> None:
     started, target = time.monotonic(), location(job.output, "--output")
-    if target.is_dir():
+    if is_folder(target):
         raise UsageError(f"{target} is a folder. Name a file, as in --output vocab.json.")
-    if target.exists() and not job.writing.overwrite:
+    if exists(target) and not job.writing.overwrite:
         raise UsageError(f"{target} already exists. Pass --overwrite to replace it.")
     work = target.with_name(f".{target.name}.corpusmill")
     rejects = target.with_name(f"{target.name}.{names.REJECTED}")

@@ -14,7 +14,7 @@ from corpusmill.dataset.manifest import FORMAT_VERSION
 from corpusmill.errors import CorpusmillError, UsageError
 from corpusmill.reading.plan import Plan
 from corpusmill.reading.screening import check_sample
-from corpusmill.storage import Location, location
+from corpusmill.storage import Location, exists, location
 from corpusmill.versions import library_versions, required_versions
 from pipeline.options import Build, Job
 from pipeline.process import export_s3_flags, return_freed_memory
@@ -67,7 +67,7 @@ def run_builds(runner: Runner, builds: Sequence[Build], *, spare_beam: bool = Fa
     """
     with ExitStack() as stack:
         finished = [stack.enter_context(_staged(build, runner)) for build in builds]
-        prepasses_done = [build.staging.prepass_done_path.exists() for build in builds]
+        prepasses_done = [exists(build.staging.prepass_done_path) for build in builds]
         if spare_beam and runner.does_without_beam(builds[0].plan):
             from pipeline.in_process import build_in_process
 
@@ -129,7 +129,7 @@ def _in_turn(bars: Sequence[tuple[AbstractContextManager[Refresh], Staging]]) ->
         def refresh_current() -> None:
             nonlocal refresh, bars
             with suppress(OSError):  # the store did not answer
-                if bars[1:] and bars[0][1].current_launch() is None:
+                if bars[1:] and bars[0][1].has_no_launch():
                     bars = bars[1:]
                     shown.close()
                     refresh = shown.enter_context(bars[0][0])

@@ -8,9 +8,10 @@ from contextlib import contextmanager, suppress
 from tqdm import tqdm
 
 from corpusmill.building.staging import Staging
+from corpusmill.concurrency import in_parallel
 from corpusmill.errors import printable
 from corpusmill.reading.plan import Plan
-from corpusmill.storage import entries, in_parallel, read_bytes
+from corpusmill.storage import entries, read_bytes
 
 COUNTING, BUILDING = "Counting", "Building"
 

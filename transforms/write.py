@@ -3,6 +3,7 @@
 import os
 import uuid
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import apache_beam as beam
@@ -11,7 +12,7 @@ from apache_beam.transforms.combiners import ToList
 
 from corpusmill.batch import Batch
 from corpusmill.building.global_shuffle import GlobalShuffle, in_order
-from corpusmill.building.publishing import publish
+from corpusmill.building.publishing import SharedMoves, publish
 from corpusmill.building.receipts import Written
 from corpusmill.building.resuming import check_output
 from corpusmill.building.staging import Staging
@@ -71,6 +72,9 @@ class WriteExamples(beam.io.WriteToTFRecord):
                 | Round("WriteShuffled", shuffle.targets, shuffle.write, shuffle.is_wanted)
                 | "Order" >> beam.Map(in_order)
             )
+        if not isinstance(staging.output, Path):
+            moves = SharedMoves(staging, options)
+            shards |= Round("MoveShards", moves.plan, moves.move, staging.is_open)
         return shards | "Publish" >> beam.Map(_publish, staging, options)
 
     def _write_alone(self, batches: Iterable[Batch[Any]]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, count
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from corpusmill.batching.quotas import Quotas
 from corpusmill.batching.schedule import Schedule
 from corpusmill.batching.shares import between, in_share_order, share_of_range
 from corpusmill.batching.streamed import Decoder, Row, StreamedBatches, read_once
+from corpusmill.concurrency import in_parallel
 from corpusmill.dataset.manifest import Manifest
 from corpusmill.settings import MaskPolicy
 
@@ -59,11 +61,18 @@ class MixedBatches(StreamedBatches):
         super().__init__(request, self._decoders[0], share, record_shares=weights)
 
     def _epoch(self, epoch: int, skip: int) -> Iterator[Row]:
-        schedule = Schedule(self._quotas.in_epoch(epoch))
-        streams = [
-            chain.from_iterable(self._repeating(source, epoch, taken))
-            for source, taken in enumerate(schedule.taken_before(skip))
-        ]
+        quotas = self._quotas.in_epoch(epoch)
+        schedule = Schedule(quotas)
+        taken = schedule.taken_before(skip)
+
+        def stream(source: int) -> Iterator[Row]:
+            windows = self._repeating(source, epoch, taken[source])
+            is_far = not isinstance(self._requests[source].folder, Path)
+            # Its first window is read now, so that the sources wait for their store together.
+            first = next(windows) if is_far and taken[source] < quotas[source] else ()
+            return chain(first, chain.from_iterable(windows))
+
+        streams = in_parallel(stream, range(len(self._requests)))
         return map(next, map(streams.__getitem__, schedule.sources_from(skip)))
 
     def _repeating(self, source: int, epoch: int, skip: int) -> Iterator[Iterator[Row]]:

@@ -6,7 +6,10 @@ takes the next records of every lane, in proportion to the lane's length, and is
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from io import BufferedReader
 from itertools import chain, islice
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,24 +17,27 @@ import numpy as np
 from corpusmill.arrays import IntArray
 from corpusmill.batching.batches import Request
 from corpusmill.batching.shares import Stretch, between, shuffled, size_of
+from corpusmill.concurrency import ahead
 from corpusmill.dataset.manifest import Manifest
-from corpusmill.dataset.shard_reader import open_shard
+from corpusmill.dataset.shard_reader import checked
 from corpusmill.errors import DatasetError
 from corpusmill.records.permutation import permuted
 from corpusmill.shards import DamagedRecordError
-from corpusmill.storage import BLOCK_BYTES, Location, reason
+from corpusmill.storage import Location, open_file, reason
 
 Window = tuple[IntArray, list[bytes]]  # the records' numbers in the split, and the records
 
-_LEAST_BLOCK_BYTES = 1 << 20
+_LANES = 16
+_BLOCK_BYTES = 3 << 20  # a lane may hold three: the one it reads, the next, and the next shard's
+_LEAST_BLOCK_BYTES = 1 << 19
 
 
 class Budget(NamedTuple):
     """What a reader may hold. The sources of a mixture share what one dataset would have."""
 
-    lanes: int = 16
+    lanes: int = _LANES
     positions: int = 1 << 24  # in a window: 32,768 records of 512
-    block_bytes: int = BLOCK_BYTES  # that a lane fetches from a store at once
+    block_bytes: int = _BLOCK_BYTES  # that a lane fetches from a store at once
 
     def part(self, fraction: float) -> "Budget":
         block = int(self.block_bytes * min(self.lanes * fraction, 1))
@@ -55,9 +61,12 @@ def read_windows(
     starts = bounds.sum(axis=1)
     first = int(np.searchsorted(starts, skip, side="right")) - 1
     readers = [
-        chain.from_iterable(
-            read_stretch(request.folder, request.manifest, each, budget.block_bytes)
-            for each in between(lane, low, size_of(lane))
+        read_stretches(
+            request.folder,
+            request.manifest,
+            between(lane, low, size_of(lane)),
+            budget.lanes // len(lanes),
+            budget.block_bytes,
         )
         for lane, low in zip(lanes, bounds[first].tolist(), strict=True)
     ]
@@ -71,16 +80,39 @@ def read_windows(
         yield np.array([number for number, _ in rows], np.int64), [record for _, record in rows]
 
 
-def read_stretch(
-    folder: Location, manifest: Manifest, stretch: Stretch, block_bytes: int = BLOCK_BYTES
+def read_stretches(
+    folder: Location,
+    manifest: Manifest,
+    stretches: Sequence[Stretch],
+    blocks_ahead: int = _LANES,
+    block_bytes: int = _BLOCK_BYTES,
 ) -> Iterator[tuple[int, bytes]]:
-    """Its records, each with its number in the split."""
-    path = folder / stretch.shard.name
-    numbers = range(stretch.first + stretch.start, stretch.first + stretch.stop)
+    """Their records, each with its number in the split.
+
+    From a store, `blocks_ahead` blocks of the current shard are fetched before they are needed,
+    and the first block of as many later shards. That begins with this call, so that the lanes wait
+    for their first blocks together.
+    """
+
+    def opened(stretch: Stretch) -> BufferedReader:
+        with _explained(path := folder / stretch.shard.name):
+            return open_file(path, block_bytes, blocks_ahead)
+
+    def records(stretch: Stretch, stored: BufferedReader) -> Iterator[tuple[int, bytes]]:
+        numbers = range(stretch.first + stretch.start, stretch.first + stretch.stop)
+        with _explained(path := folder / stretch.shard.name), stored:
+            every = manifest.shard_format.read(checked(stored, path, stretch.shard), path)
+            yield from zip(numbers, islice(every, stretch.start, stretch.stop), strict=True)
+
+    is_local = isinstance(folder, Path)
+    files = map(opened, stretches) if is_local else ahead(opened, stretches, blocks_ahead)
+    return chain.from_iterable(map(records, stretches, files))
+
+
+@contextmanager
+def _explained(path: Location) -> Iterator[None]:
     try:
-        with open_shard(path, stretch.shard, block_bytes) as file:
-            records = manifest.shard_format.read(file, path)
-            yield from zip(numbers, islice(records, stretch.start, stretch.stop), strict=True)
+        yield
     except DamagedRecordError as error:
         raise damaged(path, f"a record {error}") from None
     except FileNotFoundError:

@@ -7,7 +7,7 @@ name, so they vanish however the process ends.
 import tempfile
 from collections.abc import Mapping
 from contextlib import ExitStack
-from itertools import chain, islice
+from itertools import islice
 from typing import IO, Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from corpusmill.arrays import Ragged, offsets_of
 from corpusmill.batching.batches import Request
 from corpusmill.batching.decoding import stored_lists
-from corpusmill.batching.order import damaged, read_stretch
+from corpusmill.batching.order import damaged, read_stretches
 from corpusmill.batching.shares import stretches_of
 from corpusmill.errors import CorpusmillError
 from corpusmill.records.features import Feature
@@ -51,8 +51,7 @@ class Spool:
         types = {feature: np.min_scalar_type(limit - 1) for feature, limit in self._limits.items()}
         schema = {feature: manifest.schema[feature] for feature in files}
         lengths: dict[Feature, list[NDArray[Any]]] = {feature: [] for feature in files}
-        stretches = stretches_of(self._request.shards)
-        numbered = chain.from_iterable(read_stretch(folder, manifest, each) for each in stretches)
+        numbered = read_stretches(folder, manifest, stretches_of(self._request.shards))
         while records := [record for _, record in islice(numbered, _RECORDS_AT_ONCE)]:
             for feature, rows in stored_lists(self._request, records, schema).items():
                 if rows.values.min() < 0 or rows.values.max() >= self._limits[feature]:

@@ -18,6 +18,7 @@ from corpusmill.reading.plan import Unit
 from corpusmill.reading.source import Slice
 from corpusmill.reuse import reused
 from corpusmill.settings import EarlierDataset
+from corpusmill.spill import reading_back
 from corpusmill.storage import Location, read_bytes, write_atomically
 from corpusmill.tokens.tokenizer import Tokenizer
 from corpusmill.tokens.vocabulary import Counted, Vocabulary
@@ -45,7 +46,8 @@ class Staged(Generic[Value]):
             write_atomically(self.path, self.to_text(value))
 
     def read(self) -> str:
-        return read_bytes(self.path).decode()
+        with reading_back(self.path):
+            return read_bytes(self.path).decode()
 
     def load(self) -> Value:
         return self.from_text(self.read())

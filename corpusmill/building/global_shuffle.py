@@ -28,7 +28,7 @@ from corpusmill.settings import MB, OutputOptions
 from corpusmill.shards import DamagedRecordError, shard_format
 from corpusmill.shards.tfrecord import TfRecord
 from corpusmill.spill import Spill, reading_back
-from corpusmill.storage import open_file, read_bytes
+from corpusmill.storage import exists, open_file, read_bytes
 
 UNSHUFFLED = TfRecord({})  # how the units store their records, whatever the dataset's format
 
@@ -77,7 +77,7 @@ class GlobalShuffle:
     def is_wanted(self) -> bool:
         """Not in a retry, once publishing has begun."""
         with self.staging.writing():
-            return self.staging.is_open() and not self.staging.moves_path.exists()
+            return self.staging.is_open() and not exists(self.staging.moves_path)
 
     def sources(self, _: object) -> Iterator[Source]:
         """Each pass keeps its number of shards, unless they would be too near the size limit."""

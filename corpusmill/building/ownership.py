@@ -12,7 +12,7 @@ from corpusmill.dataset.manifest import read_manifest
 from corpusmill.dataset.names import MANIFEST, STAGING, is_dataset_file
 from corpusmill.errors import UsageError
 from corpusmill.reading.input_file import OwnOutput
-from corpusmill.storage import Location, entries, open_file, read_bytes, write_atomically
+from corpusmill.storage import Location, entries, exists, open_file, read_bytes, write_atomically
 
 REPORT_HEAD = "<!doctype html>\n<!-- written by corpusmill report -->\n"
 
@@ -26,7 +26,7 @@ def is_our_report(path: Location) -> bool:
 
 
 def listed_files(output: Location) -> set[str]:
-    if not (output / MANIFEST).exists():
+    if not exists(output / MANIFEST):
         return set()
     return {file.name for file in read_manifest(output).all_files}
 

@@ -1,8 +1,11 @@
 """Moving a finished build into place. It may be killed or retried at any point."""
 
 import json
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 
 from corpusmill.building.assembly import assemble
 from corpusmill.building.ownership import (
@@ -16,18 +19,23 @@ from corpusmill.building.receipts import Written
 from corpusmill.building.resuming import check_output
 from corpusmill.building.staging import LAUNCH, Staging
 from corpusmill.dataset.manifest import Manifest
-from corpusmill.dataset.names import MANIFEST, REPORT
+from corpusmill.dataset.names import MANIFEST, REPORT, is_dataset_file
 from corpusmill.errors import CorpusmillError
 from corpusmill.settings import OutputOptions
 from corpusmill.storage import (
+    Move,
     delete,
+    delete_files,
     delete_folder,
     entries,
-    in_parallel,
-    move,
+    exists,
+    move_files,
     read_bytes,
     write_atomically,
 )
+
+_MOST_MOVES_IN_A_TASK = 250  # a few seconds' work
+_FEWEST_TASKS = 16
 
 
 def publish(
@@ -36,15 +44,39 @@ def publish(
     """Remove the old manifest, move the files in, and put the new manifest in last.
 
     `shuffled` are the files of a global shuffle, which take the place of the units' own.
+    """
+    _persist(staging, partial(_attempt, staging, options, shuffled, leave_moves=False))
 
-    A runner may start two attempts at once, and a store has no lock. So both take the same steps,
-    and one that fails because the other has got further starts again from there.
+
+@dataclass(frozen=True)
+class SharedMoves:
+    """In a store, a move is a copy. So all the workers make those, and `publish` only finishes."""
+
+    staging: Staging
+    options: OutputOptions
+
+    def plan(self, shuffled: Sequence[Written] | None) -> list[list[Move]]:
+        """Publishes up to the moves, and gives those as tasks."""
+        attempt = partial(_attempt, self.staging, self.options, shuffled, leave_moves=True)
+        moves = _persist(self.staging, attempt)
+        count = max(math.ceil(len(moves) / _MOST_MOVES_IN_A_TASK), min(len(moves), _FEWEST_TASKS))
+        return [moves[first::count] for first in range(count)]
+
+    def move(self, moves: Sequence[Move]) -> tuple[()]:
+        with self.staging.writing():
+            move_files(self.staging.folder, self.staging.output, moves)
+        return ()
+
+
+def _persist(staging: Staging, attempt: Callable[[], list[Move]]) -> list[Move]:
+    """A runner may start two attempts at once, and a store has no lock. So both take the same
+    steps, and one that fails because the other has got further starts again from there.
     """
     with staging.writing():
         while True:
             stage = _stage(staging)
             try:
-                return _attempt(staging, options, shuffled)
+                return attempt()
             except (OSError, CorpusmillError):
                 if _stage(staging) == stage:
                     raise
@@ -53,34 +85,45 @@ def publish(
 def _stage(staging: Staging) -> tuple[bool, ...]:
     """How far the attempts have got. Each part changes at most twice."""
     paths = staging.moves_path, staging.output / MANIFEST, staging.launch_path, staging.root
-    return tuple(path.exists() for path in paths)
+    return tuple(map(exists, paths))
 
 
-def _attempt(staging: Staging, options: OutputOptions, shuffled: Sequence[Written] | None) -> None:
+def _attempt(
+    staging: Staging,
+    options: OutputOptions,
+    shuffled: Sequence[Written] | None,
+    *,
+    leave_moves: bool,
+) -> list[Move]:
+    """With `leave_moves`, it stops if there are files to move, and gives those."""
     output, folder = staging.output, staging.folder
     if staging.is_open():
-        if not staging.moves_path.exists():
-            manifest, moves = assemble(staging, options, shuffled)
+        if not exists(staging.moves_path):
+            manifest, names = assemble(staging, options, shuffled)
             if staging.is_guest:
                 _check_output_again(staging, manifest, overwrite=options.overwrite)
             refuse_foreign_files(output, manifest.output_format)
-            claim(output, moves)
+            claim(output, names)
             write_atomically(folder / MANIFEST, manifest.to_json())
-            write_atomically(staging.moves_path, json.dumps(moves))
+            write_atomically(staging.moves_path, json.dumps(names))
         text = read_bytes(folder / MANIFEST).decode()
-        _move_in(staging, json.loads(read_bytes(staging.moves_path)), text)
+        moves = _clear_the_way(staging, json.loads(read_bytes(staging.moves_path)), text)
+        if moves and leave_moves:
+            return moves
+        move_files(folder, output, moves)
         try:
             write_atomically(output / MANIFEST, text, via=folder)
         except FileNotFoundError:
             # The other attempt has tidied up, and we may have undone its last step.
             write_atomically(output / MANIFEST, text)
         delete(staging.launch_path)  # from here on, a retry only tidies up
-    delete_folder(staging.root)
+    delete_folder(staging.root, only_if=staging.has_no_launch)
+    return []
 
 
 def _check_output_again(staging: Staging, manifest: Manifest, *, overwrite: bool) -> None:
     """A user's pipeline holds no lock, so the command may have started or ended a build since."""
-    if (staging.root / LAUNCH).exists():  # it is running, or it was interrupted
+    if exists(staging.root / LAUNCH):  # it is running, or it was interrupted
         with locked(staging.output):
             pass
     if _published(staging) not in (None, manifest.to_json()):
@@ -93,23 +136,20 @@ def _published(staging: Staging) -> str | None:
     return None
 
 
-def _move_in(staging: Staging, moves: dict[str, str], text: str) -> None:
+def _clear_the_way(staging: Staging, staged_names: dict[str, str], text: str) -> list[Move]:
+    """Removes the old dataset, and gives the moves that are still to be made."""
     output, folder = staging.output, staging.folder
     waiting, placed = entries(folder), entries(output)
-    for name, staged in moves.items():
+    for name, staged in staged_names.items():
         if staged not in waiting and name not in placed:
             raise CorpusmillError(f"{folder / staged} has vanished. Run the same command again.")
     if _published(staging) not in (None, text):
         delete(output / MANIFEST)
+        # If that was the other attempt's new manifest, nothing waits now, and we put it back.
+        waiting = entries(folder)
     if REPORT in placed and is_our_report(output / REPORT):  # it describes the old dataset
         delete(output / REPORT)
-    in_parallel(delete, [output / name for name in owned_files(output) - moves.keys()])
-
-    def move_in(name: str) -> None:
-        try:
-            move(folder / moves[name], output / name)
-        except OSError:
-            if (folder / moves[name]).exists() or not (output / name).exists():
-                raise  # or else the other attempt has moved it
-
-    in_parallel(move_in, [name for name, staged in moves.items() if staged in waiting])
+    if any(is_dataset_file(name) for name in placed.keys() - staged_names.keys()):
+        delete_files(output, owned_files(output) - staged_names.keys())
+    pairs = staged_names.items()
+    return [Move(staged, name, waiting[staged]) for name, staged in pairs if staged in waiting]

@@ -8,15 +8,15 @@ from corpusmill.building.receipts import Receipt
 from corpusmill.building.staging import KEPT, Staging
 from corpusmill.dataset.manifest import read_manifest
 from corpusmill.dataset.names import MANIFEST
-from corpusmill.errors import UsageError
+from corpusmill.errors import CorpusmillError, UsageError
 from corpusmill.storage import (
     Location,
-    delete,
+    Move,
+    delete_files,
     delete_folder,
     entries,
-    in_parallel,
     make_folder,
-    move,
+    move_files,
     read_bytes,
     reason,
 )
@@ -47,7 +47,7 @@ def prepare(staging: Staging) -> set[int]:
         keep = {staging.receipt_path(unit).name for unit in finished}
         keep.update(name for receipt in finished.values() for name in receipt.file_names)
         stale = [name for name in sizes.keys() - keep if not name.endswith(KEPT)]
-        in_parallel(delete, [folder / name for name in stale if sizes[name] is not None])
+        delete_files(folder, [name for name in stale if sizes[name] is not None])
         make_folder(staging.progress_folder)
     return set(finished)
 
@@ -58,7 +58,8 @@ def _take_back_moves(staging: Staging) -> None:
     if staging.moves_path.name in waiting and MANIFEST not in placed:
         moves = json.loads(read_bytes(staging.moves_path))
         moved = [name for name, staged in moves.items() if staged not in waiting and name in placed]
-        in_parallel(lambda name: move(staging.output / name, staging.folder / moves[name]), moved)
+        back = [Move(name, moves[name], placed[name]) for name in moved]
+        move_files(staging.output, staging.folder, back)
 
 
 def _is_intact(receipt: Receipt, sizes: dict[str, int | None]) -> bool:
@@ -70,7 +71,7 @@ def _is_intact(receipt: Receipt, sizes: dict[str, int | None]) -> bool:
 def remove_if_useless(staging: Staging) -> None:
     """After a failure, leave no hidden folder behind that a later run has no use for."""
     output = staging.output
-    with suppress(OSError):
+    with suppress(OSError, CorpusmillError):
         launch = staging.current_launch()
         if launch is None or _is_published(staging):
             delete_folder(staging.folder)

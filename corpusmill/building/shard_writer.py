@@ -3,7 +3,7 @@
 import hashlib
 import math
 from bisect import bisect_right
-from typing import BinaryIO
+from io import BufferedIOBase
 
 from corpusmill.arrays import Ragged, offsets_of
 from corpusmill.building.receipts import Written
@@ -19,7 +19,7 @@ class HashedFile:
 
     def __init__(self, path: Location) -> None:
         self._path, self._digest, self._size = path, hashlib.sha256(), 0
-        self._file: BinaryIO | None = None
+        self._file: BufferedIOBase | None = None
 
     def write(self, data: bytes | memoryview) -> None:
         self._file = self._file or create_file(self._path)

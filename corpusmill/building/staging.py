@@ -20,13 +20,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from corpusmill.building.receipts import Receipt
+from corpusmill.concurrency import in_parallel
 from corpusmill.dataset.names import MANIFEST, STAGING
 from corpusmill.errors import CorpusmillError
 from corpusmill.storage import (
     Location,
+    delete_folder,
     entries,
+    exists,
     explaining_writes,
-    in_parallel,
     make_folder,
     read_bytes,
     write_atomically,
@@ -106,11 +108,14 @@ class Staging:
         except (FileNotFoundError, NotADirectoryError):
             return None
 
+    def has_no_launch(self) -> bool:
+        return self.current_launch() is None
+
     def is_open(self) -> bool:
         """For workers: False in a retry that comes after publishing. Raises if it is not ours."""
         with self.writing():
             launch = self.current_launch()
-            if launch is None and not (self.output / MANIFEST).exists():
+            if launch is None and not exists(self.output / MANIFEST):
                 raise CorpusmillError(
                     f"{self.output}: a worker does not share this --output. {SHARING_ADVICE}"
                 )
@@ -120,6 +125,16 @@ class Staging:
                 f"share it. {SHARING_ADVICE}"
             )
         return launch is not None
+
+    def awaits_prepass(self) -> bool:
+        """For workers: False too in a job that is submitted again after its first reading."""
+        with self.writing():
+            return self.is_open() and not exists(self.prepass_done_path)
+
+    def clear_late_files(self) -> None:
+        """For a worker that was cut off, and went on after others had published the dataset."""
+        if self.has_no_launch():
+            delete_folder(self.folder, only_if=self.has_no_launch)
 
     def claim(self, phase: str, unit: int) -> bool:
         """In a local folder: whether this worker is the first to ask for the unit."""
@@ -131,7 +146,8 @@ class Staging:
         return True
 
     def finished_units(self) -> set[int]:
-        names = entries(self.folder)
+        with self.writing():
+            names = entries(self.folder)
         return {int(name.removesuffix(_RECEIPT)) for name in names if name.endswith(_RECEIPT)}
 
     def receipts(self) -> list[Receipt]:

@@ -102,3 +102,4 @@ class UnitWriter:
             for name, text in vocabulary.items():
                 write_atomically(self._staging.folder / name, text)
             write_atomically(self._staging.receipt_path(self._unit), receipt.to_json())
+        self._staging.clear_late_files()

@@ -10,6 +10,7 @@ from types import GenericAlias
 from typing import Any, TypeVar, get_origin
 
 from corpusmill.batch import VALIDATION, Dropped
+from corpusmill.concurrency import Result
 from corpusmill.dataset.names import (
     KNOWN_TO_VERSION_1,
     MANIFEST,
@@ -21,7 +22,7 @@ from corpusmill.dataset.names import (
 from corpusmill.errors import DatasetError, UsageError
 from corpusmill.records.features import TEXT, WORD_STARTS, Feature, Kind, Schema
 from corpusmill.shards import DEFAULT, SUFFIXES, ShardFormat, format_name, shard_format
-from corpusmill.storage import Location, Result, open_file, read_bytes, reason
+from corpusmill.storage import Location, exists, is_folder, open_file, read_bytes, reason
 
 FORMAT_VERSION = 2  # the newest that this release reads
 OPTIONAL = ("labels", "sources", "dropped", "more_files", "feature_kinds")  # left out if empty
@@ -74,9 +75,8 @@ class StoredFile:
     @staticmethod
     def describe(path: Location) -> "StoredFile":
         with open_file(path) as file:
-            return StoredFile(
-                path.name, path.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest()
-            )
+            digest = hashlib.file_digest(file, "sha256")
+            return StoredFile(path.name, file.tell(), digest.hexdigest())
 
 
 @dataclass(frozen=True)
@@ -264,9 +264,9 @@ def _entry(kind: type[Entry], document: dict[str, Any]) -> Entry:
 
 
 def _why_no_manifest(folder: Location) -> str:
-    if (folder / STAGING).exists() or (folder / RECIPE_STATE).exists():
+    if exists(folder / STAGING) or exists(folder / RECIPE_STATE):
         return "its build has not finished. Wait for it, or run the same command again."
-    if folder.is_dir():
+    if is_folder(folder):
         return (
             f"no {MANIFEST}, so it is not a whole dataset. Pass the --output of a finished build."
         )

@@ -9,11 +9,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from corpusmill.concurrency import in_parallel
 from corpusmill.dataset.manifest import MIXTURE, read_document, read_manifest
 from corpusmill.dataset.mixing import MAX_SOURCES, Blend, SourceDataset
 from corpusmill.dataset.names import MANIFEST, source_name_problem
 from corpusmill.errors import DatasetError
-from corpusmill.storage import Location, in_parallel, read_bytes
+from corpusmill.storage import Location, read_bytes
 
 _FORMAT_VERSION = 2  # the oldest whose readers know a mixture, whatever the newest becomes
 

@@ -1,16 +1,14 @@
-"""Opening a shard, and only if it is still the one that the dataset was opened with."""
+"""Reading a shard only if it is still the one that the dataset was opened with."""
 
 import hashlib
 import io
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from corpusmill.dataset.manifest import Shard
 from corpusmill.errors import DatasetError
-from corpusmill.storage import BLOCK_BYTES, Location, open_file, status_of_open
+from corpusmill.storage import Location, status_of_open
 
 _BUFFER_BYTES = 1 << 17
 
@@ -22,16 +20,12 @@ class SeenShard(Shard):
     revision: str | None  # of its file at that time
 
 
-@contextmanager
-def open_shard(
-    path: Location, shard: Shard | None = None, block_bytes: int = BLOCK_BYTES
-) -> Iterator[io.BufferedIOBase]:
-    with open_file(path, block_bytes) as stored:
-        yield _checked(stored, path, shard) if isinstance(shard, SeenShard) else stored
-
-
-def _checked(file: io.BufferedReader, path: Location, shard: SeenShard) -> io.BufferedReader:
-    """A new file with the same bytes, such as a copy or the same build again, is as good."""
+def checked(file: io.BufferedReader, path: Location, shard: Shard) -> io.BufferedReader:
+    """What to read an open shard through. A new file with the same bytes, such as a copy or the
+    same build again, is as good as the old one.
+    """
+    if not isinstance(shard, SeenShard):
+        return file
     if status_of_open(file) != (shard.bytes, shard.revision):
         if hashlib.file_digest(file, "sha256").hexdigest() != shard.sha256:
             raise _changed(path)
@@ -39,7 +33,7 @@ def _checked(file: io.BufferedReader, path: Location, shard: SeenShard) -> io.Bu
     if isinstance(file.raw, io.FileIO):
         os.lseek(file.fileno(), 0, os.SEEK_SET)
         return io.BufferedReader(_Watched(file.raw, path), _BUFFER_BYTES)
-    return file  # a store's client keeps to the version that it opened
+    return file  # a store's reader keeps to the version that it opened
 
 
 class _Watched(io.RawIOBase):

@@ -37,7 +37,7 @@ def open_earlier(
                 raise _damaged(folder / file.name, "missing or cut short")
         StoredOrigins(folder)
         if rewriting is not None:
-            _warn_of_other_rewriting(folder, manifest, rewriting)
+            warn_of_other_rewriting(f"{folder} and this build", manifest.options, rewriting)
         datasets.append(EarlierDataset(folder.name, str(folder), _digest(manifest)))
     return named_apart(datasets)
 
@@ -108,10 +108,11 @@ def _check_fit(folder: Location, manifest: Manifest, policy: DedupPolicy) -> Non
         )
 
 
-def _warn_of_other_rewriting(folder: Location, manifest: Manifest, ours: Mapping[str, Any]) -> None:
+def warn_of_other_rewriting(both: str, theirs: Mapping[str, Any], ours: Mapping[str, Any]) -> None:
+    """`both` names the two builds whose options these are."""
     for name in _REWRITING:
-        if (manifest.options.get(name) or None) != (ours[name] or None):
+        if (theirs.get(name) or None) != (ours[name] or None):
             warn(
-                f"{folder} and this build differ in --{name}, so a copy is missed where that "
-                "flag rewrites one of the two."
+                f"{both} differ in --{name}, so a copy is missed where that flag rewrites one of "
+                "the two."
             )

@@ -7,9 +7,8 @@ import numpy as np
 
 from corpusmill.dataset.manifest import Manifest, Shard, StoredFile
 from corpusmill.dataset.names import is_shard
-from corpusmill.dataset.shard_reader import open_shard
 from corpusmill.shards import DamagedRecordError
-from corpusmill.storage import Location, entries
+from corpusmill.storage import Location, entries, open_file
 
 _POSITIONS_AT_ONCE = 1 << 20
 _USUAL_WIDTH = 1024  # of a feature whose length varies
@@ -41,7 +40,7 @@ def unlisted_shards(folder: Location, manifest: Manifest) -> Iterator[str]:
 def _shard_problem(folder: Location, manifest: Manifest, shard: Shard) -> str | None:
     width = sum(each or _USUAL_WIDTH for each in manifest.features.values())
     seen = 0
-    with open_shard(folder / shard.name) as file:
+    with open_file(folder / shard.name) as file:
         stored = manifest.shard_format.read(file, folder / shard.name)
         while True:
             records: list[bytes] = []

@@ -6,13 +6,14 @@ from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
 
+from corpusmill.concurrency import in_parallel
 from corpusmill.dataset.manifest import Manifest
 from corpusmill.dataset.mixing import MAX_SOURCES
 from corpusmill.dataset.mixture_manifest import is_mixture, read_mixture
 from corpusmill.errors import DatasetError, UsageError
 from corpusmill.loaders.dataset import Dataset, open_dataset
 from corpusmill.loaders.mixture import Mixture
-from corpusmill.storage import Location, in_parallel, location
+from corpusmill.storage import Location, location
 
 Named = str | os.PathLike[str] | Dataset
 

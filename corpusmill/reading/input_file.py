@@ -5,17 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from corpusmill.concurrency import Result, in_parallel
 from corpusmill.errors import InputError
-from corpusmill.storage import (
-    Location,
-    Result,
-    in_parallel,
-    location,
-    open_file,
-    reason,
-    scheme_of,
-    status_of,
-)
+from corpusmill.storage import Location, location, read_range, reason, scheme_of, status_of
 
 
 class InputFile(NamedTuple):
@@ -28,8 +20,7 @@ class InputFile(NamedTuple):
         """Its first bytes, as stored."""
         try:
             if scheme_of(self.path):
-                with open_file(location(self.path), size) as file:
-                    return file.read(size)
+                return self._range(min(size, self.size))
             descriptor = os.open(self.path, os.O_RDONLY)  # a file object takes twice as long
             try:
                 return os.read(descriptor, min(size, self.size))
@@ -37,6 +28,12 @@ class InputFile(NamedTuple):
                 os.close(descriptor)
         except OSError as error:
             raise self._unreadable(error) from None
+
+    def _range(self, size: int) -> bytes:
+        try:
+            return read_range(location(self.path), 0, size) if size else b""
+        except EOFError:
+            raise self._changed("its size") from None
 
     @contextmanager
     def unchanged(self) -> Iterator[None]:
@@ -53,11 +50,13 @@ class InputFile(NamedTuple):
 
     def _refuse_change(self) -> None:
         if (found := status_of(location(self.path))) != (self.size, self.revision):
-            what = "it" if found.size == self.size else "its size"
-            raise InputError(
-                f"{self.path}: {what} changed during the run, or a worker has another copy of it. "
-                "Run again when it is complete."
-            )
+            raise self._changed("it" if found.size == self.size else "its size")
+
+    def _changed(self, what: str) -> InputError:
+        return InputError(
+            f"{self.path}: {what} changed during the run, or a worker has another copy of it. Run "
+            "again when it is complete."
+        )
 
     def _unreadable(self, error: OSError) -> InputError:
         return InputError(f"{self.path}: {reason(error)}. Check the file.")

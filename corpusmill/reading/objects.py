@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from corpusmill.errors import InputError
+from corpusmill.object_store import client
 from corpusmill.reading.input_file import InputFile, OwnOutput
-from corpusmill.storage import Status, client_errors, reason
+from corpusmill.storage import Status, reason
 
 if TYPE_CHECKING:
     from upath import UPath
@@ -17,9 +18,9 @@ _FROM_FIRST_WILDCARD = re.compile(r"/[^/]*[*?[].*", re.DOTALL)
 def find_objects(path: "UPath", output: OwnOutput | None) -> tuple[list[InputFile], set[str]]:
     """What a URL, prefix or glob names, and the hidden objects and markers that were skipped."""
     try:
-        with client_errors():
-            root, matches = _matches(path)
-            found = [*_contents(path, matches)]
+        with client(path.protocol) as store:
+            root, matches = _matches(store, path.path)
+            found = [*_contents(store, matches)]
     except OSError as error:
         raise InputError(
             f"{path}: {reason(error)}. Check the path, the credentials and the endpoint."
@@ -46,15 +47,14 @@ def find_objects(path: "UPath", output: OwnOutput | None) -> tuple[list[InputFil
     return files, skipped
 
 
-def _matches(path: "UPath") -> tuple[str, dict[str, Any]]:
+def _matches(store: Any, key: str) -> tuple[str, dict[str, Any]]:
     """The prefix before any wildcard, and what the path names, by key."""
-    key = path.path.rstrip("/")
-    key = key.removesuffix("/**")  # all that is in a folder
+    key = key.rstrip("/").removesuffix("/**")  # all that is in a folder
     try:
-        return key, {key: path.fs.info(key)}
+        return key, {key: store.info(key)}
     except FileNotFoundError:
         root = _FROM_FIRST_WILDCARD.sub("", key)
-    matches = path.fs.glob(key, detail=True) if root != key else {}
+    matches = store.glob(key, detail=True) if root != key else {}
     names_hidden = "/." in key[len(root) :]
     return root, {
         name.rstrip("/"): info
@@ -63,7 +63,7 @@ def _matches(path: "UPath") -> tuple[str, dict[str, Any]]:
     }
 
 
-def _contents(path: "UPath", matches: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+def _contents(store: Any, matches: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     """Each object's description, with the match that led to it."""
     listed = None
     for match, info in sorted(matches.items(), key=lambda item: item[0].split("/")):
@@ -71,7 +71,7 @@ def _contents(path: "UPath", matches: dict[str, Any]) -> Iterator[tuple[str, Any
             yield match, info
         elif listed is None or not match.startswith(f"{listed}/"):
             listed = match
-            for each in path.fs.find(match, detail=True).values():
+            for each in store.find(match, detail=True).values():
                 if each["type"] == "file" and not each["name"].endswith("/"):  # a folder's marker
                     yield match, each
 

@@ -1,5 +1,6 @@
 """An open slice of an input file: what every format's reader is given."""
 
+import io
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -160,9 +161,20 @@ def _value(row: object, path: str) -> object:
 
 @contextmanager
 def open_source(
-    part: Slice, options: InputOptions, *, number: int = 0, peek: bool = False
+    part: Slice,
+    options: InputOptions,
+    *,
+    number: int = 0,
+    peek: bool = False,
+    content: bytes | None = None,
 ) -> Iterator[Source]:
-    """With `peek`, little will be read, so little is fetched ahead from a store."""
+    """With `peek`, little will be read, so little is fetched ahead from a store.
+
+    `content` is the whole file, if it has been fetched already.
+    """
+    if content is not None:
+        yield Source(part, io.BytesIO(content), options, number)
+        return
     path = location(part.file.path)
     with part.file.unchanged(), open_file(path, CHUNK_BYTES) if peek else open_file(path) as raw:
         yield Source(part, raw, options, number)

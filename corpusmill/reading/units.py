@@ -1,17 +1,23 @@
 """Reading one work unit."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
 
 from corpusmill.batch import Batch
+from corpusmill.concurrency import REQUESTS_AT_ONCE, ahead
 from corpusmill.reading.formats.small_files import neighbours
-from corpusmill.reading.plan import Unit
+from corpusmill.reading.plan import SMALL_FILE_BYTES, Unit
 from corpusmill.reading.readers import Reader
 from corpusmill.reading.source import Slice, open_source
+from corpusmill.settings import MB
+from corpusmill.storage import scheme_of
+
+_FETCHED_AHEAD_BYTES = 32 * MB
 
 
 @dataclass(frozen=True)
@@ -40,12 +46,13 @@ def read_unit(unit: Unit, reader: Reader, whole: Batch[None]) -> Iterator[Batch[
 
 
 def _batches(unit: Unit, reader: Reader, batcher: Any) -> Iterator[Batch[Any]]:
-    first = 0
+    first, contents = 0, _small_objects(unit.slices)
     for parts in neighbours(unit.slices):
         if (articles := reader.read_small_files(parts, first)) is None:
             for number, part in enumerate(parts, first):
-                yield from _read_slice(part, number, reader, batcher)
+                yield from _read_slice(part, number, next(contents), reader, batcher)
         else:
+            deque(islice(contents, len(parts)), maxlen=0)
             batcher.ledger.counts["input_bytes"] += sum(part.end for part in parts)
             rows = iter([articles])
             while batcher.fill(rows):
@@ -54,9 +61,29 @@ def _batches(unit: Unit, reader: Reader, batcher: Any) -> Iterator[Batch[Any]]:
     yield batcher.take(last=True)
 
 
-def _read_slice(part: Slice, number: int, reader: Reader, batcher: Any) -> Iterator[Batch[Any]]:
+def _small_objects(parts: Sequence[Slice]) -> Iterator[bytes | None]:
+    """For each part, its content if it is a small object in a store. Many are fetched at once."""
+    if not (sizes := [part.file.size for part in parts if _is_small_object(part)]):
+        return repeat(None)
+    return ahead(_fetch, parts, min(_FETCHED_AHEAD_BYTES // (max(sizes) + 1), REQUESTS_AT_ONCE))
+
+
+def _is_small_object(part: Slice) -> bool:
+    return part.file.size < SMALL_FILE_BYTES and bool(scheme_of(part.file.path))
+
+
+def _fetch(part: Slice) -> bytes | None:
+    if not _is_small_object(part):
+        return None
+    with part.file.unchanged():
+        return part.file.head(part.file.size)
+
+
+def _read_slice(
+    part: Slice, number: int, content: bytes | None, reader: Reader, batcher: Any
+) -> Iterator[Batch[Any]]:
     reported, batcher.file = 0, number
-    with open_source(part, reader.options, number=number) as source:
+    with open_source(part, reader.options, number=number, content=content) as source:
         rows = reader.read_in_bulk(source)
         while batcher.fill(rows):
             position = max(source.bytes_read, reported)

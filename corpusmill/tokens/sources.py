@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from corpusmill.errors import InputError, warn
-from corpusmill.storage import Location, client_errors, location, read_text, reason, scheme_of
+from corpusmill.storage import Location, exists, is_folder, location, read_text, reason, scheme_of
 
 VOCAB = "vocab.txt"
 TOKENIZER = "tokenizer.json"
@@ -35,8 +35,7 @@ class Source:
             return _download_if_there(self.hub_name, file_name)
         path = self.path.with_name(file_name)
         try:
-            with client_errors():
-                return path if path.exists() else None
+            return path if exists(path) else None
         except OSError as error:
             raise InputError(f"{path}: {reason(error)}. Check --vocab.") from None
 
@@ -49,12 +48,12 @@ def locate(name: str) -> Source:
     path = location(name, "--vocab") if scheme_of(name) else Path(name)
     if scheme_of(name) and path.suffix.lower() in (".txt", ".json"):
         return Source(path)  # unasked, so that a store's refusal is explained when it is read
-    if path.is_dir():
+    if is_folder(path):
         for file_name in TOKENIZER, VOCAB:
-            if (path / file_name).exists():
+            if exists(path / file_name):
                 return Source(path / file_name)
         raise InputError(f"{name}: no tokenizer.json or vocab.txt in this folder. Check --vocab.")
-    if path.exists() or not is_hub_name(name):
+    if exists(path) or not is_hub_name(name):
         return Source(path)
     return Source(_download(name), hub_name=name)
 

@@ -18,7 +18,7 @@ from corpusmill.errors import UsageError
 from corpusmill.histograms import UNKNOWN_CHARACTERS
 from corpusmill.reading.batches import Rows
 from corpusmill.settings import SpecialTokenOptions
-from corpusmill.storage import client_errors, location, open_file
+from corpusmill.storage import exists, location, open_file
 from corpusmill.text.paragraphs import Paragraphs
 from corpusmill.text.sentences import Sentences
 from corpusmill.tokens.encoder import Encoder
@@ -67,8 +67,8 @@ def load_vocabulary(name: str, lower_case: bool | None, flags: SpecialTokenOptio
 
 def _is_counted(name: str) -> bool:
     path = location(name, "--vocab")
-    with suppress(OSError), client_errors():  # read_tokenizer explains those
-        if (path / COUNTED_VOCAB).exists():
+    with suppress(OSError):  # read_tokenizer explains those
+        if exists(path / COUNTED_VOCAB):
             return True
         with open_file(path) as file:
             return FORMAT.encode() in file.read(200)

@@ -8,6 +8,7 @@ from typing import Any
 
 from corpusmill.curating.signatures import VERSION
 from corpusmill.dataset.mixture_manifest import listed_sources
+from corpusmill.dataset.stored_signatures import warn_of_other_rewriting
 from corpusmill.errors import DatasetError, warn
 from corpusmill.reading.plan import Plan
 from corpusmill.settings import EarlierDataset, flags_of
@@ -59,6 +60,8 @@ def _above(source: RecipeSource, earlier: Sequence[Decision]) -> list[EarlierDat
         name, job = each.source.name, each.source.job
         if _curating(job).dedup and _curating(job).dedup_policy.fits(curating.dedup_policy):
             fitting.append(EarlierDataset(name, job.output, each.ingredients.digest, True))
+            flags = vars(_curating(job).cleaning), vars(curating.cleaning)
+            warn_of_other_rewriting(f"{name} and {source.name}", *flags)
         else:
             others.append(name)
     if others:

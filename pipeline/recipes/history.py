@@ -10,7 +10,7 @@ OUTPUT/.corpusmill-recipe/
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +21,7 @@ from corpusmill.errors import DatasetError
 from corpusmill.storage import (
     Location,
     delete,
+    exists,
     explaining_writes,
     make_folder,
     read_bytes,
@@ -93,7 +94,7 @@ class History:
 
     def is_known(self) -> bool:
         """Whether a recipe has built in that folder."""
-        return self._built.exists() or self._begun.exists()
+        return exists(self._built) or exists(self._begun)
 
     def why_build(self, wanted: Ingredients) -> str | None:
         """None if the dataset that is there will do."""
@@ -101,7 +102,7 @@ class History:
         if MANIFEST not in found:
             if STAGING in found:
                 return "its build is unfinished"
-            return "its dataset is gone" if self._built.exists() else "it is new"
+            return "its dataset is gone" if exists(self._built) else "it is new"
         try:
             manifest = read_manifest(self._dataset)
         except DatasetError:
@@ -109,7 +110,8 @@ class History:
         for file in manifest.all_files:
             if not (status := found.get(file.name)) or status.size != file.bytes:
                 return f"its {file.name} is missing or cut short"
-        built = self._finished_unnoticed() or _read(self._built, "digest", manifest.digest)
+        built = self._finished_unnoticed()
+        built = built or _read(self._built, lambda note: note["digest"] == manifest.digest)
         if built is None:
             return "nothing says what the dataset there was built from"
         return ", and ".join(wanted.changes_since(built)) or None
@@ -129,9 +131,7 @@ class History:
 
     def _finished_unnoticed(self) -> Ingredients | None:
         """A cluster's job can publish after its launcher is gone."""
-        if (begun := _read(self._begun)) and (revision := self._revision()):
-            return None if _read(self._begun, "replaces", revision) else begun
-        return None
+        return _read(self._begun, lambda note: self._revision() not in (None, note["replaces"]))
 
     def _revision(self) -> str | None:
         status = statuses(self._dataset).get(MANIFEST)
@@ -143,10 +143,9 @@ class History:
             write_atomically(path, json.dumps({"ingredients": vars(ingredients), **more}))
 
 
-def _read(path: Location, key: str = "", value: str | None = None) -> Ingredients | None:
-    """None if the note is missing or damaged, or has another value for that key."""
+def _read(path: Location, holds: Callable[[dict[str, Any]], bool]) -> Ingredients | None:
+    """None if the note is missing or damaged, or if `holds` is not true of it."""
     with suppress(FileNotFoundError, NotADirectoryError, ValueError, LookupError, TypeError):
-        note = json.loads(read_bytes(path))
-        if not key or note[key] == value:
+        if holds(note := json.loads(read_bytes(path))):
             return Ingredients(**note["ingredients"])
     return None

@@ -8,6 +8,7 @@ from contextlib import nullcontext, suppress
 from etils import epy
 
 from corpusmill.building.ownership import is_our_report, locked
+from corpusmill.concurrency import Item
 from corpusmill.dataset.manifest import read_manifest
 from corpusmill.dataset.mixing import Blend, SourceDataset
 from corpusmill.dataset.mixture_manifest import mixture_document
@@ -15,7 +16,6 @@ from corpusmill.dataset.names import MANIFEST, RECIPE_STATE, REPORT, STAGING
 from corpusmill.errors import CorpusmillError, UsageError, printable
 from corpusmill.reuse import reusing
 from corpusmill.storage import (
-    Item,
     Location,
     delete,
     entries,

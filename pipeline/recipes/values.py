@@ -12,7 +12,7 @@ from typing import Any, Literal, get_args, get_origin
 from yaml import Node, ScalarNode, SequenceNode
 
 from corpusmill.reading.files import WILDCARD
-from corpusmill.storage import Location, scheme_of
+from corpusmill.storage import Location, exists, scheme_of
 from corpusmill.tokens.sources import is_hub_name
 from pipeline.arguments import COMMA_SEPARATED, flag_types, without_none
 from pipeline.recipes.document import Document, Entry, described, is_empty, line_of
@@ -78,9 +78,9 @@ def from_folder(folder: Location, flag: str, name: str) -> str:
     if scheme_of(name) or name.startswith(("/", "~")):
         return name
     path = folder / name
-    if flag == "vocab" and is_hub_name(name) and not path.exists():
+    if flag == "vocab" and is_hub_name(name) and not exists(path):
         return name
     is_pattern = flag in ("input", "exclude") and WILDCARD.search(name)
-    if is_pattern and isinstance(folder, Path) and not path.exists():
+    if is_pattern and isinstance(folder, Path) and not exists(path):
         return f"{glob.escape(str(folder))}/{name}"
     return str(path)

@@ -12,6 +12,7 @@ from apache_beam.options.pipeline_options import (
     PortableOptions,
     SetupOptions,
     StandardOptions,
+    WorkerOptions,
 )
 from apache_beam.runners.runner import PipelineState, create_runner
 
@@ -82,18 +83,23 @@ class RemoteRunner(Runner):
             raise UsageError(" ".join(str(error).split())) from None
 
     def ship_package(self, builds: Sequence[Build], scratch: Path) -> None:
-        """Have Beam stage this package, and its requirements at the versions installed here."""
+        """Have Beam stage this package, and its requirements at the versions installed here.
+
+        An image of the user's own has those already, and may have no route to a package index.
+        """
         setup = self.options.view_as(SetupOptions)
+        setup.extra_packages = [*(setup.extra_packages or []), str(write_wheel(scratch))]
+        # Or Beam would download them all here, and upload them with every job.
+        setup.requirements_cache = setup.requirements_cache or "skip"
         schemes = {
             scheme_of(name) for each in builds for _, name in each.job.task.paths_for_workers
         }
         schemes.add(scheme_of(self.job.output))
-        lines = pinned_requirements(schemes)
+        has_image = self.options.view_as(WorkerOptions).sdk_container_image
+        lines = [] if has_image else pinned_requirements(schemes)
         if setup.requirements_file:
             lines.append(read_text(Path(setup.requirements_file), "--requirements_file"))
-        requirements = scratch / "requirements.txt"
-        requirements.write_text("\n".join(lines) + "\n")
-        setup.requirements_file = str(requirements)
-        # Or Beam would download them all here, and upload them with every job.
-        setup.requirements_cache = setup.requirements_cache or "skip"
-        setup.extra_packages = [*(setup.extra_packages or []), str(write_wheel(scratch))]
+        if lines:
+            requirements = scratch / "requirements.txt"
+            requirements.write_text("\n".join(lines) + "\n")
+            setup.requirements_file = str(requirements)

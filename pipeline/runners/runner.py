@@ -125,7 +125,12 @@ def error_from_traceback(text: str) -> errors.CorpusmillError:
     if match := _OUR_ERROR.search(text):
         error: errors.CorpusmillError = getattr(errors, match[1], errors.CorpusmillError)(match[2])
         return error
-    # Flink's Java frames are indented, like Python's.
+    return errors.CorpusmillError(
+        f"the pipeline failed: {root_cause(text)}. --verbose shows where."
+    )
+
+
+def root_cause(text: str) -> str:
+    """The last line of a traceback that is not a frame. Java's are indented, like Python's."""
     last_line = [line for line in text.strip().splitlines() if line[:1].strip()][-1]
-    last_line = re.sub(r"^RuntimeError: Pipeline \S+ failed in state ", "", last_line)
-    return errors.CorpusmillError(f"the pipeline failed: {last_line}. --verbose shows where.")
+    return re.sub(r"^Caused by: |^RuntimeError: Pipeline \S+ failed in state ", "", last_line)

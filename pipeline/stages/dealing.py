@@ -12,7 +12,7 @@ from corpusmill.building.assets import Assets
 from corpusmill.building.staging import Staging
 from corpusmill.curating.duplicates import Search, UnitFindings
 from corpusmill.reading.plan import Unit
-from corpusmill.storage import write_atomically
+from corpusmill.storage import exists, write_atomically
 from corpusmill.versions import check_versions, required_versions
 from transforms.step import Collection, Step, Transform
 
@@ -20,7 +20,8 @@ from transforms.step import Collection, Step, Transform
 class DealUnits(Transform):
     """Turns one start signal into the list of work units, spread over the workers.
 
-    With `resume`, finished units are left out, so a runner's retry repeats little.
+    With `resume`, finished units are left out, so a runner's retry repeats little. Without, they
+    are for a prepass, and all are left out if that is finished.
     """
 
     def __init__(self, staging: Staging, *, resume: bool) -> None:
@@ -39,14 +40,15 @@ class DealUnits(Transform):
 
 def _list(_: object, staging: Staging, resume: bool, versions: Mapping[str, str]) -> Iterator[Unit]:
     check_versions(versions)
-    if staging.is_open():
+    if staging.is_open() if resume else staging.awaits_prepass():
         finished = staging.finished_units() if resume else set()
         yield from (unit for unit in Assets(staging).units.load() if unit.index not in finished)
 
 
 def _accept(unit: Unit, staging: Staging, resume: bool, versions: Mapping[str, str]) -> bool:
     check_versions(versions)
-    return staging.is_open() and not (resume and staging.receipt_path(unit.index).exists())
+    with staging.writing():
+        return staging.is_open() and not (resume and exists(staging.receipt_path(unit.index)))
 
 
 class TakeUnits(Transform):

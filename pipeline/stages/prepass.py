@@ -64,7 +64,7 @@ def run_prepass(rows: Collection, steps: list[Transform], assets: Assets) -> Col
             staged.append(rows | step)
         elif isinstance(step, DropDuplicates):
             search = step.search(staging.dedup_folder)
-            staged.append(step.find(rows, staging.dedup_folder, staging.is_open))
+            staged.append(step.find(rows, staging.dedup_folder, staging.awaits_prepass))
         else:
             rows |= f"{step.label}ToCount" >> step
     done = staged[0] if len(staged) == 1 else staged | beam.Flatten() | "Await" >> Count.Globally()
@@ -94,7 +94,7 @@ class _Sum(beam.CombineFn):
 
 
 def _stage_total(total: Any, target: Any, conclude: Any) -> None:
-    if target.staging.is_open():
+    if target.staging.awaits_prepass():
         target.save(conclude(total))
 
 

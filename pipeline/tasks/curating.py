@@ -17,6 +17,7 @@ from corpusmill.settings import (
     CleanPolicy,
     Dedup,
     EarlierDataset,
+    InputOptions,
     check_dedup,
     flag,
     group,
@@ -29,6 +30,7 @@ with epy.lazy_imports():
     from corpusmill.curating import blocklist as blocking
     from corpusmill.curating import cleaner, exclusion, signatures, user_function
     from corpusmill.dataset import stored_signatures
+    from corpusmill.reading import readers
     from transforms import deduplicate
 
 if TYPE_CHECKING:
@@ -68,6 +70,9 @@ class Curating:
     def fields(self) -> tuple[str, ...]:
         """Those that must be read along with the text."""
         return tuple(dict.fromkeys(Condition.parse(each).path for each in self.keep_if or ()))
+
+    def reader(self, reading: InputOptions, **options: Any) -> readers.Reader:
+        return readers.ArticleReader(reading, other_fields=self.fields, **options)
 
     def load(self, tokenizer: Tokenizer | None) -> staged.Criteria:
         policy, rewrite = self.cleaning, None

@@ -79,8 +79,7 @@ class Gpt(Task):
         ]
 
     def reader(self, reading: InputOptions) -> readers.Reader:
-        keep_empty = self.layout.compat is not None
-        return readers.ArticleReader(reading, keep_empty, other_fields=self.curating.fields)
+        return self.curating.reader(reading, keep_empty=bool(self.layout.compat))
 
     def load(self) -> staged.Loaded:
         tokenizer = self.tokenizing.load(compat=self.layout.compat)
@@ -138,8 +137,7 @@ class Unilm(Task):
         return self.layout.record_shape
 
     def reader(self, reading: InputOptions) -> readers.Reader:
-        keep_empty = self.layout.compat is not None
-        return readers.ArticleReader(reading, keep_empty, other_fields=self.curating.fields)
+        return self.curating.reader(reading, keep_empty=bool(self.layout.compat))
 
     def load(self) -> staged.Loaded:
         tokenizer = self.tokenizing.load(compat=self.layout.compat)

@@ -75,9 +75,8 @@ class Roberta(Task):
 
     def reader(self, reading: InputOptions) -> readers.Reader:
         if self.segmented:
-            return readers.ArticleReader(reading, separator=" ", other_fields=self.curating.fields)
-        keep_empty = self.layout.compat is not None
-        return readers.ArticleReader(reading, keep_empty, other_fields=self.curating.fields)
+            return self.curating.reader(reading, separator=" ")
+        return self.curating.reader(reading, keep_empty=bool(self.layout.compat))
 
     def load(self) -> staged.Loaded:
         tokenizer = self.tokenizing.load(for_masks=True, compat=self.layout.compat)

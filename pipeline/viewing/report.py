@@ -13,7 +13,7 @@ from corpusmill.dataset.manifest import Manifest, read_manifest
 from corpusmill.dataset.mixture_manifest import is_mixture, read_mixture
 from corpusmill.errors import CorpusmillError, DatasetError, UsageError, printable
 from corpusmill.settings import size_text
-from corpusmill.storage import Location, location, open_file, reason, write_atomically
+from corpusmill.storage import Location, exists, location, open_file, reason, write_atomically
 from pipeline.mixture_summary import times_text
 from pipeline.options import ReportOptions
 from pipeline.summary import drops_in_detail, left_out, rewritten, tokenizer_rows
@@ -28,7 +28,7 @@ _REJECTS_SHOWN = 10
 def report(folder: Location, options: ReportOptions) -> None:
     page = _mixture_page(folder) if is_mixture(folder) else _dataset_page(folder)
     target = location(options.output, "--output") if options.output else folder / names.REPORT
-    if not options.output and target.exists() and not is_our_report(target):
+    if not options.output and exists(target) and not is_our_report(target):
         raise UsageError(f"{target} is in the way, and is not corpusmill's. Pass --output FILE.")
     try:
         write_atomically(target, page)

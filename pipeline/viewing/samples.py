@@ -10,7 +10,7 @@ import numpy as np
 
 from corpusmill.arrays import IntArray
 from corpusmill.batching.decoding import DynamicMasker, random_states
-from corpusmill.batching.order import damaged, read_stretch
+from corpusmill.batching.order import damaged, read_stretches
 from corpusmill.batching.shares import between, stretches_of
 from corpusmill.dataset.manifest import Manifest
 from corpusmill.dataset.origins import Origin, StoredOrigins
@@ -72,7 +72,7 @@ class Sampler:
         for stretch in between(self._stretches, start, start + count):
             shard = stretch.shard.name
             origins = stored and iter(stored.of_records(shard, stretch.start, stretch.stop))
-            for number, record in read_stretch(self._folder, self._manifest, stretch):
+            for number, record in read_stretches(self._folder, self._manifest, [stretch], 1):
                 make = self._text_sample if self._manifest.is_text else self._token_sample
                 sample = make(number, shard, record)
                 yield replace(sample, origins=next(origins)) if origins else sample

@@ -7,7 +7,7 @@ import uuid
 class Prefix:
     def __init__(self, filesystem, scheme):
         self.filesystem, self._key = filesystem, f"bucket/{uuid.uuid4().hex}"
-        self.url = f"{scheme}://{self._key}"
+        self.scheme, self.url = scheme, f"{scheme}://{self._key}"
 
     def write(self, name, content, **metadata):
         data = content if isinstance(content, bytes) else content.encode()

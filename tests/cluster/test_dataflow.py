@@ -17,8 +17,8 @@ from apache_beam.transforms.environments import EmbeddedPythonEnvironment
 from corpusmill.reading.input_file import InputFile
 from pipeline.runners.dataflow import DataflowRunner
 from tests.cluster.stores import Prefix
-from tests.corpora import ROOT, SAMPLE, write
-from tests.outputs import digests
+from tests.corpora import ROOT, SAMPLE, SAMPLE_TEXTS, json_lines, made_up_articles, write
+from tests.outputs import digests, manifest_of
 
 pytestmark = pytest.mark.cluster
 
@@ -37,7 +37,7 @@ def store(gs, monkeypatch):
 
 @pytest.fixture
 def launch(command, store):
-    def run(*flags, **changes):
+    def run(*flags, task="roberta", **changes):
         given = {
             "project": "my-project",
             "region": "europe-west1",
@@ -46,7 +46,7 @@ def launch(command, store):
             "output": f"{store.url}/out",
         }
         pairs = [f"--{name}={value}" for name, value in (given | changes).items() if value]
-        return command("build", "roberta", "--runner=DataflowRunner", "--no_auth", *pairs, *flags)
+        return command("build", task, "--runner=DataflowRunner", "--no_auth", *pairs, *flags)
 
     return run
 
@@ -159,6 +159,15 @@ def test_a_dry_run_stages_the_package_and_pinned_requirements(dry_run, store, vo
     assert store.digests("out") == store.digests("tmp") == {}
 
 
+def test_an_image_of_the_users_gets_only_the_requirements_that_they_name(dry_run, vocab, tmp_path):
+    flags = ["--vocab", vocab, "--sdk_container_image", "registry.example.com/worker"]
+    _, artifacts = dry_run(*flags)
+    assert "requirements.txt" not in artifacts
+    assert artifacts["extra_packages.txt"].strip().endswith(b".whl")
+    _, artifacts = dry_run(*flags, "--requirements_file", write(tmp_path / "more.txt", "six"))
+    assert artifacts["requirements.txt"].split() == [b"six"]
+
+
 def test_all_steps_can_fuse_between_one_reshuffle_and_publishing(dry_run, vocab):
     job, _ = dry_run("--vocab", vocab)
     (environment,) = job.proto_pipeline.components.environments.values()
@@ -176,7 +185,10 @@ def test_all_steps_can_fuse_between_one_reshuffle_and_publishing(dry_run, vocab)
     (main,) = [stage for stage in stages if "ReadUnits" in stage]
     assert all(step in main for step in ("Tokenize", "MaskWholeWords", "WriteUnits"))
     assert any("DealUnits-List" in stage for stage in stages if stage != main)
-    assert any("Publish" in stage for stage in stages)
+    (planning,) = [stage for stage in stages if "MoveShards-Plan" in stage]
+    (moving,) = [stage for stage in stages if "MoveShards-Work" in stage]
+    (publishing,) = [stage for stage in stages if "Publish" in stage]
+    assert len({main, planning, moving, publishing}) == 4
 
 
 def test_the_graph_does_not_grow_with_the_input_or_the_dictionary(
@@ -202,6 +214,37 @@ def test_a_job_is_staged_submitted_and_awaited(launch, service, store, build, vo
     staged = {name.rpartition("/")[2] for name in store.digests("tmp")}
     assert {package.name for package in pool.packages} < staged
     assert (pool.num_workers, any(name.endswith(".whl") for name in staged)) == (7, True)
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        "roberta --dupe_factor 2 --output_format parquet --shuffle global",
+        "gpt --output_format megatron",
+        "text --min_chars 40",
+    ],
+)
+def test_every_filter_and_format_goes_through_the_service(
+    launch, service, store, build, vocab, tmp_path, job
+):
+    task, *flags = job.split()
+    texts = made_up_articles(60)
+    source = write(tmp_path / "in.jsonl", json_lines([*SAMPLE_TEXTS, *texts, *texts[40:]]))
+    old = build("text", "--dedup", "near", output="old", vocab=None).dataset()
+    code = write(tmp_path / "f.py", "def f(text):\n    return text if len(text) % 9 else None\n")
+    flags += ["--dedup", "near", "--function", f"{code}:f", "--keep_if", "text < '的'"]
+    flags += ["--blocklist", write(tmp_path / "words", "足球\n渡船")]
+    flags += ["--exclude", write(tmp_path / "eval", json_lines(texts[:6]))]
+    flags += ["--vocab", vocab] * (task != "text")
+    local = build(task, *flags, "--dedup_against", old, input=source, vocab=None).dataset()
+    assert len(manifest_of(local)["dropped"]) >= 5
+    paths = {
+        "input": store.write("in.jsonl", source.read_bytes()),
+        "dedup_against": store.upload(old, "old"),
+    }
+    outcome = launch(*flags, task=task, **paths)
+    assert outcome.status == 0, outcome.stderr
+    assert store.digests("out") == digests(local)
 
 
 def test_a_recipe_is_one_job_whose_sources_wait_for_those_above(service, store, kitchen):

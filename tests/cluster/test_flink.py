@@ -21,9 +21,12 @@ from apache_beam.coders import VarIntCoder
 
 from pipeline.runners.flink import cluster as local
 from pipeline.runners.flink.cluster import installed_jars, local_cluster
-from pipeline.runners.flink.job_server import _maven_jars
+from pipeline.runners.flink.jars import maven_jars
+from pipeline.runners.flink.java import Java
 from pipeline.runners.flink.rest import Flink
+from pipeline.runners.flink.runner import FlinkRunner
 from tests import waiting
+from tests.cluster.libraries import flink_with_beam
 from tests.cluster.stores import Prefix
 from tests.corpora import (
     ROOT,
@@ -39,6 +42,7 @@ from tests.corpora import (
 from tests.decoders import END, saved, small_bpe
 from tests.installing import install
 from tests.outputs import digests, manifest_of
+from tests.sockets import addresses, ever_listening, listening
 from tests.waiting import HANG_SECONDS, is_gone
 
 pytestmark = pytest.mark.cluster
@@ -57,8 +61,7 @@ def cluster(tmp_path_factory):
             patch.delenv("AWS_SECRET_ACCESS_KEY", raising=False)
             patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
             folder = tmp_path_factory.mktemp("flink")
-            libraries = [*installed_jars(), _maven_jars("1.20") / "*"]
-            started = stack.enter_context(local_cluster("java", libraries, 2, folder))
+            started = stack.enter_context(local_cluster(Java("java"), flink_with_beam(), 2, folder))
         yield started
 
 
@@ -245,16 +248,14 @@ def test_cleaning_filtering_and_deduplicating_give_the_local_runners_bytes(
     assert reasons <= manifest_of(tmp_path / "out")["dropped"].keys()
 
 
-def test_a_recipe_is_one_job_that_gives_the_local_runners_bytes(submit, cluster, kitchen):
+def test_a_recipe_too_long_for_one_job_gets_another(cluster, kitchen, monkeypatch):
     del kitchen.sources["news"]
-    assert kitchen.run(output="local", dedup="exact").status == 0
-    jobs = len(cluster.flink.request("/jobs")["jobs"])
-    program = [SCRIPTS / "corpusmill", "run", kitchen.write(output="out"), "--runner=FlinkRunner"]
-    finish(submit("--workers", 1, program=program))
-    assert len(cluster.flink.request("/jobs")["jobs"]) == jobs + 1
+    assert kitchen.run(output="local").status == 0
+    monkeypatch.setattr(FlinkRunner, "builds_at_once", 1)
+    flags = ["--runner=FlinkRunner", "--flink_master", cluster.flink.url, "--workers", 1]
+    assert kitchen.run(*flags, output="out").stderr.count("Flink job") == 2
     for name in ".", *kitchen.sources:
         assert digests(kitchen.output / name) == digests(kitchen.folder / "local" / name)
-    assert kitchen.rebuilt() == {}
 
 
 def test_vocab_gives_the_local_runners_file(submit, command, task_inputs, tmp_path):
@@ -268,17 +269,15 @@ def test_vocab_gives_the_local_runners_file(submit, command, task_inputs, tmp_pa
 def test_a_killed_task_manager_changes_nothing_and_the_scripts_cluster_stops(
     start, source, local_digests, tmp_path
 ):
-    arguments = ["roberta", *source, "--dupe_factor", 30]
+    arguments = ["roberta", *source, "--seed", 7]
     launcher = start(*arguments, "--output", tmp_path, "--workers", 4)
     wait_for(lambda: len([*tmp_path.glob(".*/*/*.receipt")]) >= 1)
     family = launcher.children(recursive=True)
     javas = launcher.children()
     managers = [java for java in javas if "TaskManagerRunner" in " ".join(java.cmdline())]
     assert len(managers) == 2
-    for java in javas:
-        if "FlinkJobServerDriver" not in " ".join(java.cmdline()) and java not in managers:
-            listening = [each.laddr.ip for each in java.net_connections() if not each.raddr]
-            assert {address.removeprefix("::ffff:") for address in listening} == {"127.0.0.1"}
+    assert len(listening(managers[0])) > 6  # Flink's own, and Beam's for the workers
+    assert addresses(listening(launcher)) == {"127.0.0.1"}
     managers[0].kill()
     _, stderr = launcher.communicate(timeout=HANG_SECONDS)
     assert (launcher.returncode, "submitted again" in stderr) == (0, True), stderr
@@ -295,8 +294,10 @@ def test_a_cluster_without_beam_that_restarts_jobs_gets_over_a_killed_task_manag
         "classloader.resolve-order": "child-first",  # Flink's default
     }
     monkeypatch.setattr(local, "_configuration", lambda *rest: configuration(*rest) | theirs)
-    arguments = ["roberta", *source, "--dupe_factor", 30]
-    with local_cluster("java", installed_jars(), 1, tmp_path_factory.mktemp("flink")) as cluster:
+    arguments = ["roberta", *source, "--seed", 7]
+    with local_cluster(
+        Java("java"), installed_jars(), 1, tmp_path_factory.mktemp("flink")
+    ) as cluster:
         flags = ["--flink_master", cluster.flink.url, "--number_of_execution_retries", 0]
         launcher = start(*arguments, "--output", tmp_path, *flags)
         wait_for(lambda: len([*tmp_path.glob(".*/*/*.receipt")]) >= 2)
@@ -309,8 +310,8 @@ def test_a_cluster_without_beam_that_restarts_jobs_gets_over_a_killed_task_manag
 def test_a_killed_launcher_takes_its_own_cluster_with_it(start, tmp_path):
     launcher = start("gpt", "--input", SAMPLE, "--output", tmp_path / "out")
     announced(launcher)
+    wait_for(lambda: len(launcher.children()) == 4)  # the last of them submits the job
     family = launcher.children(recursive=True)
-    assert len(launcher.children()) == 4
     launcher.kill()
     wait_for(lambda: all(map(is_gone, family)))
 
@@ -352,14 +353,16 @@ def test_a_global_shuffle_from_s3_to_s3_with_beams_flags_for_the_keys(
 
 def test_loopback_workers_are_threads_of_the_launcher(submit, source, local_digests, tmp_path):
     arguments = ["roberta", *source, "--dupe_factor", 2]
-    finish(submit(*arguments, "--output", tmp_path, "--environment_type", "LOOPBACK"))
+    launcher = submit(*arguments, "--output", tmp_path, "--environment_type", "LOOPBACK")
+    assert addresses(ever_listening(launcher, pause=0.3)) == {"127.0.0.1"}
+    finish(launcher)
     assert digests(tmp_path) == local_digests(*arguments)
 
 
-def test_a_job_server_jar_can_run_flink_inside_itself_here_with_a_bpe(
+def test_beams_own_jar_can_run_flink_inside_itself_on_loopback_here_with_a_bpe(
     start, local_digests, tmp_path
 ):
-    jars = sorted(_maven_jars("1.20").iterdir())
+    jars = maven_jars("1.20")
     with zipfile.ZipFile(tmp_path / "server.jar", "w") as jar:
         paths = " ".join(path.as_uri() for path in jars)
         lines = [paths[start : start + 60] for start in range(0, len(paths), 60)]
@@ -367,7 +370,9 @@ def test_a_job_server_jar_can_run_flink_inside_itself_here_with_a_bpe(
     vocab = saved(tmp_path, small_bpe(END))
     arguments = ["gpt", "--input", SAMPLE, "--vocab", vocab, "--packing", "dense"]
     flags = ["--flink_master", "[local]", "--flink_job_server_jar", tmp_path / "server.jar"]
-    finish(start(*arguments, "--output", tmp_path / "out", "--workers", 1, *flags))
+    launcher = start(*arguments, "--output", tmp_path / "out", "--workers", 1, *flags)
+    assert addresses(ever_listening(launcher, pause=0.3)) == {"127.0.0.1"}
+    finish(launcher)
     assert digests(tmp_path / "out") == local_digests(*arguments)
 
 
@@ -377,6 +382,12 @@ def test_a_workers_error_comes_back_as_one_line(submit, vocab, tmp_path):
     line = finish(submit("gpt", "--input", source, "--output", tmp_path / "out", *flags), 2)
     assert line.startswith(f"corpusmill: error: {source}:1: the file ends inside a JSON array")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_worker_program_that_is_missing_is_one_line_with_the_remedy(submit, vocab, tmp_path):
+    flags = ["--environment_type=PROCESS", "--environment_options=process_command=no-such-worker"]
+    launcher = submit("gpt", "--input", SAMPLE, "--vocab", vocab, "--output", tmp_path, *flags)
+    assert "Install corpusmill there" in finish(launcher, 1)
 
 
 def test_workers_with_a_disk_of_their_own_fail_the_job(submit, vocab, tmp_path):
@@ -405,7 +416,8 @@ def test_workers_that_have_only_beam_get_all_else_from_a_launcher_installed_from
     )
     pip(sys.executable, "install", "--no-deps", "--target", "site", *tmp_path.glob("*.whl"))
     shutil.rmtree(tmp_path / "src")
-    assert (tmp_path / "site/pipeline/runners/flink/pom.xml").exists()
+    for name in "pom.xml", "OnLoopback.java":
+        assert (tmp_path / "site/pipeline/runners/flink" / name).exists()
 
     # What Beam's image holds: the SDK, and its boot program. An old tokenizers is in the way.
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "image"], check=True)

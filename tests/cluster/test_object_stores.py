@@ -4,7 +4,6 @@ import itertools
 import os
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,6 @@ import pyarrow.parquet
 import pytest
 
 import corpusmill
-from corpusmill.building import publishing
 from corpusmill.dataset.names import is_dataset_file
 from corpusmill.reading.files import find_files
 from corpusmill.reading.input_file import OwnOutput
@@ -24,20 +22,6 @@ from tests.loading import listed
 from tests.outputs import digests
 
 pytestmark = pytest.mark.cluster
-
-
-@pytest.fixture(params=["s3", "gs"])
-def store(request):
-    return Prefix(request.getfixturevalue(request.param), request.param)
-
-
-@pytest.fixture
-def build_to(command, vocab):
-    def run(output, task="gpt", *flags, input=SAMPLE, vocab=vocab):
-        paths = ["--input", input, "--vocab", vocab, "--output", output]
-        return replace(command("build", task, *paths, *flags), output=location(output))
-
-    return run
 
 
 @pytest.fixture
@@ -179,42 +163,6 @@ def test_rejects_name_the_object_and_a_higher_limit_resumes(store, build_to):
     again = build_to(output, "gpt", "--max_rejected", 0.5, input=source)
     assert (again.status, again.stderr) == (0, "Resuming: 1 of 1 units are done.\n")
     assert corpusmill.open(output).manifest["rejects"] == {"not_json": 1}
-
-
-def test_publishing_can_be_retried_after_any_request(s3, build, build_to, monkeypatch):
-    """On a store, a move is a copy and a deletion, and may stop between the two."""
-    expected, publish = digests(build().dataset()), publishing.publish
-    older = build("roberta", "--dupe_factor", 1, output="older").dataset()
-    for allowed in itertools.count():
-        store, steps, calls = Prefix(s3, "s3"), itertools.count(), []
-        store.upload(older, "out")
-
-        def failing(original, steps=steps, allowed=allowed):
-            def call(*args, **kwargs):
-                if next(steps) == allowed:
-                    raise KeyboardInterrupt
-                return original(*args, **kwargs)
-
-            return call
-
-        def publish_twice(*arguments, calls=calls):
-            with monkeypatch.context() as patch:
-                for name in "cp_file", "rm_file", "pipe_file":
-                    filesystem = arguments[0].output.fs
-                    patch.setattr(filesystem, name, failing(getattr(filesystem, name)))
-                try:
-                    publish(*arguments)
-                except KeyboardInterrupt:
-                    calls.append("crashed")
-            publish(*arguments)
-
-        with monkeypatch.context() as patch:
-            patch.setattr("transforms.write.publish", publish_twice)
-            build_to(f"{store.url}/out", "gpt", "--overwrite").dataset()
-        assert store.digests("out") == expected
-        if not calls:
-            break
-    assert allowed > 10
 
 
 def test_an_object_that_gcs_unpacks_as_it_serves_it_is_refused(gs, build):

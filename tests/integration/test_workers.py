@@ -6,11 +6,13 @@ import subprocess
 import termios
 from contextlib import suppress
 
+import psutil
 import pytest
 
 from tests.corpora import json_lines, write
 from tests.decoders import END, saved, small_bpe
 from tests.outputs import digests, manifest_of, messages
+from tests.sockets import addresses, ever_listening
 
 pytestmark = pytest.mark.slow
 
@@ -37,9 +39,14 @@ def test_two_workers_give_the_bytes_of_one_with_a_bpe(job, tmp_path):
     assert digests(tmp_path / "1") == digests(tmp_path / "2")
 
 
-def test_beams_threads_give_the_same_bytes(job, unbroken, tmp_path):
-    subprocess.run(job(tmp_path, "--direct_running_mode", "multi_threading"), check=True)
-    assert digests(tmp_path) == unbroken
+@pytest.mark.parametrize("mode", ["multi_processing", "multi_threading"])
+def test_processes_and_threads_give_the_same_bytes_and_listen_on_loopback_alone(
+    job, unbroken, tmp_path, mode
+):
+    launcher = psutil.Popen(job(tmp_path, "--direct_running_mode", mode))
+    sockets = ever_listening(launcher, pause=0.05)
+    assert (launcher.returncode, digests(tmp_path)) == (0, unbroken)
+    assert (len(sockets), addresses(sockets)) == (4, {"127.0.0.1"})
 
 
 def test_the_same_workers_count_the_vocabulary_and_then_build(job, tmp_path):

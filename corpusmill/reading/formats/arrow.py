@@ -30,22 +30,24 @@ def cut_points(source: Source) -> list[int]:
 def count_rows(source: Source) -> int:
     """Those of the slice, which this reads."""
     with explaining_damage(source, "Arrow"):
-        reader = _open(source)
-        is_file = isinstance(reader, pyarrow.ipc.RecordBatchFileReader)
-        return sum(map(len, (_file_batches if is_file else _stream_batches)(source, reader)))
+        return sum(map(len, _batches(source)))
 
 
 def read_batches(source: Source, wanted: Wanted) -> Iterator[NumberedBatch]:
     with explaining_damage(source, "Arrow"):
         names = _open(source).schema.names
         columns = wanted.among(names, source)
-        reader = _open(source, included_fields=[*map(names.index, columns)])
-        is_file = isinstance(reader, pyarrow.ipc.RecordBatchFileReader)
-        for batch in (_file_batches if is_file else _stream_batches)(source, reader):
+        for batch in _batches(source, included_fields=[*map(names.index, columns)]):
             _check_offsets(batch)
             first = source.line_count + 1
             source.line_count += len(batch)
             yield first, batch
+
+
+def _batches(source: Source, **options: Any) -> Iterator[Any]:
+    reader = _open(source, **options)
+    is_file = isinstance(reader, pyarrow.ipc.RecordBatchFileReader)
+    return (_file_batches if is_file else _stream_batches)(source, reader)
 
 
 def _open(source: Source, **options: Any) -> Any:

@@ -24,27 +24,32 @@ def cut_points(source: Source) -> list[int]:
 def count_rows(source: Source) -> int:
     """Those of the slice."""
     with explaining_damage(source, "Parquet"):
-        metadata, part = _open(source).metadata, source.part
-        groups = [n for n, at in enumerate(_starts(metadata)) if part.start <= at < part.end]
+        metadata = _open(source).metadata
+        groups = [n for n, start in enumerate(_starts(metadata)) if _is_in_slice(start, source)]
         return sum(metadata.row_group(index).num_rows for index in groups)
 
 
 def read_batches(source: Source, wanted: Wanted) -> Iterator[NumberedBatch]:
     with explaining_damage(source, "Parquet"):
         file = _open(source)
-        columns, part = wanted.among(file.schema_arrow.names, source), source.part
+        columns = wanted.among(file.schema_arrow.names, source)
         strings = _string_columns(file, columns)
         unexpanded = _open(source, metadata=file.metadata, read_dictionary=[*strings.values()])
         first = 1
         for index, start in enumerate(_starts(file.metadata)):
-            # Clamped, so that a group with a damaged offset fails instead of belonging to no slice.
-            if part.start <= min(max(start, 0), part.file.size - 1) < part.end:
+            if _is_in_slice(start, source):
                 rows, number = _rows_at_once(unexpanded, index, strings), first
                 reader = file if rows else unexpanded
                 for batch in reader.iter_batches(rows or 1, [index], columns, use_threads=False):
                     yield number, batch
                     number += len(batch)
             first += file.metadata.row_group(index).num_rows
+
+
+def _is_in_slice(start: int, source: Source) -> bool:
+    """Clamped, so that a group with a damaged offset fails instead of belonging to no slice."""
+    part = source.part
+    return part.start <= min(max(start, 0), part.file.size - 1) < part.end
 
 
 def _string_columns(file: Any, columns: Sequence[str]) -> dict[int, str]:

@@ -1,1 +1,1 @@
-"""Running on Flink: the job server, a cluster on this machine, and its workers."""
+"""Running on Flink: submitting, a cluster on this machine, and its workers."""

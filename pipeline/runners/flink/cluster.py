@@ -8,12 +8,16 @@ from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 
 from corpusmill.errors import CorpusmillError
-from pipeline.runners.flink.java import HOST, JavaProcess, free_port
+from pipeline.runners.flink.java import HOST, Java, JavaProcess, free_port
 from pipeline.runners.flink.rest import Flink
 
 TASK_MANAGERS = 2
+ON_LOOPBACK = {
+    **dict.fromkeys(["jobmanager.bind-host", "taskmanager.bind-host", "rest.bind-address"], HOST),
+    **dict.fromkeys(["jobmanager.rpc.address", "taskmanager.host", "rest.address"], HOST),
+}
 
-_HEAP_MB_PER_SLOT = 1500  # a ceiling: only a global shuffle comes near it, with one shard a slot
+_HEAP_MB_PER_SLOT = 1500  # a ceiling, which is seldom approached: the data stays in Python
 _JOB_MANAGER = "org.apache.flink.runtime.entrypoint.StandaloneSessionClusterEntrypoint"
 _TASK_MANAGER = "org.apache.flink.runtime.taskexecutor.TaskManagerRunner"
 _LOGGING = """\
@@ -48,19 +52,18 @@ def installed_jars() -> list[Path]:
 
 @contextmanager
 def local_cluster(
-    java: str, libraries: Sequence[Path], slots: int, folder: Path
+    java: Java, libraries: Sequence[Path], slots: int, folder: Path
 ) -> Iterator[LocalCluster]:
     """Each TaskManager gets `slots`. Logs and temporary files go to `folder`."""
     port = free_port()
     (folder / "config.yaml").write_text(json.dumps(_configuration(slots, port, folder), indent=1))
     (folder / "log4j2.properties").write_text(_LOGGING)
-    classpath = ":".join(map(str, libraries))
     with ExitStack() as stack:
 
         def start(name: str, main: str, heap_mb: int) -> JavaProcess:
             jvm = [f"-Xmx{heap_mb}m", "-Dlog4j.configurationFile=log4j2.properties"]
-            arguments = [*jvm, "-cp", classpath, main, "--configDir", str(folder)]
-            return stack.enter_context(JavaProcess(name, java, arguments, folder))
+            command = java.command(jvm, libraries, [main, "--configDir", str(folder)])
+            return stack.enter_context(JavaProcess(name, command, folder))
 
         heap_mb = 256 + _HEAP_MB_PER_SLOT * slots
         cluster = LocalCluster(
@@ -84,7 +87,6 @@ def _wait_for_slots(cluster: LocalCluster) -> None:
 
 
 def _configuration(slots: int, port: int, folder: Path) -> dict[str, object]:
-    hosts = ("jobmanager.bind-host", "jobmanager.rpc.address", "rest.address", "rest.bind-address")
     # Flink's start scripts would derive these from one total. They are not in its libraries.
     megabytes = {
         "framework.heap.size": 256,
@@ -99,7 +101,7 @@ def _configuration(slots: int, port: int, folder: Path) -> dict[str, object]:
         "jvm-overhead.max": 192,
     }
     return {
-        **dict.fromkeys([*hosts, "taskmanager.bind-host", "taskmanager.host"], HOST),
+        **ON_LOOPBACK,
         **{f"taskmanager.memory.{name}": f"{size}m" for name, size in megabytes.items()},
         "rest.port": port,
         "jobmanager.rpc.port": free_port(),
@@ -109,6 +111,7 @@ def _configuration(slots: int, port: int, folder: Path) -> dict[str, object]:
         "taskmanager.network.sort-shuffle.min-buffers": 128,
         "heartbeat.interval": "2s",  # two that fail mark a TaskManager as lost
         "cluster.registration.max-timeout": "1s",
+        "cluster.registration.error-delay": "200ms",  # a TaskManager may be up before its master
         "classloader.resolve-order": "parent-first",  # so that a Beam among the libraries is used
         "io.tmp.dirs": str(folder),
         "web.tmpdir": str(folder),

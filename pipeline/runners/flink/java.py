@@ -8,20 +8,24 @@ import subprocess
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from corpusmill.errors import CorpusmillError, UsageError
+from corpusmill.errors import CorpusmillError, UsageError, warn
 
 HOST = "127.0.0.1"
 
 _START_SECONDS = 300
 # Standard input is a pipe from the launcher. When it closes, the whole process group is killed.
 _WATCHDOG = 'exec 3<&0; (read _ <&3; kill -s KILL 0) & exec "$@" 3<&- </dev/null'
-# Python does the work, so a quick start is worth more than Java's peak speed.
-_LIGHT_JVM = ("-XX:TieredStopAtLevel=1",)
 # Flink's serializers reach into these.
 _OPENED = ("java.lang", "java.net", "java.io", "java.nio", "java.text", "java.time", "java.util")
+
+JVM_FLAGS = (
+    "-XX:TieredStopAtLevel=1",  # Python does the work, so a quick start is worth more than speed
+    *(f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in _OPENED),
+)
 
 
 def free_port() -> int:
@@ -30,21 +34,49 @@ def free_port() -> int:
         return port
 
 
-def find_java(name: str) -> str:
-    home = os.environ.get("JAVA_HOME")
-    found = (home and shutil.which(name, path=Path(home, "bin"))) or shutil.which(name)
-    if not found:
-        raise UsageError(f"Flink needs Java 11 or 17, and there is no `{name}` on the PATH.")
-    return found
+@dataclass(frozen=True)
+class Java:
+    program: str
+    on_loopback: Path | None = None  # the folder with OnLoopback.class, if it is to be used
+
+    @staticmethod
+    def find(name: str) -> "Java":
+        home = os.environ.get("JAVA_HOME")
+        found = (home and shutil.which(name, path=Path(home, "bin"))) or shutil.which(name)
+        if not found:
+            raise UsageError(f"Flink needs Java 11 or 17, and there is no `{name}` on the PATH.")
+        return Java(found)
+
+    def confined(self, folder: Path) -> "Java":
+        """For a TaskManager, in which Beam would open its ports on all interfaces."""
+        classes, source = folder / "classes", Path(__file__).with_name("OnLoopback.java")
+        compiling = ["--module", "jdk.compiler/com.sun.tools.javac.Main", "-d", classes, source]
+        for arguments in compiling, ["-cp", classes, source.stem]:
+            command = [self.program, *JVM_FLAGS, *map(str, arguments)]
+            if subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL).returncode:
+                warn(
+                    "Beam's control, data, state, logging, provision and artifact servers will "
+                    "listen on all interfaces, without authentication. To keep them on loopback, "
+                    f"install a JDK 11 or 17: {self.program} cannot compile or run the helper."
+                )
+                return self
+        return Java(self.program, classes)
+
+    def command(
+        self, flags: Sequence[str], classpath: Sequence[Path], main: Sequence[str]
+    ) -> list[str]:
+        """`main` is a class and its arguments."""
+        if self.on_loopback:
+            classpath, main = [*classpath, self.on_loopback], ["OnLoopback", *main]
+        return [self.program, *JVM_FLAGS, *flags, "-cp", ":".join(map(str, classpath)), *main]
 
 
 class JavaProcess:
-    def __init__(self, name: str, java: str, arguments: Sequence[str], folder: Path) -> None:
-        self._name, self._log = name, folder / f"{name}.log"
-        opens = [f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in _OPENED]
-        with self._log.open("wb") as log:
+    def __init__(self, name: str, command: Sequence[str], folder: Path) -> None:
+        self._name, self.log = name, folder / f"{name}.log"
+        with self.log.open("wb") as log:
             self.process = subprocess.Popen(
-                ["sh", "-c", _WATCHDOG, "sh", java, *_LIGHT_JVM, *opens, *arguments],
+                ["sh", "-c", _WATCHDOG, "sh", *command],
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
@@ -67,7 +99,7 @@ class JavaProcess:
         if not self.is_alive():
             raise CorpusmillError(
                 f"Flink's {self._name} stopped with status {self.process.returncode}. See "
-                f"{self._log}. The same command goes on from the work that is finished."
+                f"{self.log}. The same command goes on from the work that is finished."
             )
 
     def wait_until(self, is_ready: Callable[[], bool]) -> None:
@@ -75,5 +107,5 @@ class JavaProcess:
         while not is_ready():
             self.check()
             if time.monotonic() > deadline:
-                raise CorpusmillError(f"Flink's {self._name} did not start. See {self._log}.")
+                raise CorpusmillError(f"Flink's {self._name} did not start. See {self.log}.")
             time.sleep(0.2)

@@ -1,7 +1,7 @@
 """The little that the launcher asks of Flink's REST API."""
 
-import ipaddress
-from contextlib import suppress
+import errno
+import socket
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -18,19 +18,18 @@ class Flink:
         self.url = (master if "://" in master else f"http://{master}").rstrip("/")
         try:
             parts = urlsplit(self.url)
-            self._host, port = parts.hostname, parts.port
+            host, port = parts.hostname, parts.port
         except ValueError:
-            self._host = port = None
-        if not self._host or not port:
+            host = port = None
+        if not host or not port:
             raise UsageError(f"--flink_master must be HOST:PORT, got {master!r}")
         self._session = requests.Session()
         self._session.trust_env = False  # Flink's own client uses no proxy either
 
-    @property
     def is_on_this_machine(self) -> bool:
-        with suppress(ValueError):
-            return ipaddress.ip_address(self._host or "").is_loopback
-        return self._host == "localhost"
+        """Whether the TaskManagers are. The master's address cannot tell: it may be forwarded."""
+        addresses = [urlsplit(each["path"]) for each in self._task_managers()]
+        return all(_is_taken_here(each.hostname, each.port) for each in addresses)
 
     def request(self, path: str, method: str = "GET") -> Any:
         try:
@@ -49,7 +48,7 @@ class Flink:
 
     def slots(self) -> list[int]:
         """Of each TaskManager."""
-        return [each["slotsNumber"] for each in self.request("/taskmanagers")["taskmanagers"]]
+        return [each["slotsNumber"] for each in self._task_managers()]
 
     def has_failed(self, job_name: str) -> bool:
         """Whether the latest job of this name has."""
@@ -63,6 +62,19 @@ class Flink:
             if job["state"] not in _ENDED:
                 self.request(f"/jobs/{job['jid']}?mode=cancel", "PATCH")
 
+    def _task_managers(self) -> list[dict[str, Any]]:
+        return [*self.request("/taskmanagers")["taskmanagers"]]
+
     def _jobs(self, name: str) -> list[dict[str, Any]]:
         jobs = [job for job in self.request("/jobs/overview")["jobs"] if job["name"] == name]
         return sorted(jobs, key=lambda job: job["start-time"])
+
+
+def _is_taken_here(host: str | None, port: int | None) -> bool:
+    """Whether the address is this machine's, and some process here listens on that port."""
+    try:
+        with socket.socket(socket.AF_INET6 if ":" in (host or "") else socket.AF_INET) as probe:
+            probe.bind((host or "", port or 0))
+    except OSError as error:
+        return error.errno == errno.EADDRINUSE
+    return False

@@ -2,10 +2,8 @@
 
 import json
 import shutil
-import sys
-import sysconfig
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -17,23 +15,37 @@ from apache_beam.options.pipeline_options import (
     PortableOptions,
 )
 
-from corpusmill.building.staging import SHARING_ADVICE, Staging
 from corpusmill.errors import CorpusmillError, warn
 from corpusmill.storage import scheme_of
 from pipeline.options import Build, Job
 from pipeline.progress import announce
 from pipeline.runners.beam_flags import FlinkBatchOptions
-from pipeline.runners.flink.cluster import TASK_MANAGERS, installed_jars, local_cluster
-from pipeline.runners.flink.java import HOST, find_java
-from pipeline.runners.flink.job_server import JobServer, job_server_classpath
-from pipeline.runners.flink.loopback import loopback_pool
+from pipeline.runners.flink.cluster import (
+    ON_LOOPBACK,
+    TASK_MANAGERS,
+    LocalCluster,
+    installed_jars,
+    local_cluster,
+)
+from pipeline.runners.flink.environment import (
+    advice_on_workers,
+    choose_environment,
+    is_lack_of_workers,
+)
+from pipeline.runners.flink.jars import runner_jars
+from pipeline.runners.flink.java import Java
 from pipeline.runners.flink.rest import Flink
+from pipeline.runners.flink.submitting import Submitter
+from pipeline.runners.flink.thread_pool import loopback_pool
 from pipeline.runners.local.worker_pool import usable_cores
 from pipeline.runners.remote import RemoteRunner
+from pipeline.runners.runner import root_cause
 
 _VERSION = "1.20"
 _NO_MASTER = ("[auto]", "[local]")
-_NO_WORKER = ("Process died with exit code", "Cannot run program", "No container running")
+# Jars that a client does without. It uploads all that it has, with every job.
+_FOR_A_CLUSTER_ONLY = ("flink-rpc-akka-loader", "flink-shaded-zookeeper")
+_BUILDS_THAT_CARRY_THE_PACKAGE = 5  # Beam repeats it for every stage
 
 
 class FlinkRunner(RemoteRunner):
@@ -41,33 +53,56 @@ class FlinkRunner(RemoteRunner):
         super().__init__(job)
         self._settings = self.options.view_as(FlinkRunnerOptions)
         self._portable = self.options.view_as(PortableOptions)
-        self._checks: list[Callable[[], None]] = []
+        server = self.options.view_as(JobServerOptions)
         self._flink: Flink | None = None
-        self._has_own_server = not (
-            self._portable.job_endpoint or self._settings.flink_submit_uber_jar
-        )
+        self._own_cluster: LocalCluster | None = None
+        self._java: Java | None = None  # unless the flags ask for one of Beam's ways to submit
         if self._settings.flink_master not in _NO_MASTER:
             self._flink = Flink(self._settings.flink_master)
             if not self._flink.slots():
                 raise CorpusmillError(f"the Flink at {self._flink.url} has no TaskManager.")
-        if self._has_own_server:
-            self._java = find_java(self.options.view_as(JobServerOptions).job_server_java_launcher)
+        if not (self._portable.job_endpoint or self._settings.flink_submit_uber_jar):
+            self._java = Java.find(server.job_server_java_launcher)
+        elif not self._portable.job_endpoint:
+            warn(
+                "with --flink_submit_uber_jar, Beam's artifact server listens on all interfaces "
+                "until the job is submitted. Leave that flag out to open no port."
+            )
         if not job.has_beam_flag("flink_version"):
             self._settings.flink_version = self._flink.version() if self._flink else _VERSION
+
+        self._is_here = self._flink.is_on_this_machine() if self._flink else bool(self._java)
+        self._artifacts_dir: str | None = server.artifacts_dir
+        # Only such a job can work in a container, which sees no mounts, and needs the package.
+        suits_docker = bool(scheme_of(job.output) and (self._artifacts_dir or not self._java))
+        self._ships_package = choose_environment(
+            self.options, is_here=self._is_here, suggests_docker=suits_docker
+        )
+        if self._ships_package and scheme_of(self._artifacts_dir or job.output):
+            self.builds_at_once = _BUILDS_THAT_CARRY_THE_PACKAGE
 
     @contextmanager
     def new_pipeline(self, builds: Sequence[Build]) -> Iterator[Any]:
         self._builds, self._name = builds, self.name_job(builds[0].staging)
+        # That log would be one more file for the workers.
+        self.options.view_as(DebugOptions).add_experiment("disable_logging_submission_environment")
         with _scratch_folder() as folder, ExitStack() as stack:
-            self._choose_environment(folder, stack)
+            if self._ships_package:
+                self.ship_package(builds, folder)
+            if self._portable.environment_type == "LOOPBACK":
+                self._portable.environment_type = "EXTERNAL"
+                self._portable.environment_config = stack.enter_context(loopback_pool())
             slots: list[int] = []
-            if self._has_own_server:
+            submitter = None
+            if self._java:
                 slots = [self.job.run.workers or usable_cores()]
-                self._start(slots[0], folder, stack)
+                submitter = self._submitter(self._java, slots[0], folder, stack)
             if self._flink:
                 slots = self._flink.slots()
                 announce(f"Flink job {self._name}: {self._flink.url}")
                 stack.callback(self._cancel, self._flink)
+            if submitter:  # it stops first, so that it submits nothing after the cancelling
+                self.beam_runner = stack.enter_context(submitter)
             spread_work(self.job, self.options, slots)
             yield self.checked_pipeline()
 
@@ -86,79 +121,55 @@ class FlinkRunner(RemoteRunner):
                 retries = 1 if finished > before else retries + 1
                 if retries > allowed or not self._was_an_accident(str(error)):
                     raise
-                cause = str(error).partition("FAILED: ")[2].partition("\n")[0]
-                announce(f"The job failed, so it is submitted again: {cause:.300}")
+                announce(f"The job failed, so it is submitted again: {root_cause(str(error)):.300}")
 
     def _was_an_accident(self, failure: str) -> bool:
-        if any(sign in failure for sign in ("corpusmill.errors.", *_NO_WORKER)):
+        if "corpusmill.errors." in failure or is_lack_of_workers(failure):
             return False
         return self._flink is not None and self._flink.has_failed(self._name)  # not cancelled
 
     def check_health(self) -> None:
-        for check in self._checks:
-            check()
+        if self._own_cluster:
+            self._own_cluster.check()
 
     def explain(self, failure: str) -> CorpusmillError:
-        if "corpusmill.errors." in failure or not any(sign in failure for sign in _NO_WORKER):
-            return super().explain(failure)
-        return CorpusmillError(
-            f"a Python worker ({self._portable.environment_type}) did not start, and the "
-            "TaskManager's log says why. Check --environment_type, and that the workers share "
-            f"--output and any --artifacts_dir. {SHARING_ADVICE}"
-        )
+        if is_lack_of_workers(failure):
+            return CorpusmillError(advice_on_workers(failure, self.options))
+        return super().explain(failure)
 
-    def _choose_environment(self, folder: Path, stack: ExitStack) -> None:
-        portable = self._portable
-        is_here = self._flink.is_on_this_machine if self._flink else self._has_own_server
-        is_configured = portable.environment_config or portable.environment_options
-        if not portable.environment_type:
-            portable.environment_type = "PROCESS" if is_here and not is_configured else "DOCKER"
-        if portable.environment_type == "PROCESS" and not is_configured:
-            portable.environment_config = json.dumps({"command": _worker_command(is_here)})
-        elif portable.environment_type == "LOOPBACK":
-            portable.environment_type = "EXTERNAL"
-            portable.environment_config = stack.enter_context(loopback_pool())
-        elif is_here or self._share_artifacts(self._builds[-1].staging):  # the last to be removed
-            self.ship_package(self._builds, folder)
-        # That log is an artifact too, and would need the shared folder.
-        self.options.view_as(DebugOptions).add_experiment("disable_logging_submission_environment")
+    def _submitter(self, java: Java, slots: int, folder: Path, stack: ExitStack) -> Submitter:
+        """If the user named no cluster, this starts one, or has the submitter run its own."""
+        jars, artifacts = runner_jars(self.options), self._shared_folder()
+        if not self._flink:
+            confined = java.confined(folder)
+            if self._settings.flink_master == "[local]" or not (flinks := installed_jars()):
+                batch = self.options.view_as(FlinkBatchOptions)
+                (folder / "config.yaml").write_text(json.dumps(ON_LOOPBACK))
+                batch.flink_conf_dir = batch.flink_conf_dir or str(folder)
+                self._settings.flink_master = "[local]"
+                return Submitter(confined, jars, folder, artifacts)
+            cluster = local_cluster(confined, [*flinks, *jars], -(-slots // TASK_MANAGERS), folder)
+            self._own_cluster = stack.enter_context(cluster)
+            self._flink = self._own_cluster.flink
+        self._settings.flink_master = self._flink.url
+        jars = [jar for jar in jars if not jar.name.startswith(_FOR_A_CLUSTER_ONLY)]
+        return Submitter(java, jars, folder, artifacts)
 
-    def _share_artifacts(self, staging: Staging) -> bool:
-        """Whether TaskManagers on other machines can read what the job server stages."""
-        server = self.options.view_as(JobServerOptions)
-        if server.artifacts_dir or not self._has_own_server:
-            return True
-        if not scheme_of(self.job.output):
-            server.artifacts_dir = str(staging.folder / "artifacts")
-            return True
-        warn(
-            "without an --artifacts_dir that the TaskManagers share, the package is not staged. "
-            "The workers' image must have this version of corpusmill."
-        )
-        return False
-
-    def _start(self, slots: int, folder: Path, stack: ExitStack) -> None:
-        classpath = job_server_classpath(self.options)
-        server = stack.enter_context(JobServer(self._java, classpath, self.options, folder))
-        self._checks.append(server.check)
-        if self._settings.flink_master == "[auto]" and (jars := installed_jars()):
-            each, libraries = -(-slots // TASK_MANAGERS), [*jars, Path(classpath)]
-            cluster = stack.enter_context(local_cluster(self._java, libraries, each, folder))
-            self._checks.append(cluster.check)
-            self._flink = cluster.flink
-            self._settings.flink_master = cluster.flink.url
-        server.wait_until(server.is_listening)
-        self._portable.job_endpoint = f"{HOST}:{server.port}"
+    def _shared_folder(self) -> Path | None:
+        """One for the workers' files, which the TaskManagers' Java can read. That is no store."""
+        staging = self._builds[-1].staging  # the last to be removed
+        if self._artifacts_dir and not scheme_of(self._artifacts_dir):
+            return Path(self._artifacts_dir, self._name).absolute()
+        return staging.folder / "artifacts" if isinstance(staging.folder, Path) else None
 
     def _cancel(self, flink: Flink) -> None:
-        """Beam's own cancel only stops its job server waiting."""
         with suppress(CorpusmillError):
             flink.cancel(self._name)
             self.left_running = False
 
 
 def _finished_units(build: Build) -> int:
-    is_published = build.staging.current_launch() is None
+    is_published = build.staging.has_no_launch()
     return build.plan.unit_count if is_published else len(build.staging.finished_units())
 
 
@@ -180,12 +191,6 @@ def _scratch_folder() -> Iterator[Path]:
             announce(f"Flink's logs are in {folder}")
         else:
             shutil.rmtree(folder, ignore_errors=True)
-
-
-def _worker_command(is_here: bool) -> str:
-    """Elsewhere, it is up to the TaskManagers' PATH."""
-    scripts = f"{sysconfig.get_path('scripts')}:{Path(sys.argv[0]).absolute().parent}"
-    return (is_here and shutil.which("corpusmill-worker", path=scripts)) or "corpusmill-worker"
 
 
 def spread_work(job: Job, options: Any, slots: Sequence[int]) -> None:

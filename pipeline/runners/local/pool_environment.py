@@ -25,6 +25,9 @@ class PoolEnvironment(Environment):
 class _Handler(GrpcWorkerHandler):
     pool: ClassVar[WorkerPool]
 
+    def host_from_worker(self) -> str:
+        return "127.0.0.1"  # "localhost" would try IPv6 first
+
     def start_worker(self) -> None:
         self.pool.serve(self.control_address, self.worker_id)
 

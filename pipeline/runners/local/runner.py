@@ -38,8 +38,10 @@ class LocalRunner(Runner):
             from apache_beam.options.pipeline_options import DirectOptions
             from apache_beam.runners.portability.fn_api_runner.fn_runner import FnApiRunner
 
+            from pipeline.runners.local.loopback import confine_servers
             from pipeline.runners.local.pool_environment import PoolEnvironment
 
+            confine_servers()
             direct = self.options.view_as(DirectOptions)
             direct.direct_num_workers = count
             if self._uses_pool:

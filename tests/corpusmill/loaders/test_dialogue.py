@@ -97,7 +97,7 @@ def test_ranks_draw_other_dialogues_of_the_same_rounds(dialogues):
 
 def test_no_file_is_read_for_a_step(dialogues, monkeypatch):
     loader = dialogues.to_numpy(steps=5)
-    monkeypatch.setattr(order, "open_shard", lambda *_: pytest.fail("a shard was opened"))
+    monkeypatch.setattr(order, "open_file", lambda *_: pytest.fail("a shard was opened"))
     assert len([*loader]) == 5
 
 

@@ -99,9 +99,9 @@ def test_a_rank_that_is_one_record_short_still_has_a_last_batch(data, stored):
 
 
 def test_a_rank_opens_only_the_shards_of_its_share(data, monkeypatch):
-    opened, real = [], order.open_shard
+    opened, real = [], order.open_file
     monkeypatch.setattr(
-        order, "open_shard", lambda path, *rest: opened.append(path) or real(path, *rest)
+        order, "open_file", lambda path, *rest: opened.append(path) or real(path, *rest)
     )
     dataset = data("roberta", "--dupe_factor", 10)
     assert len([*dataset.to_numpy(rank=3, world_size=10)]) > 1

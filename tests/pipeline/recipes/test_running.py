@@ -183,6 +183,13 @@ def test_an_output_inside_the_input_is_not_read_back(kitchen):
     assert "its input is where novel is built" in kitchen.run().refusal()
 
 
+def test_a_source_that_is_rewritten_otherwise_than_one_above_is_told_of(kitchen):
+    kitchen.sources["news"]["normalize"] = True
+    warnings = kitchen.run("--dry_run", dedup="exact").stderr
+    assert "wiki and news differ in --normalize" in warnings
+    assert "wiki and novel" not in warnings
+
+
 def test_a_source_that_cannot_be_compared_with_one_above_is_told_of(kitchen):
     kitchen.sources["wiki"]["dedup"] = None
     assert "novel is not de-duplicated against wiki" in kitchen.run(dedup="near").stderr

@@ -1,4 +1,4 @@
-"""Beam's LOOPBACK environment, made to work with more than one TaskManager."""
+"""Workers as threads: Beam's LOOPBACK environment, made to work with more than one TaskManager."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
