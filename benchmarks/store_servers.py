@@ -1,6 +1,7 @@
 """Starting an object store of our own, for the benchmark and the tests."""
 
 import json
+import shutil
 import subprocess
 import time
 import uuid
@@ -8,6 +9,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+import fsspec
 
 from pipeline.runners.flink.java import free_port
 
@@ -26,7 +29,9 @@ def seaweedfs(folder: Path, host: str, port: int) -> tuple[list[str], dict[str, 
     reader_keys = keys | {"accessKey": "reader"}
     reader = {"name": "reader", "credentials": [reader_keys], "actions": ["Read", "List"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [owner, reader]}))
-    command = ["weed", "server", f"-ip={host}", "-dir=.", "-master.telemetry=false"]
+    # It shares the cores with what is tested, and would spend much of its time collecting garbage.
+    command = ["env", "GOGC=off", "GOMEMLIMIT=1500MiB", shutil.which("weed") or "weed", "server"]
+    command += [f"-ip={host}", "-dir=.", "-master.telemetry=false"]
     command += ["-s3", "-s3.config=s3.json", f"-s3.port={port}", f"-s3.port.grpc={free_port()}"]
     command += ["-s3.port.iceberg=0", "-volume.max=40"]
     for service in "master", "volume", "filer":
@@ -40,17 +45,18 @@ def seaweedfs(folder: Path, host: str, port: int) -> tuple[list[str], dict[str, 
 
 
 @contextmanager
-def serving(command: Sequence[str], folder: Path, client: Any) -> Iterator[None]:
-    """Runs a server, and enters the block once `client` has made a bucket on it."""
+def serving(command: Sequence[str], folder: Path, scheme: str) -> Iterator[Any]:
+    """Runs a server, and yields a client once it has a bucket."""
+    probe = fsspec.filesystem(scheme, skip_instance_cache=True)  # waiting uses up its retries
     with (folder / "log").open("w") as log:
         server = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
     try:
         deadline = time.monotonic() + _START_SECONDS
-        while not has_bucket(client):
+        while not has_bucket(probe):
             if server.poll() is not None or time.monotonic() > deadline:
                 raise RuntimeError((folder / "log").read_text())
             time.sleep(0.1)
-        yield
+        yield fsspec.filesystem(scheme, use_listings_cache=False)
     finally:
         server.kill()
         server.wait()

@@ -12,8 +12,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import fsspec
-
 import corpusmill
 from benchmarks import inputs
 from benchmarks.loaders import BATCH_SIZE
@@ -114,8 +112,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, Proxy(f"{HOST}:{port}") as proxy:
         command, variables = seaweedfs(Path(scratch), HOST, port)
         os.environ.update(variables, AWS_ENDPOINT_URL=proxy.url)
-        client = fsspec.filesystem("s3", use_listings_cache=False)
-        with serving(command, Path(scratch), client):
+        with serving(command, Path(scratch), "s3") as client:
             print(f"| | no delay | {options.delay * 1000:g} ms |\n|---|---:|---:|")
             benchmark = Benchmark(options, proxy, client)
             for part in options.parts:

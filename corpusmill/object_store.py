@@ -5,6 +5,7 @@ A key is a bucket and a name, as in `bucket/corpus/a.jsonl`. The clients retry b
 
 import errno
 import io
+import os
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 
 from corpusmill.concurrency import REQUESTS_AT_ONCE, in_parallel
 
+_ATTEMPTS = 6  # as gcsfs makes. botocore's three would lose one of a large job's many requests.
 _MOST_DELETED = 1000  # by one request to S3
 _LARGEST_COPY_BYTES = 5_000_000_000  # likewise
 
@@ -36,7 +38,9 @@ def client(scheme: str) -> Iterator[Any]:
     options: dict[str, Any] = {"use_listings_cache": False}  # other machines write there too
     if scheme == "s3":
         users = fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
-        options["config_kwargs"] = {"max_pool_connections": REQUESTS_AT_ONCE, **users}
+        retries = {"total_max_attempts": int(os.environ.get("AWS_MAX_ATTEMPTS") or _ATTEMPTS)}
+        ours = {"max_pool_connections": REQUESTS_AT_ONCE, "retries": retries}
+        options["config_kwargs"] = ours | users
         options["max_concurrency"] = 1  # or it asks for an object's size before it reads it
     with _as_os_errors():
         yield fsspec.filesystem(scheme, **options)

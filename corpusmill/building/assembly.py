@@ -32,8 +32,9 @@ from corpusmill.versions import library_versions
 
 def checked_receipts(staging: Staging, options: OutputOptions) -> list[Receipt]:
     """Those of all units, if they make a dataset that may be published."""
-    receipts = staging.receipts()
-    if not receipts or [each.unit for each in receipts] != [*range(receipts[0].unit_count)]:
+    first = staging.receipts([0])  # it tells how many there are, which saves listing a store
+    receipts = first and first + staging.receipts(range(1, first[0].unit_count))
+    if not receipts or len(receipts) < receipts[0].unit_count:
         raise CorpusmillError(
             f"{staging.output}: some work units left no receipt here. All workers must write to "
             "the same folder, and no step may drop a batch."

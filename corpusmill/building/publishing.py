@@ -19,7 +19,7 @@ from corpusmill.building.receipts import Written
 from corpusmill.building.resuming import check_output
 from corpusmill.building.staging import LAUNCH, Staging
 from corpusmill.dataset.manifest import Manifest
-from corpusmill.dataset.names import MANIFEST, REPORT, is_dataset_file
+from corpusmill.dataset.names import MANIFEST, REPORT, STAGING
 from corpusmill.errors import CorpusmillError
 from corpusmill.settings import OutputOptions
 from corpusmill.storage import (
@@ -97,17 +97,14 @@ def _attempt(
 ) -> list[Move]:
     """With `leave_moves`, it stops if there are files to move, and gives those."""
     output, folder = staging.output, staging.folder
-    if staging.is_open():
-        if not exists(staging.moves_path):
-            manifest, names = assemble(staging, options, shuffled)
-            if staging.is_guest:
-                _check_output_again(staging, manifest, overwrite=options.overwrite)
-            refuse_foreign_files(output, manifest.output_format)
-            claim(output, names)
-            write_atomically(folder / MANIFEST, manifest.to_json())
-            write_atomically(staging.moves_path, json.dumps(names))
+    sizes = None  # if we know them, the staging folder need not be listed
+    if staging.is_open() and not exists(staging.moves_path):
+        sizes = _write_down(staging, options, shuffled)
+    if staging.is_open():  # asked again, since others may have finished in the meantime
+        names = json.loads(read_bytes(staging.moves_path))
+        waiting = sizes if sizes and sizes.keys() == {*names.values()} else entries(folder)
         text = read_bytes(folder / MANIFEST).decode()
-        moves = _clear_the_way(staging, json.loads(read_bytes(staging.moves_path)), text)
+        moves = _clear_the_way(staging, names, waiting, text)
         if moves and leave_moves:
             return moves
         move_files(folder, output, moves)
@@ -119,6 +116,20 @@ def _attempt(
         delete(staging.launch_path)  # from here on, a retry only tidies up
     delete_folder(staging.root, only_if=staging.has_no_launch)
     return []
+
+
+def _write_down(
+    staging: Staging, options: OutputOptions, shuffled: Sequence[Written] | None
+) -> dict[str, int | None]:
+    """Stages the manifest and the list of moves. Gives the size of each staged file."""
+    manifest, names = assemble(staging, options, shuffled)
+    if staging.is_guest:
+        _check_output_again(staging, manifest, overwrite=options.overwrite)
+    refuse_foreign_files(staging.output, manifest.output_format)
+    claim(staging.output, names)
+    write_atomically(staging.folder / MANIFEST, manifest.to_json())
+    write_atomically(staging.moves_path, json.dumps(names))
+    return {names[file.name]: file.bytes for file in manifest.all_files}
 
 
 def _check_output_again(staging: Staging, manifest: Manifest, *, overwrite: bool) -> None:
@@ -136,10 +147,11 @@ def _published(staging: Staging) -> str | None:
     return None
 
 
-def _clear_the_way(staging: Staging, staged_names: dict[str, str], text: str) -> list[Move]:
-    """Removes the old dataset, and gives the moves that are still to be made."""
-    output, folder = staging.output, staging.folder
-    waiting, placed = entries(folder), entries(output)
+def _clear_the_way(
+    staging: Staging, staged_names: dict[str, str], waiting: dict[str, int | None], text: str
+) -> list[Move]:
+    """Removes the old dataset, and gives the moves to be made. `waiting` has the staged sizes."""
+    output, folder, placed = staging.output, staging.folder, entries(staging.output)
     for name, staged in staged_names.items():
         if staged not in waiting and name not in placed:
             raise CorpusmillError(f"{folder / staged} has vanished. Run the same command again.")
@@ -149,7 +161,7 @@ def _clear_the_way(staging: Staging, staged_names: dict[str, str], text: str) ->
         waiting = entries(folder)
     if REPORT in placed and is_our_report(output / REPORT):  # it describes the old dataset
         delete(output / REPORT)
-    if any(is_dataset_file(name) for name in placed.keys() - staged_names.keys()):
+    if placed.keys() - staged_names.keys() - {STAGING}:  # only to save listing a store again
         delete_files(output, owned_files(output) - staged_names.keys())
     pairs = staged_names.items()
     return [Move(staged, name, waiting[staged]) for name, staged in pairs if staged in waiting]

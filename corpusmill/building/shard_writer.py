@@ -7,6 +7,7 @@ from io import BufferedIOBase
 
 from corpusmill.arrays import Ragged, offsets_of
 from corpusmill.building.receipts import Written
+from corpusmill.concurrency import in_parallel
 from corpusmill.dataset.manifest import Shard, StoredFile
 from corpusmill.dataset.record_origins import encode_block
 from corpusmill.settings import MB, OutputOptions
@@ -98,7 +99,8 @@ class ShardWriter:
             start = stop
 
     def close(self) -> Written:
-        self._closed |= {shard.number: shard.close(*key) for key, shard in self._open.items()}
+        closed = in_parallel(lambda key: self._open[key].close(*key), self._open)  # each an upload
+        self._closed |= zip((shard.number for shard in self._open.values()), closed, strict=True)
         files = [self._closed[number] for number in sorted(self._closed)]
         indexes = [index for _, index in files if index]
         sizes = [shard.plain_bytes for shard in self._begun]

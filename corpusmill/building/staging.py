@@ -15,6 +15,7 @@ DIR/.corpusmill-staging/
 """
 
 import uuid
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -150,11 +151,15 @@ class Staging:
             names = entries(self.folder)
         return {int(name.removesuffix(_RECEIPT)) for name in names if name.endswith(_RECEIPT)}
 
-    def receipts(self) -> list[Receipt]:
-        return [*filter(None, in_parallel(self._receipt, sorted(self.finished_units())))]
+    def receipts(self, units: Iterable[int] | None = None) -> list[Receipt]:
+        """Those that these units, or any, have left."""
+        units = sorted(self.finished_units()) if units is None else units
+        return [*filter(None, in_parallel(self._receipt, units))]
 
     def _receipt(self, unit: int) -> Receipt | None:
         try:
             return Receipt.from_json(read_bytes(self.receipt_path(unit)))
+        except FileNotFoundError:
+            return None
         except (ValueError, TypeError):  # emptied by a power cut, or another release's: done again
             return None

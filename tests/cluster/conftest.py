@@ -60,8 +60,7 @@ def s3(tmp_path_factory, proxies):
             patch.delenv(name)
         for name, value in (variables | {"AWS_ENDPOINT_URL": proxies["s3"].url}).items():
             patch.setenv(name, value)
-        client = fsspec.filesystem("s3", use_listings_cache=False)
-        with serving(command, folder, client):
+        with serving(command, folder, "s3") as client:
             yield client
 
 
@@ -83,8 +82,7 @@ def gs(tmp_path_factory, proxies):
         patch.setenv("STORAGE_EMULATOR_HOST", proxies["gs"].url)
         patch.setenv("GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT", "false")  # it would ask Google's servers
         patch.setitem(fsspec.config.conf, "gs", {"token": "anon", "project": "tests"})
-        client = fsspec.filesystem("gs", use_listings_cache=False)
-        with serving(command, tmp_path_factory.mktemp("gs"), client):
+        with serving(command, tmp_path_factory.mktemp("gs"), "gs") as client:
             yield client
     assert not lookups
 

@@ -47,7 +47,7 @@ class Site:
 
         store, job_manager = Host(network, "store"), Host(network, "jobmanager")
         command, keys = seaweedfs(store.tmp, store.address, 8333)
-        store.start(shutil.which(command[0]), *command[1:], log="log")
+        store.start(*command, log="log")
         keys["AWS_ENDPOINT_URL"] = "http://store:8333"
         _start_flink(job_manager, cluster._JOB_MANAGER)
         for host in self.task_managers:

@@ -94,6 +94,13 @@ def test_a_large_object_is_written_and_read_though_each_request_fails_once(store
         assert file.read() == data
 
 
+@pytest.mark.parametrize("store", ["s3"], indirect=True)
+def test_a_request_may_fail_three_times_running(store, proxy):
+    path, answers = location(store.write("a", "x")), iter([503, 500, 503])
+    proxy.fault = lambda _: next(answers, None)
+    assert storage.read_bytes(path) == b"x"
+
+
 def test_any_refused_request_is_an_os_error(store, proxy):
     """Those are what every caller explains. gcsfs raises errors of its own."""
     path = location(store.write("a/b", "x" * 999))
