@@ -20,6 +20,15 @@ def in_parallel(request: Callable[[Item], Result], items: Iterable[Item]) -> lis
         pool.shutdown(cancel_futures=True)
 
 
+def fitting(room: int, size: int) -> int:
+    """How many requests for `size` bytes may be under way, if their answers must fit the room.
+
+    >>> fitting(100, 0), fitting(100, 30), fitting(100, 500)
+    (32, 3, 1)
+    """
+    return min(max(room // max(size, 1), 1), REQUESTS_AT_ONCE)
+
+
 def ahead(request: Callable[[Item], Result], items: Iterable[Item], count: int) -> Iterator[Result]:
     """Like `map`, but the next `count` requests are under way, from the moment of this call.
 

@@ -69,9 +69,8 @@ def delete(scheme: str, keys: Sequence[str]) -> None:
         bucket = keys[0].partition("/")[0]
         names = [{"Key": key.partition("/")[2]} for key in keys[first : first + _MOST_DELETED]]
         request = {"Objects": names, "Quiet": True}
-        for failed in store.call_s3("delete_objects", Bucket=bucket, Delete=request).get(
-            "Errors", ()
-        ):
+        answer = store.call_s3("delete_objects", Bucket=bucket, Delete=request)
+        for failed in answer.get("Errors", ()):
             delete_one(f"{bucket}/{failed['Key']}")  # which is retried, or raises
 
     with client(scheme) as store:
@@ -97,7 +96,7 @@ class ObjectReader(io.RawIOBase):
         self._blocks: deque[_Block] = deque()  # consecutive
         self._block_bytes, self._blocks_ahead, self._position = block_bytes, blocks_ahead, 0
         with client(scheme) as store:
-            # The clients' own ways of reading ahead differ, and gcsfs's takes far more memory.
+            # The clients' own ways of reading ahead differ, and gcsfs's ignores the block size.
             self._file = store.open(key, "rb", cache_type="none")
             self.details: dict[str, Any] = self._file.details
         if scheme == "gs":  # s3fs does as much by itself

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from corpusmill.arrays import IntArray, offsets_of
-from corpusmill.concurrency import in_parallel
+from corpusmill.concurrency import ahead, fitting, in_parallel
 from corpusmill.errors import CorpusmillError
 from corpusmill.settings import MB
 from corpusmill.storage import (
@@ -79,12 +79,18 @@ class Spill:
         with reading_back(self.folder / _SEALED):
             paths = [self.folder / name for name in json.loads(read_bytes(self.folder / _SEALED))]
         find = partial(_extent, low=low, high=high)
-        extents = map(find, paths) if isinstance(self.folder, Path) else in_parallel(find, paths)
-        for number, (path, (start, stop)) in enumerate(zip(paths, extents, strict=True)):
-            if start < stop:
-                with reading_back(path):
-                    data = read_range(path, start, stop)
-                yield number, data
+        is_local = isinstance(self.folder, Path)
+        extents = [*map(find, paths)] if is_local else in_parallel(find, paths)
+        numbers = [number for number, (start, stop) in enumerate(extents) if start < stop]
+
+        def parcel(number: int) -> tuple[int, bytes]:
+            with reading_back(paths[number]):
+                return number, read_range(paths[number], *extents[number])
+
+        if is_local or not numbers:
+            return map(parcel, numbers)
+        largest = max(stop - start for start, stop in extents)
+        return ahead(parcel, numbers, fitting(_FILE_BYTES, largest))
 
     def read_rows(self, addressee: int, columns: int) -> Iterator[IntArray]:
         for _, data in self.read(addressee, addressee + 1):

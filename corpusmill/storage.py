@@ -251,9 +251,8 @@ def delete_files(folder: Location, names: Iterable[str]) -> None:
     if isinstance(folder, Path):
         in_parallel(delete, [folder / name for name in names])
     else:
-        object_store.delete(
-            folder.protocol, [f"{folder.path.rstrip('/')}/{name}" for name in names]
-        )
+        prefix = folder.path.rstrip("/")
+        object_store.delete(folder.protocol, [f"{prefix}/{name}" for name in names])
 
 
 def delete_folder(folder: Location, only_if: Callable[[], bool] = lambda: True) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from corpusmill.batch import Batch
-from corpusmill.concurrency import REQUESTS_AT_ONCE, ahead
+from corpusmill.concurrency import ahead, fitting
 from corpusmill.reading.formats.small_files import neighbours
 from corpusmill.reading.plan import SMALL_FILE_BYTES, Unit
 from corpusmill.reading.readers import Reader
@@ -65,7 +65,7 @@ def _small_objects(parts: Sequence[Slice]) -> Iterator[bytes | None]:
     """For each part, its content if it is a small object in a store. Many are fetched at once."""
     if not (sizes := [part.file.size for part in parts if _is_small_object(part)]):
         return repeat(None)
-    return ahead(_fetch, parts, min(_FETCHED_AHEAD_BYTES // (max(sizes) + 1), REQUESTS_AT_ONCE))
+    return ahead(_fetch, parts, fitting(_FETCHED_AHEAD_BYTES, max(sizes)))
 
 
 def _is_small_object(part: Slice) -> bool:

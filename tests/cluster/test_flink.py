@@ -386,8 +386,10 @@ def test_a_workers_error_comes_back_as_one_line(submit, vocab, tmp_path):
 
 def test_a_worker_program_that_is_missing_is_one_line_with_the_remedy(submit, vocab, tmp_path):
     flags = ["--environment_type=PROCESS", "--environment_options=process_command=no-such-worker"]
-    launcher = submit("gpt", "--input", SAMPLE, "--vocab", vocab, "--output", tmp_path, *flags)
+    flags += ["--artifacts_dir", tmp_path / "artifacts", "--output", tmp_path / "out"]
+    launcher = submit("gpt", "--input", SAMPLE, "--vocab", vocab, *flags)
     assert "Install corpusmill there" in finish(launcher, 1)
+    assert [path.name for path in tmp_path.rglob("*")] == ["artifacts"]  # used, and emptied
 
 
 def test_workers_with_a_disk_of_their_own_fail_the_job(submit, vocab, tmp_path):

@@ -9,10 +9,12 @@ import pytest
 from corpusmill.building.assets import Assets
 from corpusmill.building.resuming import prepare
 from corpusmill.building.staging import Staging
+from corpusmill.reading.units import read_unit
 from corpusmill.versions import required_versions
 from pipeline import graph
 from tests.corpora import SAMPLE_TEXTS, json_lines, write
 from tests.outputs import digests, manifest_of
+from transforms import read
 
 
 @pytest.fixture
@@ -75,6 +77,23 @@ def test_a_runner_may_repeat_the_whole_job_after_publishing(build, monkeypatch, 
     run = beam.Pipeline.run
     monkeypatch.setattr(beam.Pipeline, "run", lambda p: (run(p, False), run(p, False))[1])
     assert digests(build("gpt", *flags, vocab=None).dataset()) == expected
+
+
+def test_a_job_that_is_submitted_again_does_not_repeat_its_first_reading(build, monkeypatch):
+    expected = digests(build("gpt", "--dedup", "near", vocab=None, output="once").dataset())
+    new, run, readings = graph.BuildGraph, beam.Pipeline.run, []
+
+    def lose_a_machine_and_submit_again(pipeline):
+        with monkeypatch.context() as patch, pytest.raises(Exception, match="division"):  # noqa: PT012
+            patch.setattr("transforms.write.UnitWriter", lambda *_: 1 / 0)
+            run(pipeline, False)
+        monkeypatch.setattr(read, "read_unit", lambda *a: readings.append(a) or read_unit(*a))
+        return run(pipeline, False)
+
+    monkeypatch.setattr(graph, "BuildGraph", lambda *a, **k: new(*a, **k | {"takers": None}))
+    monkeypatch.setattr(beam.Pipeline, "run", lose_a_machine_and_submit_again)
+    assert digests(build("gpt", "--dedup", "near", vocab=None).dataset()) == expected
+    assert len(readings) == 1
 
 
 def test_counters_show_articles_tokens_records_and_rejects(build, monkeypatch, tmp_path):

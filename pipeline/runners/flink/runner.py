@@ -71,12 +71,12 @@ class FlinkRunner(RemoteRunner):
         if not job.has_beam_flag("flink_version"):
             self._settings.flink_version = self._flink.version() if self._flink else _VERSION
 
-        self._is_here = self._flink.is_on_this_machine() if self._flink else bool(self._java)
+        is_here = self._flink.is_on_this_machine() if self._flink else bool(self._java)
         self._artifacts_dir: str | None = server.artifacts_dir
         # Only such a job can work in a container, which sees no mounts, and needs the package.
         suits_docker = bool(scheme_of(job.output) and (self._artifacts_dir or not self._java))
         self._ships_package = choose_environment(
-            self.options, is_here=self._is_here, suggests_docker=suits_docker
+            self.options, is_here=is_here, suggests_docker=suits_docker
         )
         if self._ships_package and scheme_of(self._artifacts_dir or job.output):
             self.builds_at_once = _BUILDS_THAT_CARRY_THE_PACKAGE
@@ -139,7 +139,7 @@ class FlinkRunner(RemoteRunner):
 
     def _submitter(self, java: Java, slots: int, folder: Path, stack: ExitStack) -> Submitter:
         """If the user named no cluster, this starts one, or has the submitter run its own."""
-        jars, artifacts = runner_jars(self.options), self._shared_folder()
+        jars, artifacts = runner_jars(self.options), self._shared_folder(stack)
         if not self._flink:
             confined = java.confined(folder)
             if self._settings.flink_master == "[local]" or not (flinks := installed_jars()):
@@ -155,11 +155,13 @@ class FlinkRunner(RemoteRunner):
         jars = [jar for jar in jars if not jar.name.startswith(_FOR_A_CLUSTER_ONLY)]
         return Submitter(java, jars, folder, artifacts)
 
-    def _shared_folder(self) -> Path | None:
-        """One for the workers' files, which the TaskManagers' Java can read. That is no store."""
+    def _shared_folder(self, stack: ExitStack) -> Path | None:
+        """For the workers' files. It is never a URL, since the TaskManagers' Java reads it."""
         staging = self._builds[-1].staging  # the last to be removed
         if self._artifacts_dir and not scheme_of(self._artifacts_dir):
-            return Path(self._artifacts_dir, self._name).absolute()
+            folder = Path(self._artifacts_dir, self._name).absolute()
+            stack.callback(lambda: self.left_running or shutil.rmtree(folder, ignore_errors=True))
+            return folder
         return staging.folder / "artifacts" if isinstance(staging.folder, Path) else None
 
     def _cancel(self, flink: Flink) -> None:

@@ -62,6 +62,11 @@ def test_our_own_worker_is_named_only_if_all_task_managers_are_on_this_machine(e
     assert environment([f"localhost:{free_port()}"])[1] == WORKER  # on the master's own loopback
 
 
+def test_beams_other_way_to_submit_is_warned_of(environment):
+    with pytest.warns(CorpusmillWarning, match="artifact server listens on all interfaces"):
+        environment([ELSEWHERE], "--flink_submit_uber_jar")
+
+
 def test_a_java_that_cannot_confine_beams_servers_is_warned_of(tmp_path):
     with pytest.warns(CorpusmillWarning, match="control, data, .* on all interfaces"):
         assert Java("false").confined(tmp_path) == Java("false")
