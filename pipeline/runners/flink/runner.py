@@ -160,9 +160,13 @@ class FlinkRunner(RemoteRunner):
         staging = self._builds[-1].staging  # the last to be removed
         if self._artifacts_dir and not scheme_of(self._artifacts_dir):
             folder = Path(self._artifacts_dir, self._name).absolute()
-            stack.callback(lambda: self.left_running or shutil.rmtree(folder, ignore_errors=True))
+            stack.callback(self._clear, folder)
             return folder
         return staging.folder / "artifacts" if isinstance(staging.folder, Path) else None
+
+    def _clear(self, folder: Path) -> None:
+        if not self.left_running:
+            shutil.rmtree(folder, ignore_errors=True)
 
     def _cancel(self, flink: Flink) -> None:
         with suppress(CorpusmillError):
