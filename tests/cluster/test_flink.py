@@ -48,6 +48,7 @@ from tests.waiting import HANG_SECONDS, is_gone
 pytestmark = pytest.mark.cluster
 
 SCRIPTS = Path(sys.executable).parent
+TWO_SLOTS = "--workers", 2  # starting a worker costs more than a small job's work
 
 # Asking Flink or listing processes any more often would take a core from the job.
 wait_for = partial(waiting.wait_for, pause=0.1)
@@ -206,7 +207,7 @@ def test_the_other_tasks_give_the_local_runners_bytes(
     submit, task_inputs, local_digests, tmp_path, task
 ):
     arguments = [*task.split(), *task_inputs[task.split()[0]]]
-    finish(submit(*arguments, "--output", tmp_path / "out"))
+    finish(submit(*arguments, "--output", tmp_path / "out", *TWO_SLOTS))
     assert digests(tmp_path / "out") == local_digests(*arguments)
 
 
@@ -214,10 +215,10 @@ def test_clean_text_and_then_megatrons_files_are_the_local_runners(
     submit, source, local_digests, tmp_path
 ):
     clean = ["text", *source[:2], "--min_chars", 20]
-    finish(submit(*clean, "--output", tmp_path / "clean"))
+    finish(submit(*clean, "--output", tmp_path / "clean", *TWO_SLOTS))
     assert digests(tmp_path / "clean") == local_digests(*clean)
     arguments = ["gpt", "--input", tmp_path / "clean", *source[2:], "--output_format", "megatron"]
-    finish(submit(*arguments, "--output", tmp_path / "out"))
+    finish(submit(*arguments, "--output", tmp_path / "out", *TWO_SLOTS))
     assert digests(tmp_path / "out") == local_digests(*arguments)
 
 
@@ -261,7 +262,7 @@ def test_a_recipe_too_long_for_one_job_gets_another(cluster, kitchen, monkeypatc
 def test_vocab_gives_the_local_runners_file(submit, command, task_inputs, tmp_path):
     flags = [*task_inputs["windows"], "--output"]
     program = [SCRIPTS / "corpusmill", "vocab", "--runner", "FlinkRunner"]
-    finish(submit(*flags, tmp_path / "flink.json", program=program))
+    finish(submit(*flags, tmp_path / "flink.json", *TWO_SLOTS, program=program))
     assert command("vocab", *flags, tmp_path / "local.json").status == 0
     assert (tmp_path / "flink.json").read_bytes() == (tmp_path / "local.json").read_bytes()
 

@@ -43,7 +43,7 @@ PHASES = [
     "corpusmill.building.unit_writer:UnitWriter._finish",
     "corpusmill.building.global_shuffle:GlobalShuffle.deal",
     "corpusmill.building.global_shuffle:GlobalShuffle.write",
-    "corpusmill.building.publishing.move",
+    "corpusmill.storage.move",
 ]
 
 
@@ -58,12 +58,7 @@ def test_the_bytes_are_those_of_an_unbroken_run_with_two_workers(job, build, tmp
     flags = [
         *("--function", f"{write(tmp_path / 'killer.py', KILLER)}:clean"),
         *("--exclude", write(tmp_path / "eval.jsonl", json_lines(texts[-3:]))),
-        *(
-            "--blocklist",
-            write(tmp_path / "words", "赌场"),
-            "--keep_if",
-            "score > 0.1",
-        ),
+        *("--blocklist", write(tmp_path / "words", "赌场"), "--keep_if", "score > 0.1"),
         *("--dedup", "near", "--dedup_against", old, "--save_dropped", "--shuffle", "global"),
         *("--num_shards", 4, "--dupe_factor", 1),
     ]

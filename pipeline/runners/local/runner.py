@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +54,7 @@ class LocalRunner(Runner):
     def does_without_beam(self, plan: Plan) -> bool:
         return plan.size < SMALL_INPUT_BYTES and self.worker_count(plan) == 1
 
-    @property
+    @cached_property  # since `new_pipeline` changes that option
     def _uses_pool(self) -> bool:
         return self._flag("direct_running_mode") in (None, "multi_processing")
 
