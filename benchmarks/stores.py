@@ -107,17 +107,23 @@ class Benchmark:
         return output, measure([COMMAND, "build", task, *paths, "--workers", "2", *flags]).seconds
 
 
-def main() -> None:
-    options, port = parse_arguments(), free_port()
+def run_part(part: str, options: argparse.Namespace) -> None:
+    """In a new store, which the other parts' objects do not slow down."""
+    port = free_port()
     with tempfile.TemporaryDirectory() as scratch, Proxy(f"{HOST}:{port}") as proxy:
         command, variables = seaweedfs(Path(scratch), HOST, port)
         os.environ.update(variables, AWS_ENDPOINT_URL=proxy.url)
         with serving(command, Path(scratch), "s3") as client:
-            print(f"| | no delay | {options.delay * 1000:g} ms |\n|---|---:|---:|")
-            benchmark = Benchmark(options, proxy, client)
-            for part in options.parts:
-                for row in getattr(benchmark, part)():
-                    print(f"| {' | '.join(row)} |", flush=True)
+            for row in getattr(Benchmark(options, proxy, client), part)():
+                print(f"| {' | '.join(row)} |", flush=True)
+            client.clear_instance_cache()  # the next store has another address
+
+
+def main() -> None:
+    options = parse_arguments()
+    print(f"| | no delay | {options.delay * 1000:g} ms |\n|---|---:|---:|")
+    for part in options.parts:
+        run_part(part, options)
 
 
 if __name__ == "__main__":

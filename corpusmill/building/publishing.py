@@ -151,6 +151,8 @@ def _clear_the_way(
     staging: Staging, staged_names: dict[str, str], waiting: dict[str, int | None], text: str
 ) -> list[Move]:
     """Removes the old dataset, and gives the moves to be made. `waiting` has the staged sizes."""
+    if staging.moves_path.name in waiting and waiting.keys().isdisjoint(staged_names.values()):
+        return []  # the way was cleared before the first move, and all have been made
     output, folder, placed = staging.output, staging.folder, entries(staging.output)
     for name, staged in staged_names.items():
         if staged not in waiting and name not in placed:
