@@ -15,7 +15,7 @@ from tests.cluster.site import BARE_POOL, NAMES, Site
 from tests.corpora import SAMPLE, json_lines, made_up_articles, write
 from tests.decoders import END, saved, small_bpe
 from tests.outputs import digests
-from tests.waiting import wait_for
+from tests.waiting import is_gone, wait_for
 
 pytestmark = pytest.mark.cluster
 
@@ -116,7 +116,7 @@ def private(site, path):
 def wait_until_idle(process):
     with suppress(psutil.NoSuchProcess):
         before = -1
-        while (now := process.cpu_times().user) > before + 0.05:
+        while (now := process.cpu_times().user) > before + 0.1:
             before = now
             time.sleep(4)
 
@@ -150,7 +150,8 @@ def test_a_host_is_cut_off_and_comes_back_after_its_work_was_done_elsewhere(
         assert deployment.digests("out") == expected
         host.set_link("up")
         state.write_text("open")
-        wait_for(lambda: not state.exists(), pause=0.1)
+        # On a slow machine, it has by now given up on its silent TaskManager, and exited.
+        wait_for(lambda: not state.exists() or is_gone(worker), pause=0.1)
         wait_until_idle(worker)
     finally:
         host.set_link("up")
