@@ -1,9 +1,7 @@
 """Starting an object store of our own, for the benchmark and the tests."""
 
 import json
-import random
 import shutil
-import socket
 import subprocess
 import time
 import uuid
@@ -14,19 +12,11 @@ from typing import Any
 
 import fsspec
 
+from pipeline.runners.flink.java import free_port
+
 BUCKET = "bucket"
 
 _START_SECONDS = 600
-
-
-_untried_ports = iter(random.SystemRandom().sample(range(10_000, 30_000), 20_000))
-
-
-def unused_port() -> int:
-    """Below those that the system gives to connections, which could take it before a server."""
-    while True:
-        with suppress(OSError), socket.create_server(("127.0.0.1", port := next(_untried_ports))):
-            return port
 
 
 def seaweedfs(folder: Path, host: str, port: int) -> tuple[list[str], dict[str, str]]:
@@ -42,10 +32,10 @@ def seaweedfs(folder: Path, host: str, port: int) -> tuple[list[str], dict[str, 
     # It shares the cores with what is tested, and would spend much of its time collecting garbage.
     command = ["env", "GOGC=off", "GOMEMLIMIT=1500MiB", shutil.which("weed") or "weed", "server"]
     command += [f"-ip={host}", "-dir=.", "-master.telemetry=false"]
-    command += ["-s3", "-s3.config=s3.json", f"-s3.port={port}", f"-s3.port.grpc={unused_port()}"]
+    command += ["-s3", "-s3.config=s3.json", f"-s3.port={port}", f"-s3.port.grpc={free_port()}"]
     command += ["-s3.port.iceberg=0", "-volume.max=40"]
     for service in "master", "volume", "filer":
-        command += [f"-{service}.{name}={unused_port()}" for name in ("port", "port.grpc")]
+        command += [f"-{service}.{name}={free_port()}" for name in ("port", "port.grpc")]
     return command, {
         "AWS_EC2_METADATA_DISABLED": "true",
         "AWS_ENDPOINT_URL": f"http://{host}:{port}",

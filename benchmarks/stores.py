@@ -17,10 +17,10 @@ from benchmarks import inputs
 from benchmarks.loaders import BATCH_SIZE
 from benchmarks.measure import measure
 from benchmarks.proxy import Proxy
-from benchmarks.store_servers import BUCKET, seaweedfs, serving, unused_port
+from benchmarks.store_servers import BUCKET, seaweedfs, serving
 from benchmarks.timings import COMMAND
 from corpusmill.settings import MB
-from pipeline.runners.flink.java import HOST
+from pipeline.runners.flink.java import HOST, free_port
 
 PARTS = ["large", "small", "publishing"]
 
@@ -109,7 +109,7 @@ class Benchmark:
 
 def run_part(part: str, options: argparse.Namespace) -> None:
     """In a new store, which the other parts' objects do not slow down."""
-    port = unused_port()
+    port = free_port()
     with tempfile.TemporaryDirectory() as scratch, Proxy(f"{HOST}:{port}") as proxy:
         command, variables = seaweedfs(Path(scratch), HOST, port)
         os.environ.update(variables, AWS_ENDPOINT_URL=proxy.url)

@@ -11,9 +11,9 @@ import fsspec
 import pytest
 
 from benchmarks.proxy import Proxy
-from benchmarks.store_servers import seaweedfs, serving, unused_port
+from benchmarks.store_servers import seaweedfs, serving
 from corpusmill.storage import location
-from pipeline.runners.flink.java import HOST
+from pipeline.runners.flink.java import HOST, free_port
 from tests.cluster.stores import Prefix
 from tests.corpora import SAMPLE, SHARED, json_lines, made_up_articles, write
 from tests.outputs import digests
@@ -53,7 +53,7 @@ def proxies():
 @pytest.fixture(scope="session")
 def s3(tmp_path_factory, proxies):
     """SeaweedFS. This process and its children get its address and keys."""
-    folder, port = tmp_path_factory.mktemp("s3"), unused_port()
+    folder, port = tmp_path_factory.mktemp("s3"), free_port()
     command, variables = seaweedfs(folder, HOST, port)
     with pytest.MonkeyPatch.context() as patch, Proxy(f"{HOST}:{port}") as proxies["s3"]:
         for name in [name for name in os.environ if name.startswith("AWS_")]:
@@ -69,7 +69,7 @@ def gs(tmp_path_factory, proxies):
     """fake-gcs-server, for this process only. Looking for credentials fails the tests."""
     import google.auth
 
-    port, lookups = unused_port(), []
+    port, lookups = free_port(), []
 
     def refuse(*arguments, **_):
         lookups.append(arguments)

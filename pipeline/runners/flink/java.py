@@ -1,6 +1,8 @@
 """Java processes that end when the launcher does, however it ends."""
 
+import itertools
 import os
+import secrets
 import shutil
 import signal
 import socket
@@ -28,10 +30,20 @@ JVM_FLAGS = (
 )
 
 
+# Below those that the system gives to connections, which could take one before its server does.
+_PORTS = range(10_000, 30_000)
+_places = itertools.count(secrets.randbelow(len(_PORTS)))
+
+
 def free_port() -> int:
-    with socket.create_server((HOST, 0)) as server:
-        port: int = server.getsockname()[1]
-        return port
+    """Never the same twice running, since the caller's server may not have started yet."""
+    for place in itertools.islice(_places, len(_PORTS)):
+        port = _PORTS[place % len(_PORTS)]
+        with suppress(OSError), socket.create_server((HOST, port)):
+            return port
+    raise CorpusmillError(
+        f"Flink needs ports on {HOST}, and none from {_PORTS[0]} to {_PORTS[-1]} can be opened."
+    )
 
 
 @dataclass(frozen=True)

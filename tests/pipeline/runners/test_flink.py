@@ -70,3 +70,9 @@ def test_beams_other_way_to_submit_is_warned_of(environment):
 def test_a_java_that_cannot_confine_beams_servers_is_warned_of(tmp_path):
     with pytest.warns(CorpusmillWarning, match="control, data, .* on all interfaces"):
         assert Java("false").confined(tmp_path) == Java("false")
+
+
+def test_free_ports_differ_and_are_not_among_those_given_to_connections():
+    ports = [free_port() for _ in range(50)]
+    assert len(set(ports)) == len(ports)
+    assert max(ports) < 32768  # where Linux begins; macOS begins higher
