@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from typing import NamedTuple
 
 from corpusmill.building.assembly import assemble
 from corpusmill.building.ownership import (
@@ -18,6 +18,7 @@ from corpusmill.building.ownership import (
 from corpusmill.building.receipts import Written
 from corpusmill.building.resuming import check_output
 from corpusmill.building.staging import LAUNCH, Staging
+from corpusmill.concurrency import Result
 from corpusmill.dataset.manifest import Manifest
 from corpusmill.dataset.names import MANIFEST, REPORT, STAGING
 from corpusmill.errors import CorpusmillError
@@ -45,7 +46,7 @@ def publish(
 
     `shuffled` are the files of a global shuffle, which take the place of the units' own.
     """
-    _persist(staging, partial(_attempt, staging, options, shuffled, leave_moves=False))
+    _persist(staging, lambda: _finish(staging, _get_ready(staging, options, shuffled)))
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,15 @@ class SharedMoves:
 
     def plan(self, shuffled: Sequence[Written] | None) -> list[list[Move]]:
         """Publishes up to the moves, and gives those as tasks."""
-        attempt = partial(_attempt, self.staging, self.options, shuffled, leave_moves=True)
+
+        def attempt() -> list[Move]:
+            ready = _get_ready(self.staging, self.options, shuffled)
+            if ready and ready.moves:
+                return ready.moves
+            # Others have overtaken us, so no later step will mend or clear what we did since.
+            _finish(self.staging, ready)
+            return []
+
         moves = _persist(self.staging, attempt)
         count = max(math.ceil(len(moves) / _MOST_MOVES_IN_A_TASK), min(len(moves), _FEWEST_TASKS))
         return [moves[first::count] for first in range(count)]
@@ -68,7 +77,7 @@ class SharedMoves:
         return ()
 
 
-def _persist(staging: Staging, attempt: Callable[[], list[Move]]) -> list[Move]:
+def _persist(staging: Staging, attempt: Callable[[], Result]) -> Result:
     """A runner may start two attempts at once, and a store has no lock. So both take the same
     steps, and one that fails because the other has got further starts again from there.
     """
@@ -88,34 +97,38 @@ def _stage(staging: Staging) -> tuple[bool, ...]:
     return tuple(map(exists, paths))
 
 
-def _attempt(
-    staging: Staging,
-    options: OutputOptions,
-    shuffled: Sequence[Written] | None,
-    *,
-    leave_moves: bool,
-) -> list[Move]:
-    """With `leave_moves`, it stops if there are files to move, and gives those."""
-    output, folder = staging.output, staging.folder
+class _Ready(NamedTuple):
+    moves: list[Move]  # that are still to be made
+    manifest: str
+
+
+def _get_ready(
+    staging: Staging, options: OutputOptions, shuffled: Sequence[Written] | None
+) -> _Ready | None:
+    """All that comes before the moves. None if the dataset is already published."""
     sizes = None  # if we know them, the staging folder need not be listed
     if staging.is_open() and not exists(staging.moves_path):
         sizes = _write_down(staging, options, shuffled)
-    if staging.is_open():  # asked again, since others may have finished in the meantime
-        names = json.loads(read_bytes(staging.moves_path))
-        waiting = sizes if sizes and sizes.keys() == {*names.values()} else entries(folder)
-        text = read_bytes(folder / MANIFEST).decode()
-        moves = _clear_the_way(staging, names, waiting, text)
-        if moves and leave_moves:
-            return moves
-        move_files(folder, output, moves)
+    if not staging.is_open():  # asked again, since others may have finished in the meantime
+        return None
+    # What is stored counts, and another attempt may have written it.
+    names = json.loads(read_bytes(staging.moves_path))
+    waiting = sizes if sizes and sizes.keys() == {*names.values()} else entries(staging.folder)
+    manifest = read_bytes(staging.folder / MANIFEST).decode()
+    return _Ready(_clear_the_way(staging, names, waiting, manifest), manifest)
+
+
+def _finish(staging: Staging, ready: _Ready | None) -> None:
+    output, folder = staging.output, staging.folder
+    if ready:
+        move_files(folder, output, ready.moves)
         try:
-            write_atomically(output / MANIFEST, text, via=folder)
+            write_atomically(output / MANIFEST, ready.manifest, via=folder)
         except FileNotFoundError:
             # The other attempt has tidied up, and we may have undone its last step.
-            write_atomically(output / MANIFEST, text)
+            write_atomically(output / MANIFEST, ready.manifest)
         delete(staging.launch_path)  # from here on, a retry only tidies up
     delete_folder(staging.root, only_if=staging.has_no_launch)
-    return []
 
 
 def _write_down(

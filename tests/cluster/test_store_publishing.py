@@ -119,9 +119,10 @@ def test_a_late_worker_clears_its_files_but_never_a_later_builds(unpublished):
     whole(moves)
     for has_later_build in True, False:
         write_atomically(staging.folder / "late", "x")
-        write_atomically(staging.launch_path, "another") if has_later_build else delete(
-            staging.launch_path
-        )
+        if has_later_build:
+            write_atomically(staging.launch_path, "another")
+        else:
+            delete(staging.launch_path)
         staging.clear_late_files()
         assert (store.digests("out") == expected) != has_later_build
 
