@@ -95,12 +95,11 @@ class ShardWriter:
                 shard.plain_bytes += ends[stop] - ends[start]
                 self._origins.write(encode_block(shard.number, origins.between(start, stop)))
             if stop < len(records):
-                self._closed[shard.number] = self._open.pop(key).close(*key)
+                self._close(key)
             start = stop
 
     def close(self) -> Written:
-        closed = in_parallel(lambda key: self._open[key].close(*key), self._open)  # each an upload
-        self._closed |= zip((shard.number for shard in self._open.values()), closed, strict=True)
+        in_parallel(self._close, [*self._open])  # in a store, each is an upload
         files = [self._closed[number] for number in sorted(self._closed)]
         indexes = [index for _, index in files if index]
         sizes = [shard.plain_bytes for shard in self._begun]
@@ -113,3 +112,7 @@ class ShardWriter:
         self._open[key] = _ShardFile(path, number, serializer)
         self._begun.append(self._open[key])
         return self._open[key]
+
+    def _close(self, key: tuple[str, int | None]) -> None:
+        shard = self._open.pop(key)
+        self._closed[shard.number] = shard.close(*key)

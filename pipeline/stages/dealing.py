@@ -1,8 +1,9 @@
 """Handing the staged work units out to the workers, and telling how far each has got."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import apache_beam as beam
@@ -40,9 +41,15 @@ class DealUnits(Transform):
 
 def _list(_: object, staging: Staging, resume: bool, versions: Mapping[str, str]) -> Iterator[Unit]:
     check_versions(versions)
+    yield from _units_left(staging, resume, is_ours=lambda _: True)
+
+
+def _units_left(staging: Staging, resume: bool, is_ours: Callable[[int], bool]) -> Iterator[Unit]:
     if staging.is_open() if resume else staging.awaits_prepass():
-        finished = staging.finished_units() if resume else set()
-        yield from (unit for unit in Assets(staging).units.load() if unit.index not in finished)
+        units, finished = Assets(staging).units.load(), staging.finished_units() if resume else ()
+        for index in range(len(units)):
+            if index not in finished and is_ours(index):
+                yield units[index]
 
 
 def _accept(unit: Unit, staging: Staging, resume: bool, versions: Mapping[str, str]) -> bool:
@@ -72,11 +79,7 @@ def _take(
     _: object, staging: Staging, phase: str, resume: bool, versions: Mapping[str, str]
 ) -> Iterator[Unit]:
     check_versions(versions)
-    if staging.is_open():
-        units, finished = Assets(staging).units.load(), staging.finished_units() if resume else ()
-        for index in range(len(units)):
-            if index not in finished and staging.claim(phase, index):
-                yield units[index]
+    yield from _units_left(staging, resume, is_ours=partial(staging.claim, phase))
 
 
 def with_duplicates(unit: Unit, search: Search) -> Unit:
