@@ -27,7 +27,7 @@ def open_earlier(
 ) -> list[EarlierDataset]:
     """Refuses a dataset whose signatures do not fit. `rewriting` has this build's own flags."""
     folders = [*dict.fromkeys(location(name, "--dedup_against") for name in names)]
-    datasets = []
+    datasets, options = [], {}
     for folder in folders:
         manifest = read_manifest(folder)
         _check_fit(folder, manifest, policy)
@@ -36,9 +36,10 @@ def open_earlier(
             if sizes.get(file.name) != file.bytes:
                 raise _damaged(folder / file.name, "missing or cut short")
         StoredOrigins(folder)
-        if rewriting is not None:
-            warn_of_other_rewriting(f"{folder} and this build", manifest.options, rewriting)
+        options[str(folder)] = manifest.options
         datasets.append(EarlierDataset(folder.name, str(folder), _digest(manifest)))
+    if rewriting is not None:
+        warn_of_other_rewriting("this build", rewriting, options)
     return named_apart(datasets)
 
 
@@ -108,11 +109,14 @@ def _check_fit(folder: Location, manifest: Manifest, policy: DedupPolicy) -> Non
         )
 
 
-def warn_of_other_rewriting(both: str, theirs: Mapping[str, Any], ours: Mapping[str, Any]) -> None:
-    """`both` names the two builds whose options these are."""
-    for name in _REWRITING:
-        if (theirs.get(name) or None) != (ours[name] or None):
+def warn_of_other_rewriting(
+    name: str, options: Mapping[str, Any], earlier: Mapping[str, Mapping[str, Any]]
+) -> None:
+    """`earlier` has, by name, the options of the builds that this one is de-duplicated against."""
+    for flag in _REWRITING:
+        ours = options[flag] or None
+        if others := [each for each in earlier if (earlier[each].get(flag) or None) != ours]:
             warn(
-                f"{both} differ in --{name}, so a copy is missed where that flag rewrites one of "
-                "the two."
+                f"{name} differs in --{flag} from {', '.join(others):.200}, so a copy is missed "
+                "where that flag rewrites only one side."
             )

@@ -55,15 +55,15 @@ def _above(source: RecipeSource, earlier: Sequence[Decision]) -> list[EarlierDat
     curating = _curating(source.job)
     if not curating.dedup:
         return []
-    fitting, others = [], []
+    fitting, others, cleaning = [], [], {}
     for each in earlier:
         name, job = each.source.name, each.source.job
         if _curating(job).dedup and _curating(job).dedup_policy.fits(curating.dedup_policy):
             fitting.append(EarlierDataset(name, job.output, each.ingredients.digest, True))
-            flags = vars(_curating(job).cleaning), vars(curating.cleaning)
-            warn_of_other_rewriting(f"{name} and {source.name}", *flags)
+            cleaning[name] = vars(_curating(job).cleaning)
         else:
             others.append(name)
+    warn_of_other_rewriting(source.name, vars(curating.cleaning), cleaning)
     if others:
         warn(
             f"{source.name} is not de-duplicated against {', '.join(others):.200}, which has no "

@@ -132,10 +132,8 @@ def test_another_task_and_a_higher_threshold_fit_and_other_rewriting_is_warned_o
     before, source = digests(old), write(tmp_path / "new", json_lines([SAMPLE_TEXTS[3], "渡船"]))
     flags = ["--dedup", "near", "--dedup_threshold", 0.9, "--dedup_against", old]
     outcome = build("unilm", *flags, "--script", "simplified", input=source)
-    assert ("1 in_earlier_dataset" in outcome.stdout, "differ in --script" in outcome.stderr) == (
-        True,
-        True,
-    )
+    assert "1 in_earlier_dataset" in outcome.stdout
+    assert f"this build differs in --script from {old}" in outcome.stderr
     assert digests(old) == before
 
 

@@ -186,8 +186,8 @@ def test_an_output_inside_the_input_is_not_read_back(kitchen):
 def test_a_source_that_is_rewritten_otherwise_than_one_above_is_told_of(kitchen):
     kitchen.sources["news"]["normalize"] = True
     warnings = kitchen.run("--dry_run", dedup="exact").stderr
-    assert "wiki and news differ in --normalize" in warnings
-    assert "wiki and novel" not in warnings
+    assert "news differs in --normalize from wiki, novel, so" in warnings
+    assert warnings.count("differs in") == 1
 
 
 def test_a_source_that_cannot_be_compared_with_one_above_is_told_of(kitchen):
