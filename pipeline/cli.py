@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn, TextIO
 
 from etils import epy
 
@@ -27,9 +27,25 @@ with epy.lazy_imports():  # each command imports only what it needs
 COMPILING = "Compiling kernels for this machine. That takes up to a minute, and later runs skip it."
 
 
+class _Output(io.FileIO):
+    """If its reader leaves, as `| head` does, the work and its exit status stay the same."""
+
+    def write(self, data: Any) -> int:
+        with suppress(BrokenPipeError):
+            return super().write(data)
+        return len(data)
+
+
+def _lenient(stream: TextIO) -> TextIO:
+    """It also escapes what the terminal cannot show: labels and records are seldom ASCII."""
+    if not stream or stream not in (sys.__stdout__, sys.__stderr__):  # closed, or a caller's own
+        return stream
+    output = io.BufferedWriter(_Output(stream.fileno(), "w", closefd=False))
+    return io.TextIOWrapper(output, stream.encoding, "backslashreplace", line_buffering=True)
+
+
 def main() -> NoReturn:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # labels and records are seldom ASCII
-        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.stdout, sys.stderr = _lenient(sys.stdout), _lenient(sys.stderr)
     status = run(sys.argv[1:])
     with suppress(OSError):
         sys.stdout.flush()
@@ -75,8 +91,7 @@ def _dispatch(argv: Sequence[str], *, verbose: bool) -> None:
     name = arguments.dataset
     folder = location(name, "DIR") if scheme_of(name) else Path(name).expanduser()
     if arguments.command == "inspect":
-        with suppress(BrokenPipeError):  # as in `corpusmill inspect DIR | head`
-            inspect.inspect(folder, options_from(arguments, InspectOptions))
+        inspect.inspect(folder, options_from(arguments, InspectOptions))
     elif arguments.command == "report":
         report.report(folder, options_from(arguments, ReportOptions))
     else:
