@@ -21,11 +21,13 @@ pytestmark = pytest.mark.cluster
 
 # A --function that changes nothing. On a host that has this file, it stops in the middle of a unit.
 GATE = """
-import itertools, pathlib, time
+import itertools, os, pathlib, threading, time
 articles, state = itertools.count(), pathlib.Path("/tmp/corpusmill-test-gate")
 
 def wait(text):
     if next(articles) == 5000 and state.exists():
+        # After a minute's silence from its TaskManager, a worker would exit. This one goes on.
+        os._exit = lambda status: threading.Event().wait()
         state.write_text("reached")
         while state.read_text() != "open":
             time.sleep(0.2)
@@ -150,12 +152,14 @@ def test_a_host_is_cut_off_and_comes_back_after_its_work_was_done_elsewhere(
         assert deployment.digests("out") == expected
         host.set_link("up")
         state.write_text("open")
-        # On a slow machine, it has by now given up on its silent TaskManager, and exited.
         wait_for(lambda: not state.exists() or is_gone(worker), pause=0.1)
+        assert not is_gone(worker)
         wait_until_idle(worker)
     finally:
         host.set_link("up")
         state.unlink(missing_ok=True)
+        with suppress(psutil.NoSuchProcess):
+            worker.kill()
         task_manager.resume()
     site.wait_for_task_managers()
     assert deployment.digests("out") == expected
