@@ -2,12 +2,15 @@
 
 from typing import Any
 
-import ml_dtypes
 import numpy as np
+from etils import epy
 from numpy.typing import NDArray
 
 from corpusmill.arrays import BoolArray, IntArray
 from corpusmill.errors import UsageError
+
+with epy.lazy_imports():  # it can take a second, and only bfloat16 needs it
+    import ml_dtypes
 
 MAX_MASK_BYTES = 2 << 30  # for a batch: 32 records of 4,096 in float32
 

@@ -4,7 +4,6 @@ import operator
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -83,7 +82,7 @@ class TorchLoader(NumpyLoader, IterableDataset[Tree]):
 
 
 def _as_tensor(array: NDArray[Any]) -> torch.Tensor:
-    if array.dtype == ml_dtypes.bfloat16:  # which PyTorch does not take from NumPy
+    if array.dtype.type.__name__ == "bfloat16":  # which PyTorch does not take from NumPy
         return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
     return torch.from_numpy(array)
 

@@ -1,5 +1,8 @@
 """The loaders' arguments that fit packed records to a model."""
 
+import subprocess
+import sys
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -79,3 +82,11 @@ def test_an_offset_moves_the_positions_and_nothing_else(data, task):
 def test_what_cannot_work_is_refused(data, flags, arguments, message):
     with pytest.raises(UsageError, match=message):
         data(*flags).to_numpy(**arguments)
+
+
+def test_the_slow_import_for_bfloat16_waits_until_that_is_asked_for(data):
+    code = "import sys, corpusmill; [*corpusmill.open(sys.argv[1]).to_numpy()]; print(*sys.modules)"
+    arguments = [sys.executable, "-c", code, data("gpt", "--packing", "dense").path]
+    modules = subprocess.check_output(arguments, text=True).split()
+    assert "corpusmill.batching.attention" in modules
+    assert "ml_dtypes" not in modules
