@@ -12,6 +12,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import corpusmill
 from benchmarks import inputs
 from benchmarks.loaders import BATCH_SIZE
@@ -25,6 +27,7 @@ from pipeline.runners.flink.java import HOST, free_port
 PARTS = ["large", "small", "publishing"]
 
 _LOADED_BATCHES = 12_000  # many windows, so that what was fetched ahead counts for little
+_LOADING_ROUNDS = 3  # one busy second of the store's would decide a single one
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -84,7 +87,11 @@ class Benchmark:
         context = multiprocessing.get_context("spawn")  # so that each begins with nothing loaded
         with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
             for shuffle, order in (True, "shuffled"), (False, "in order"):
-                results = [pool.submit(loading, url, shuffle).result() for _ in self._distances()]
+                rounds = [
+                    [pool.submit(loading, url, shuffle).result() for _ in self._distances()]
+                    for _ in range(_LOADING_ROUNDS)
+                ]
+                results = np.median(rounds, axis=0)
                 yield [f"first batch, {order}", *(f"{first:.1f} s" for first, _ in results)]
                 yield [f"records a second, {order}", *(f"{rate:,.0f}" for _, rate in results)]
 
