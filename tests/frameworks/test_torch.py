@@ -1,6 +1,4 @@
 import copy
-import subprocess
-import sys
 import time
 from itertools import islice
 
@@ -10,6 +8,7 @@ from torch.utils.data import DataLoader, get_worker_info
 from torchdata.stateful_dataloader import StatefulDataLoader
 
 import corpusmill
+from tests.imports import modules_after_an_epoch
 from tests.loading import column, listed
 
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
@@ -109,9 +108,8 @@ def test_single_records_make_as_many_batches_as_the_dataloader_expects(data):
 
 
 def test_it_needs_no_tensorflow(data):
-    code = "import sys, corpusmill; [*corpusmill.open(sys.argv[1]).to_torch()]; print(*sys.modules)"
-    modules = subprocess.check_output([sys.executable, "-c", code, data("gpt").path], text=True)
-    assert not {"apache_beam", "tensorflow"} & set(modules.split())
+    modules = modules_after_an_epoch(data("gpt"), "to_torch")
+    assert not {"apache_beam", "tensorflow"} & modules
 
 
 @pytest.mark.parametrize("workers", [0, 2])

@@ -1,14 +1,12 @@
 """The loaders' arguments that fit packed records to a model."""
 
-import subprocess
-import sys
-
 import ml_dtypes
 import numpy as np
 import pytest
 
 from corpusmill import UsageError
 from tests.corpora import SAMPLE
+from tests.imports import modules_after_an_epoch
 from tests.loading import column, tf_column
 
 DENSE = "--packing", "dense"
@@ -85,8 +83,6 @@ def test_what_cannot_work_is_refused(data, flags, arguments, message):
 
 
 def test_the_slow_import_for_bfloat16_waits_until_that_is_asked_for(data):
-    code = "import sys, corpusmill; [*corpusmill.open(sys.argv[1]).to_numpy()]; print(*sys.modules)"
-    arguments = [sys.executable, "-c", code, data("gpt", "--packing", "dense").path]
-    modules = subprocess.check_output(arguments, text=True).split()
+    modules = modules_after_an_epoch(data("gpt", "--packing", "dense"), "to_numpy")
     assert "corpusmill.batching.attention" in modules
     assert "ml_dtypes" not in modules

@@ -1,7 +1,5 @@
 import json
 import shutil
-import subprocess
-import sys
 from itertools import islice
 
 import numpy as np
@@ -12,6 +10,7 @@ from hypothesis import strategies as st
 import corpusmill
 from corpusmill.batching import order, streamed
 from tests.corpora import CLS, MASK, PAD, SEP, write
+from tests.imports import modules_after_an_epoch
 from tests.judges import read_with_tensorflow, text_ids
 from tests.loading import column, listed, originals
 
@@ -190,9 +189,8 @@ def test_a_damaged_shard_is_named(data, tmp_path):
 
 
 def test_it_needs_no_framework_and_no_beam(data):
-    code = "import sys, corpusmill; [*corpusmill.open(sys.argv[1]).to_numpy()]; print(*sys.modules)"
-    modules = subprocess.check_output([sys.executable, "-c", code, data(*DYNAMIC).path], text=True)
-    assert not {"apache_beam", "tensorflow", "torch"} & set(modules.split())
+    modules = modules_after_an_epoch(data(*DYNAMIC), "to_numpy")
+    assert not {"apache_beam", "tensorflow", "torch"} & modules
 
 
 def test_dynamic_masking_stores_the_same_text_in_a_tenth_of_the_bytes(data, command):
