@@ -32,15 +32,21 @@ collator=tests/frameworks/test_collator
 run pytest tests/frameworks --numprocesses 2 --dist worksteal -m "" \
   --ignore="$collator"_{fastnlp,paddle,jittor,oneflow}.py "$@"
 
+side_environment oldest python 'transformers~=4.57.0' 'datasets~=4.0'
+# The main environment's pytest plugins would look for their packages in this one.
+run env USE_TF=0 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 "$main/side/oldest/bin/python" -m pytest \
+  tests/frameworks/test_packed_articles.py "$@"
+
 side_environment fastnlp python fastNLP==1.0.1 'paddlepaddle~=3.3' 'setuptools<81'
 run "$main/side/fastnlp/bin/python" -m pytest "$collator"_paddle.py "$@"
 # Left to itself, fastNLP would import parts of Paddle that are long gone.
 run env FASTNLP_BACKEND=torch "$main/side/fastnlp/bin/python" -m pytest "$collator"_fastnlp.py "$@"
 
-side_environment s3 python s3fs
+side_environment s3 python s3fs boto3
 from_conda weed seaweedfs
 run "$main/side/s3/bin/python" -m pytest -m cluster \
-  tests/cluster/test_far_stores.py::test_a_dataloaders_workers_read_a_url "$@"
+  tests/cluster/test_far_stores.py::test_a_dataloaders_workers_read_a_url \
+  tests/cluster/test_trainers_on_stores.py "$@"
 
 if [[ -n ${CORPUSMILL_TEST_JITTOR:-} ]]; then
   side_environment jittor python jittor==1.3.8.5 # later ones demand NumPy 1

@@ -31,7 +31,7 @@ setup(
         "fastwarc>=2.1",
         "fsspec>=2025.3",
         "google-crc32c>=1.5",
-        "huggingface-hub>=1.0",
+        "huggingface-hub>=0.34",
         "isal>=1.7",
         "jieba==0.42.1",  # its dictionary and HMM tables decide the words
         "jinja2>=3.1",
@@ -63,9 +63,15 @@ setup(
             "megatron-core==0.16.1",
             "torch>=2.4",
             "torchdata>=0.11",
-            "transformers>=5",
+            "transformers>=4.57",
         ],
-        "test": ["hypothesis>=6.100", "psutil>=6.0", "pytest>=8.0", "pytest-xdist>=3.6"],
+        "test": [
+            "bert-tensorflow==1.0.4",
+            "hypothesis>=6.100",
+            "psutil>=6.0",
+            "pytest>=8.0",
+            "pytest-xdist>=3.6",
+        ],
         "lint": [
             "import-linter~=2.18",
             "mypy~=2.5",

@@ -1,5 +1,6 @@
 """Build datasets, and load them for training. Importing this package does not import Beam."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from corpusmill.errors import (
@@ -19,6 +20,7 @@ from corpusmill.vocab import Vocab
 
 if TYPE_CHECKING:
     from corpusmill.collating.collator import Collator
+    from corpusmill.loaders.models import keep_articles_apart as keep_articles_apart
 
 __all__ = [
     "Collator",
@@ -36,12 +38,16 @@ __all__ = [
     "split_sentences",
 ]
 
+# The second is not in __all__, so that `import *` works without PyTorch.
+_LAZY = {
+    "Collator": "corpusmill.collating.collator",
+    "keep_articles_apart": "corpusmill.loaders.models",
+}
+
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        """The collator needs NumPy, for which `corpusmill --help` should not wait."""
-        if name != "Collator":
+        """These need NumPy or PyTorch, for which `corpusmill --help` should not wait."""
+        if name not in _LAZY:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from corpusmill.collating.collator import Collator
-
-        return Collator
+        return getattr(import_module(_LAZY[name]), name)

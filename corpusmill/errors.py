@@ -1,15 +1,21 @@
 """The errors that reach users. Each message is one line: where, what, and what to do."""
 
+import unicodedata
 import warnings
 
 
 def printable(text: str) -> str:
     r"""Escape control characters, so that a file name or a field cannot drive a terminal.
 
+    Spaces of every width stay, since a path that is printed may be pasted.
+
     >>> print(printable("新闻\x1b[2J\n"))
     新闻\x1b[2J\n
     """
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return "".join(
+        char if char.isprintable() or unicodedata.category(char) == "Zs" else ascii(char)[1:-1]
+        for char in text
+    )
 
 
 class CorpusmillError(Exception):

@@ -21,7 +21,7 @@ Compat = Literal["bert4keras"]
 SentenceRules = Literal["default", "bert4keras", "cut_sent"]
 Script = Literal["simplified", "traditional"]
 Dedup = Literal["exact", "near"]
-Packing = Literal["greedy", "dense", "stream"]
+Packing = Literal["greedy", "dense", "stream", "none"]
 Framing = Literal["article", "record"]
 MaskUnit = Literal["word", "token", "ngram"]
 Pairs = Literal["none", "nsp", "sop"]
@@ -193,11 +193,27 @@ def check_framing(framing: Framing | None, *, unilm: bool, compat: Compat | None
         raise UsageError(f"{why} needs each record between [CLS] and [SEP]. Leave --framing out.")
 
 
-def check_packing(packing: Packing, *, unilm: bool, compat: Compat | None) -> None:
+def check_packing(
+    packing: Packing | None, *, unilm: bool, compat: Compat | None, framing: Framing | None = None
+) -> None:
     check_choice("packing", packing, Packing)
-    if packing != "greedy" and (unilm or compat):
+    if packing not in (None, "greedy") and (unilm or compat):
         why = "--compat" if compat else "unilm"
         raise UsageError(f"{why} needs the text in order, in whole sentences. Leave --packing out.")
+    if packing == "none" and framing == "record":
+        raise UsageError("--packing none is for gpt records that are framed by article.")
+
+
+def with_defaults(
+    framing: Framing | None, packing: Packing | None, *, is_like_bert: bool
+) -> tuple[Framing, Packing]:
+    """How records are framed and packed, where the user has left either open.
+
+    >>> with_defaults(None, None, is_like_bert=True), with_defaults(None, None, is_like_bert=False)
+    (('record', 'greedy'), ('article', 'stream'))
+    """
+    framing = framing or ("record" if is_like_bert and packing != "none" else "article")
+    return framing, packing or ("stream" if framing == "article" else "greedy")
 
 
 class EarlierDataset(NamedTuple):
@@ -320,3 +336,16 @@ class OutputOptions:
     @property
     def shard_limit_mb(self) -> float | None:
         return None if self.num_shards else self.shard_size_mb or DEFAULT_SHARD_SIZE_MB
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportOptions:
+    output: str = flag(REQUIRED, "folder or URL to write to", is_path=True)
+    output_format: Literal["parquet", "tfrecord"] = flag("parquet", "format of the shards")
+    tokens: int | None = flag(None, "tokens to train on, padding aside (default: one epoch)")
+    seed: int = flag(0, "the loader's seed, of the order and of any masks that it draws")
+    overwrite: bool = flag(False, "replace the export that is in the output folder")
+
+    def __post_init__(self) -> None:
+        if self.tokens is not None:
+            check_range("tokens", self.tokens, 1)

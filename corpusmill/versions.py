@@ -9,7 +9,7 @@ from pathlib import Path
 
 from corpusmill.errors import CorpusmillError
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 ROOT = Path(__file__).parents[1]  # the folder that holds the packages
 _PACKAGES = "corpusmill", "transforms", "pipeline"

@@ -10,7 +10,7 @@ from typing import Any, Literal, NoReturn, Union, get_args, get_origin, get_type
 
 import corpusmill
 from corpusmill.errors import UsageError
-from corpusmill.settings import InputOptions, OutputOptions, flags_of
+from corpusmill.settings import ExportOptions, InputOptions, OutputOptions, flags_of
 from pipeline.options import InspectOptions, Job, RecipeOptions, ReportOptions, RunOptions
 from pipeline.tasks import TASKS
 from pipeline.tasks.task import Task
@@ -21,6 +21,7 @@ COMMA_SEPARATED = "text_field", "columns", "mask_split", "keep_fields"  # lists,
 _GROUPS: dict[str, Any] = {"reading": InputOptions, "writing": OutputOptions, "run": RunOptions}
 _NOT_FOR_VOCAB = ("seed", "shard_size_mb", "num_shards", "compression", "shuffle", "output_format")
 _DATASET_COMMANDS: dict[str, tuple[str, Any]] = {
+    "export": ("write a dataset or mixture out as its loader gives it", ExportOptions),
     "inspect": ("print a dataset's summary and some of its records", InspectOptions),
     "report": ("write an HTML page about a dataset", ReportOptions),
     "verify": ("check every shard against the manifest", None),

@@ -14,13 +14,14 @@ from etils import epy
 
 from corpusmill.errors import CorpusmillError, printable
 from corpusmill.kernel import when_compiling
+from corpusmill.settings import ExportOptions
 from corpusmill.storage import location, scheme_of
 from pipeline.arguments import job_from, options_from, parse_arguments
 from pipeline.options import InspectOptions, RecipeOptions, ReportOptions
 from pipeline.process import configure_process
 
 with epy.lazy_imports():  # each command imports only what it needs
-    from pipeline import build, progress
+    from pipeline import build, export, progress
     from pipeline.recipes import run as recipes
     from pipeline.viewing import inspect, report, verify
 
@@ -90,7 +91,9 @@ def _dispatch(argv: Sequence[str], *, verbose: bool) -> None:
         return recipes.run(arguments.recipe, options_from(arguments, RecipeOptions), beam_flags)
     name = arguments.dataset
     folder = location(name, "DIR") if scheme_of(name) else Path(name).expanduser()
-    if arguments.command == "inspect":
+    if arguments.command == "export":
+        export.export(folder, options_from(arguments, ExportOptions))
+    elif arguments.command == "inspect":
         inspect.inspect(folder, options_from(arguments, InspectOptions))
     elif arguments.command == "report":
         report.report(folder, options_from(arguments, ReportOptions))

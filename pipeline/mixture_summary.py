@@ -1,23 +1,26 @@
 """The table that sums up a mixture."""
 
-import shlex
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
+from operator import mul
 
-from corpusmill.batch import TRAIN, VALIDATION
 from corpusmill.dataset.mixing import Blend, Size, repeats_of
 from corpusmill.errors import printable
 from corpusmill.settings import size_text
-from pipeline.summary import Row, counted, data_path_rows, megatron_prefix, print_rows
+from corpusmill.storage import Location
+from pipeline.next_steps import Row, mixture_steps
+from pipeline.summary import counted, print_rows
 
 
-def print_mixture(blend: Blend, heading: str, seconds: float | None = None) -> None:
+def print_mixture(
+    blend: Blend, heading: str, folder: Location, seconds: float | None = None
+) -> None:
     sources = blend.sources
     size = sum(shard.bytes for each in sources for shard in each.manifest.shards)
     print(printable(f"{heading}: {counted(len(sources), 'source')}, {size_text(size)}"))
     sizes = {each.name: each.size for each in sources}
     print_portions(sizes, blend.weights, is_text=sources[0].manifest.is_text)
-    print_rows(megatron_rows(blend))
+    print_rows([*_padding_rows(blend), *mixture_steps(blend, folder)])
     if seconds is not None:
         print_rows([("time", f"{seconds:,.1f} s")])
 
@@ -53,21 +56,16 @@ def times_text(repeats: float) -> str:
     return {0.0: "never", 1.0: "once"}.get(round(repeats, 6), f"{repeats:,.2f} times")
 
 
-def megatron_rows(blend: Blend) -> Iterator[Row]:
-    """Megatron weighs each shard by itself, so a source's weight is divided among its shards."""
-    if blend.sources[0].manifest.output_format != "megatron":
-        return
-    weighted, held_out = [], []
-    for source, weight in zip(blend.sources, blend.weights, strict=True):
-        shards = source.manifest.shards
-        total = sum(shard.bytes for shard in shards if shard.split == TRAIN)
-        for shard in shards:
-            prefix = megatron_prefix(source.folder, shard)
-            if shard.split == VALIDATION:
-                held_out.append(prefix)
-            elif weight:
-                weighted += [f"{weight * shard.bytes / total:.6g}", prefix]
-    yield from data_path_rows(shlex.join(weighted), shlex.join(held_out))
+def _padding_rows(blend: Blend) -> Iterator[Row]:
+    if length := blend.sources[0].manifest.width:
+        shares = [
+            each.manifest.counts["padding"] / (each.manifest.counts["records_per_pass"] * length)
+            for each in blend.sources
+        ]
+        draws = blend.draws
+        overall = sum(map(mul, shares, draws)) / sum(draws)
+        most, name = max(zip(shares, (each.name for each in blend.sources), strict=True))
+        yield "records", f"{length} long, {overall:.2%} padding, and at most {most:.2%}, in {name}"
 
 
 def _print_table(rows: Sequence[Sequence[str]]) -> None:

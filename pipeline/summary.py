@@ -1,23 +1,21 @@
 """The few lines that sum up a dataset."""
 
-import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from corpusmill.batch import TEST, TRAIN, VALIDATION
 from corpusmill.curating.conditions import FAILS, INCOMPARABLE, MISSING
 from corpusmill.curating.dropping import dropped_text
-from corpusmill.dataset.manifest import Manifest, Shard, by_pass
+from corpusmill.dataset.manifest import Manifest
 from corpusmill.dataset.names import DROPPED, REJECTED
 from corpusmill.errors import printable, warn
 from corpusmill.histograms import CLASSES
 from corpusmill.settings import size_text
-from corpusmill.shards import DEFAULT
 from corpusmill.storage import Location
+from pipeline.next_steps import Row, dataset_steps
 
 _ALARMING_UNKNOWN_SHARE = 0.1
 _CLASSES_SHOWN = 12
-_PREFIXES_SHOWN = 100
 _COMPANIONS_SHOWN = _DETAILS_SHOWN = 20
 _LEFT_OUT = {
     "files_skipped": "hidden files and markers",
@@ -30,8 +28,6 @@ _LEFT_OUT = {
     "rounds_truncated": "rounds past --max_rounds",
 }
 
-Row = tuple[str, str]
-
 
 def counted(count: int, noun: str) -> str:
     """
@@ -42,8 +38,9 @@ def counted(count: int, noun: str) -> str:
 
 
 def print_summary(
-    manifest: Manifest, heading: str, folder: Location, seconds: float | None = None
+    manifest: Manifest, heading: str, folder: "Location | None", seconds: float | None = None
 ) -> None:
+    """With a `folder`, it ends with how to train on that."""
     counts = Counter(manifest.counts)
     size = sum(shard.bytes for shard in manifest.shards)
     shards = counted(len(manifest.shards), "shard")
@@ -53,7 +50,7 @@ def print_summary(
         *tokenizer_rows(manifest),
         *_record_rows(manifest, counts),
         *_class_rows(manifest),
-        *megatron_rows(manifest, folder),
+        *(dataset_steps(manifest, folder) if folder else ()),
     ]
     print_rows(rows if seconds is None else [*rows, time_row(manifest, seconds)])
     if counts["unknown_tokens"] > _ALARMING_UNKNOWN_SHARE * counts["tokens"]:
@@ -65,9 +62,13 @@ def print_summary(
         )
     filled = sum(shard.split == TRAIN and not shard.pass_index for shard in manifest.shards)
     if filled < (asked := manifest.options.get("num_shards") or 0):
-        warn(
-            f"a pass has {filled} of the {asked} shards asked for: dropping left the rest no text."
+        is_megatron = manifest.output_format == "megatron"
+        why = (
+            "more would be too short for Megatron"
+            if is_megatron
+            else "dropping left the rest no text"
         )
+        warn(f"a pass has {filled} of the {asked} shards asked for: {why}.")
     if (classes := sorted(map(int, manifest.labels))) and classes[-1] >= len(classes):
         warn(
             f"the {len(classes):,} classes are numbered from {classes[0]} to {classes[-1]}, so a "
@@ -171,35 +172,6 @@ def tokenizer_rows(manifest: Manifest) -> Iterator[Row]:
         yield "tokenizer", f"the tokenizers library, not the fast path, since {why}"
 
 
-def megatron_rows(manifest: Manifest, folder: Location) -> Iterator[Row]:
-    """The flags with which Megatron trains on it."""
-    if manifest.output_format != "megatron":
-        return
-    paths = {
-        split: _prefixes(folder, shards) for (split, _), shards in by_pass(manifest.shards).items()
-    }
-    yield from data_path_rows(paths[TRAIN], paths.get(VALIDATION))
-
-
-def data_path_rows(train: str, held_out: str | None) -> Iterator[Row]:
-    yield "trainer", f"--data-path {train}"
-    if held_out:
-        yield "validate", f"spell that --train-data-path, and add --valid-data-path {held_out}"
-
-
-def megatron_prefix(folder: Location, shard: Shard) -> str:
-    return str(folder.absolute() / shard.name).removesuffix(".bin")
-
-
-def _prefixes(folder: Location, shards: Sequence[Shard]) -> str:
-    """As words for a shell. Very many are written as a range, which bash and zsh expand."""
-    paths = [megatron_prefix(folder, shard) for shard in shards]
-    if len(paths) <= _PREFIXES_SHOWN:
-        return shlex.join(paths)
-    start, _, end = paths[0].rpartition("00000-of-")
-    return f"{shlex.quote(start)}{{00000..{len(paths) - 1:05}}}-of-{end}"
-
-
 def truncating_flag(manifest: Manifest) -> str:
     return next(
         (f"--{name}" for name in ("compat", "max_tokens") if name in manifest.options),
@@ -250,13 +222,6 @@ def _record_rows(manifest: Manifest, counts: Counter[str]) -> Iterator[Row]:
     if pairs := manifest.options.get("pairs"):
         negative = share("negative_pairs", counts["records_per_pass"])
         yield "pairs", f"{pairs}, {negative} with label 1"
-    if manifest.options.get("record_format") == "bert" and manifest.output_format == DEFAULT:
-        predictions = manifest.options["max_predictions"]
-        yield "trainer", f"--max_seq_length={length} --max_predictions_per_seq={predictions}"
-    pad = manifest.tokenizer.get("special_tokens", {}).get("pad", {})
-    is_dense = manifest.options.get("packing") == "dense"
-    if manifest.task == "roberta" and is_dense and pad.get("token") == "<pad>":
-        yield "loading", f"for a RoBERTa or XLM-R model, pass position_offset={pad['id'] + 1}"
     if counts["maskable_tokens"]:
         yield "masked", f"{share('masked_tokens', counts['maskable_tokens'])} of the tokens"
     if manifest.has_dynamic_masks:

@@ -11,10 +11,18 @@ from corpusmill.records.features import MASK_IDS, WORD_STARTS
 from corpusmill.records.masking import in_mask_units, mask_whole_words, word_lengths
 from corpusmill.records.packing import WORD_START, Records
 from corpusmill.settings import DEFAULT_PASSES, MAX_PASSES, MaskPolicy, check_range
-from transforms.step import Step
+from transforms.pack import Pack
+from transforms.step import Collection, Step, step_before
 
 
-class MaskWholeWords(Step):
+class _Masking(Step):
+    def expand(self, records: Collection) -> Collection:
+        if isinstance(before := step_before(records), Pack):
+            before._expect_masking()
+        return super().expand(records)
+
+
+class MaskWholeWords(_Masking):
     """Makes `passes` copies of the records, each with its own masks and order.
 
     The validation split gets one pass. Records from `MakePairs` are in passes already.
@@ -40,7 +48,7 @@ class MaskWholeWords(Step):
             yield child.holding(records, {"maskable_tokens": maskable, "masked_tokens": masked})
 
 
-class MarkWords(Step):
+class MarkWords(_Masking):
     """Stores where words start, so that the loaders draw new masks each epoch, by `policy`."""
 
     def __init__(self, policy: MaskPolicy | None = None) -> None:

@@ -16,6 +16,7 @@ from corpusmill.settings import (
     check_framing,
     check_packing,
     check_sequence_length,
+    with_defaults,
 )
 from corpusmill.tokens.encoder import Tokens
 from transforms.step import Step
@@ -24,9 +25,12 @@ from transforms.step import Step
 class Pack(Step):
     """Packs tokens into gpt records, or with `unilm`, into UniLM's.
 
-    Those leave a position free for the [SEP] that the loader inserts. A decoder that is not built
-    on BERT wants `framing="article"`. Records that will be masked need the default.
+    Those leave a position free for the [SEP] that the loader inserts. As in `corpusmill build`,
+    a decoder's tokenizer gets a stream of framed articles. A WordPiece vocabulary gets records
+    between [CLS] and [SEP], and so does any tokenizer if the next step masks them.
     """
+
+    _keeps_state = True
 
     def __init__(
         self,
@@ -34,24 +38,29 @@ class Pack(Step):
         *,
         unilm: bool = False,
         compat: Compat | None = None,
-        packing: Packing = "greedy",
-        framing: Framing = "record",
+        packing: Packing | None = None,
+        framing: Framing | None = None,
     ) -> None:
         super().__init__()
         check_sequence_length(sequence_length)
         check_choice("compat", compat, Compat)
-        check_packing(packing, unilm=unilm, compat=compat)
+        check_packing(packing, unilm=unilm, compat=compat, framing=framing)
         check_framing(framing, unilm=unilm, compat=compat)
         self._length, self._unilm, self._compat = sequence_length, unilm, compat
         self._packing, self._framing = packing, framing
-        self._keeps_state = framing == "article" or packing == "stream"
+        self._is_for_bert = unilm or compat is not None
+
+    def _expect_masking(self) -> None:
+        self._is_for_bert = True
 
     def _process(self, batch: Batch[Tokens]) -> Iterator[Batch[Records]]:
         tokens, length, compat = batch.data, self._length, self._compat is not None
         batch = batch.noting(task="unilm" if self._unilm else "gpt", sequence_length=length)
-        if self._keeps_state:
-            return self._pack_across_batches(batch.noting(packing=self._packing))
-        if self._packing == "dense":
+        is_like_bert = self._is_for_bert or tokens.tokenizer.is_word_piece
+        framing, packing = with_defaults(self._framing, self._packing, is_like_bert=is_like_bert)
+        if framing == "article" or packing == "stream":
+            return self._pack_across_batches(batch.noting(packing=packing), framing, packing)
+        if packing == "dense":
             batch, parts = batch.noting(packing="dense"), pack_densely(tokens, length)
         else:
             capacity = length - (3 if self._unilm and not compat else 2)
@@ -60,14 +69,16 @@ class Pack(Step):
                 batch = batch.counting({"tokens_truncated": truncated_tokens(tokens, capacity)})
         return starmap(holding_records, batch.children(parts))
 
-    def _pack_across_batches(self, batch: Batch[Tokens]) -> Iterator[Batch[Records]]:
+    def _pack_across_batches(
+        self, batch: Batch[Tokens], framing: Framing, packing: Packing
+    ) -> Iterator[Batch[Records]]:
         """These packers hold a record back until a later batch of its unit fills it."""
         if batch.first:
             self._packers: dict[str, ArticlePacker | Filler] = {}
         tokenizer = batch.data.tokenizer
         fresh: ArticlePacker | Filler = Filler(tokenizer, self._length)
-        if self._framing == "article":
-            fresh = ArticlePacker(tokenizer, self._length, self._packing)
+        if framing == "article":
+            fresh = ArticlePacker(tokenizer, self._length, packing)
             batch = batch.noting(framing="article", start_ids=tokenizer.start_ids)
         self._packers.setdefault(batch.split, fresh).add(batch.data)
         splits = [*self._packers] if batch.last else [batch.split]

@@ -30,6 +30,12 @@ class Step(Transform):
         return batches | "Process" >> beam.ParDo(_Process(self))
 
 
+def step_before(batches: Collection) -> Step | None:
+    """The step that gives these batches, as the workers will get it. None if it is not ours."""
+    process = getattr(getattr(batches.producer, "transform", None), "fn", None)
+    return process._step if isinstance(process, _Process) else None
+
+
 class _Process(beam.DoFn):
     def __init__(self, step: Step) -> None:
         self._step = step

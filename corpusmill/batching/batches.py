@@ -37,8 +37,9 @@ class LoadOptions:
     drop_remainder: bool
     rank: int
     world_size: int
-    seq2seq_mask: bool = False
+    seq2seq_mask: bool | None = None
     record_numbers: bool = False
+    is_for_keras: bool = False
 
     def __post_init__(self) -> None:
         if self.batch_size is not None:
@@ -109,6 +110,7 @@ class Request:
     manifest: Manifest
     shards: Sequence[Shard]
     options: LoadOptions
+    mixed_with: Sequence[Manifest] = ()  # whose records share its batches
 
 
 class Batches(ABC):
@@ -144,6 +146,9 @@ class Batches(ABC):
     @abstractmethod
     def tf_shapes(self, rows: int | None) -> Tree:
         """A `Shape` for each array of `for_tf`."""
+
+
+Maker = Callable[[Request], Batches]
 
 
 class IndexedBatches(Batches):

@@ -1,6 +1,6 @@
 """The batches of a mixture. Each source is read as it would be alone, and they take turns."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, count
 from pathlib import Path
@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from corpusmill.arrays import IntArray, RandomStates
 from corpusmill.batching.batches import (
     SOURCE_NUMBER,
-    Batches,
     Decoded,
+    Maker,
     Numbered,
     Request,
     Tree,
@@ -36,7 +36,7 @@ class MixedBatches(StreamedBatches):
         self,
         requests: Sequence[Request],
         draws: Sequence[float],
-        batches_for: Callable[[Request], Batches],
+        batches_for: Maker,
     ) -> None:
         """`draws` are the records that each source gives to an epoch, on all ranks together."""
         options, shards = requests[0].options, [s for each in requests for s in each.shards]
@@ -46,13 +46,16 @@ class MixedBatches(StreamedBatches):
         share = replace(share_of_range(quotas.total, options), records=quotas.records)
 
         # Sources that decode alike share a decoder, which for dynamic masks holds a vocabulary.
-        ways = [_way_to_decode(each.manifest) for each in requests]
+        manifests = [each.manifest for each in requests]
+        ways = [*map(_way_to_decode, manifests)]
         examples = dict(zip(ways, requests, strict=True))
         self._decoder_numbers = np.array([[*examples].index(way) for way in ways])
         self._decoders: list[Decoder] = []
         for example in examples.values():
             whole = replace(options, rank=0, world_size=1, drop_remainder=False)
-            alone = batches_for(replace(example, shards=shards, options=whole))
+            alone = batches_for(
+                replace(example, shards=shards, options=whole, mixed_with=manifests)
+            )
             assert isinstance(alone, StreamedBatches)
             self._decoders.append(alone.decode_records)
             self.may_stack = alone.may_stack

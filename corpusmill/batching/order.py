@@ -49,7 +49,7 @@ def read_windows(
     request: Request, stretches: Sequence[Stretch], budget: Budget, key: str | None, skip: int
 ) -> Iterator[Window]:
     """The records after the first `skip`. No `key` means stored order."""
-    size = max(budget.positions // (request.manifest.width or 1), 1)
+    size = max(budget.positions // request.manifest.usual_width, 1)
     if key is None:
         lanes = [list(stretches)]
     else:

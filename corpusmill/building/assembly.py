@@ -10,6 +10,7 @@ from corpusmill.building.dropped_log import merge_dropped
 from corpusmill.building.final_names import FinalNames
 from corpusmill.building.ownership import claim
 from corpusmill.building.receipts import Receipt, Written, merge_rejects, staged_rejects, unit_files
+from corpusmill.building.short_shards import join_short_shards
 from corpusmill.building.staging import Staging
 from corpusmill.curating.dropping import dropped_text, sum_dropped
 from corpusmill.dataset import names
@@ -52,7 +53,10 @@ def assemble(
     """The manifest, and the staged name of each file in it."""
     receipts = checked_receipts(staging, options)
     counts, folder, settings = _total_counts(receipts), staging.folder, dict(receipts[0].settings)
-    final = FinalNames(receipts if shuffled is None else shuffled, receipts, settings)
+    written = receipts if shuffled is None else shuffled
+    final = FinalNames(
+        written, join_short_shards(folder, written, settings, options), receipts, settings
+    )
     _check_staged(staging, final.shards | final.others)
 
     staged = {name: name for name in receipts[0].vocabulary_files}

@@ -98,9 +98,10 @@ class Loaded:
         return self.vocabulary if isinstance(self.vocabulary, Tokenizer) else None
 
     @property
-    def digests(self) -> tuple[Any, str | None, str]:
+    def digests(self) -> tuple[Any, ...]:
         return (
             self.vocabulary.settings if self.vocabulary else None,
+            self.tokenizer.kept_settings if self.tokenizer else None,
             self.segmenter.user_dict_sha256 if self.segmenter else None,
             hashlib.sha256(repr(self.criteria).encode(errors="surrogatepass")).hexdigest(),
         )

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from corpusmill.building.assembly import assemble
+from corpusmill.building.index_caches import clear_index_caches
 from corpusmill.building.ownership import (
     claim,
     is_our_report,
@@ -174,6 +175,7 @@ def _clear_the_way(
         delete(output / MANIFEST)
         # If that was the other attempt's new manifest, nothing waits now, and we put it back.
         waiting = entries(folder)
+    clear_index_caches(output)
     if REPORT in placed and is_our_report(output / REPORT):  # it describes the old dataset
         delete(output / REPORT)
     if placed.keys() - staged_names.keys() - {STAGING}:  # only to save listing a store again

@@ -19,21 +19,21 @@ class HashedFile:
     """A file that is created by its first write, and that knows its own size and SHA-256."""
 
     def __init__(self, path: Location) -> None:
-        self._path, self._digest, self._size = path, hashlib.sha256(), 0
+        self._path, self._digest, self.size = path, hashlib.sha256(), 0
         self._file: BufferedIOBase | None = None
 
     def write(self, data: bytes | memoryview) -> None:
         self._file = self._file or create_file(self._path)
         self._file.write(data)
         self._digest.update(data)
-        self._size += len(data)
+        self.size += len(data)
 
     def close(self) -> StoredFile | None:
         """None if nothing was ever written."""
         if not self._file:
             return None
         self._file.close()
-        return StoredFile(self._path.name, self._size, self._digest.hexdigest())
+        return StoredFile(self._path.name, self.size, self._digest.hexdigest())
 
 
 class _ShardFile:

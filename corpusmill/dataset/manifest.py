@@ -12,6 +12,7 @@ from typing import Any, TypeVar, get_origin
 from corpusmill.batch import VALIDATION, Dropped
 from corpusmill.concurrency import Result
 from corpusmill.dataset.names import (
+    EXPORT,
     KNOWN_TO_VERSION_1,
     MANIFEST,
     ORIGINS,
@@ -86,6 +87,12 @@ class Shard(StoredFile):
     records: int
 
 
+def digest_of(files: Iterable[StoredFile]) -> str:
+    """Of their names and their content."""
+    listing = sorted(f"{file.name} {file.sha256}\n" for file in files)
+    return hashlib.sha256("".join(listing).encode()).hexdigest()
+
+
 def noun_of(input: dict[str, Any]) -> str:
     """What the task reads, where its counts say articles."""
     return str(input.get("rows", "articles"))
@@ -134,9 +141,7 @@ class Manifest:
 
     @cached_property
     def digest(self) -> str:
-        """Of the names and content of all its files."""
-        listing = sorted(f"{file.name} {file.sha256}\n" for file in self.all_files)
-        return hashlib.sha256("".join(listing).encode()).hexdigest()
+        return digest_of(self.all_files)
 
     @property
     def has_dynamic_masks(self) -> bool:
@@ -162,13 +167,26 @@ class Manifest:
         return self.schema[self.text_feature]
 
     @property
+    def usual_width(self) -> int:
+        """The same, or else the average. Text has characters for positions."""
+        size, records = (
+            self.counts.get("tokens") or self.counts["characters"],
+            self.counts["records_per_pass"],
+        )
+        return self.width or size // max(records, 1) + 1
+
+    @property
     def output_format(self) -> str:
         return format_name(self.options)
 
     @cached_property
+    def settings(self) -> dict[str, Any]:
+        """As the batches of its build had them."""
+        return {**self.options, "task": self.task, "tokenizer": self.tokenizer}
+
+    @cached_property
     def shard_format(self) -> ShardFormat:
-        settings = {**self.options, "task": self.task, "tokenizer": self.tokenizer}
-        return shard_format(self.schema, settings)
+        return shard_format(self.schema, self.settings)
 
     @property
     def is_text(self) -> bool:
@@ -264,6 +282,8 @@ def _entry(kind: type[Entry], document: dict[str, Any]) -> Entry:
 
 
 def _why_no_manifest(folder: Location) -> str:
+    if exists(folder / EXPORT):
+        return "it is an export, which other readers open. Pass the folder that it was made from."
     if exists(folder / STAGING) or exists(folder / RECIPE_STATE):
         return "its build has not finished. Wait for it, or run the same command again."
     if is_folder(folder):

@@ -12,19 +12,21 @@ from corpusmill.vocab import COUNTED_VOCAB
 MANIFEST = "manifest.json"
 CARD = ".huggingface.yaml"  # which tells `datasets.load_dataset` the data files of each split
 DROPPED = "dropped.jsonl"
+EXPORT = ".corpusmill-export.json"  # in the output of `corpusmill export`
 ORIGINS = "origins.json"
 REJECTED = "rejected.jsonl"
 REJECTED_BY_FAILED_RUN = "rejected-failed-run.jsonl"
 REPORT = "report.html"  # not part of the dataset
 STAGING = ".corpusmill-staging"
 RECIPE_STATE = ".corpusmill-recipe"  # in a mixture's folder: what each source was built from
+SHARD_STEM = r"(corpus|validation|test)(\.\d+)?-\d{5,}-of-\d{5,}"  # a pattern
 
 KNOWN_TO_VERSION_1 = (VOCAB, TOKENIZER, COUNTED_VOCAB, REJECTED)  # of the files beside the shards
 
-_VOCABULARIES = (VOCAB, TOKENIZER, TOKENIZER_CONFIG, COUNTED_VOCAB)
+VOCABULARIES = (VOCAB, TOKENIZER, TOKENIZER_CONFIG, COUNTED_VOCAB)
 _FIXED = (
     MANIFEST,
-    *_VOCABULARIES,
+    *VOCABULARIES,
     REJECTED,
     REJECTED_BY_FAILED_RUN,
     DROPPED,
@@ -35,7 +37,7 @@ _FIXED = (
 _SOURCE_NAME = re.compile(r"\w([\w .+-]{0,58}[\w+-])?")  # which any file system or store takes
 _SIGNATURES = re.compile(r"dedup-\d{5,}-of-\d{5,}\.signatures")
 _RECORD_ORIGINS = re.compile(r"records-\d{5,}-of-\d{5,}\.origins")
-_SHARD = re.compile(r"(corpus|validation|test)(\.\d+)?-\d{5,}-of-\d{5,}(?P<suffix>\..*)")
+_SHARD = re.compile(rf"{SHARD_STEM}(?P<suffix>\..*)")
 
 
 def source_name_problem(name: str) -> str | None:
@@ -46,7 +48,7 @@ def source_name_problem(name: str) -> str | None:
     """
     if "/" in name or "\\" in name or name in (".", "..", "~"):
         return "is a path"
-    if name.lower() in (MANIFEST, REPORT):
+    if name.lower() in (MANIFEST, REPORT, *VOCABULARIES):
         return "is that of the mixture's own file"
     return None if _SOURCE_NAME.fullmatch(name) else "cannot be a folder's"
 

@@ -5,7 +5,7 @@ import hashlib
 import tokenizers
 
 from corpusmill.dataset.manifest import Manifest
-from corpusmill.dataset.names import MANIFEST
+from corpusmill.dataset.names import MANIFEST, VOCABULARIES
 from corpusmill.errors import DatasetError
 from corpusmill.storage import Location, read_bytes, reason
 from corpusmill.tokens.roles import Role
@@ -38,11 +38,20 @@ def stored_vocab(folder: Location, manifest: Manifest) -> Vocab:
     return vocab_from_text(_checked_text(folder / COUNTED_VOCAB, manifest))
 
 
+def vocabulary_files(folder: Location, manifest: Manifest) -> dict[str, bytes]:
+    files = [file for file in manifest.files if file.name in VOCABULARIES]
+    return {file.name: _checked_bytes(folder / file.name, file.sha256) for file in files}
+
+
 def _checked_text(path: Location, manifest: Manifest) -> str:
+    return _checked_bytes(path, manifest.tokenizer["sha256"]).decode()
+
+
+def _checked_bytes(path: Location, sha256: str) -> bytes:
     try:
         data = read_bytes(path)
     except OSError as error:
         raise DatasetError(f"{path}: {reason(error)}. Copy it along with the shards.") from None
-    if hashlib.sha256(data).hexdigest() != manifest.tokenizer["sha256"]:
+    if hashlib.sha256(data).hexdigest() != sha256:
         raise DatasetError(f"{path}: changed since the dataset was built. Restore it.")
-    return data.decode()
+    return data

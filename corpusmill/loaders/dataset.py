@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from etils import epy
@@ -22,8 +23,10 @@ def _say_what_to_install(error: Exception) -> None:
 
 with epy.lazy_imports(error_callback=_say_what_to_install):  # opening a dataset needs none
     from corpusmill.batching import batches
-    from corpusmill.loaders import numpy, tensorflow, torch
+    from corpusmill.loaders import models, numpy, tensorflow, torch
+    from corpusmill.records import separation
     from corpusmill.tasks import registry
+    from corpusmill.tasks.pretraining import batches as pretraining
 
 
 class Dataset:
@@ -64,7 +67,7 @@ class Dataset:
         drop_remainder: bool = False,
         rank: int = 0,
         world_size: int = 1,
-        seq2seq_mask: bool = False,
+        seq2seq_mask: bool | None = None,
         record_numbers: bool = False,
         **task_options: Any,
     ) -> numpy.NumpyLoader:
@@ -81,7 +84,7 @@ class Dataset:
             seq2seq_mask,
             record_numbers,
         )
-        return numpy.NumpyLoader(self._batches(options, task_options))
+        return numpy.NumpyLoader(self._loader_batches(options, task_options))
 
     def to_torch(
         self,
@@ -94,11 +97,16 @@ class Dataset:
         drop_remainder: bool = False,
         rank: int = 0,
         world_size: int = 1,
-        seq2seq_mask: bool = False,
+        seq2seq_mask: bool | None = None,
         record_numbers: bool = False,
+        model: Any = None,
         **task_options: Any,
     ) -> torch.TorchLoader:
-        """The same as an `IterableDataset` of tensors. For `Trainer`, pass `batch_size=None`."""
+        """The same as an `IterableDataset` of tensors. For `Trainer`, pass `batch_size=None`.
+
+        Given the `transformers` model, it fits the batches to it, and has it keep packed articles
+        apart. It raises UsageError if that model cannot.
+        """
         options = batches.LoadOptions(
             batch_size,
             split,
@@ -111,7 +119,9 @@ class Dataset:
             seq2seq_mask,
             record_numbers,
         )
-        return torch.TorchLoader(self._batches(options, task_options))
+        if model is not None:
+            task_options = self._fitted_to(model, task_options)
+        return torch.TorchLoader(self._loader_batches(options, task_options))
 
     def to_tf(
         self,
@@ -138,10 +148,10 @@ class Dataset:
             drop_remainder,
             rank,
             world_size,
-            False,
-            record_numbers,
+            record_numbers=record_numbers,
+            is_for_keras=True,
         )
-        return tensorflow.load_tf(self._batches(options, task_options))
+        return tensorflow.load_tf(self._loader_batches(options, task_options))
 
     def windows(
         self, num_steps: int = 35, *, seed: int = 0, offset: int | None = None
@@ -154,10 +164,27 @@ class Dataset:
         options = batches.LoadOptions(None, TRAIN, seed, False, False, False, 0, 1)
         return torch.TorchWindows(self._request(options), num_steps, offset)
 
-    def _batches(
+    def _fitted_to(self, model: Any, task_options: dict[str, Any]) -> dict[str, Any]:
+        if self._manifest.task not in registry.PRETRAINING:
+            raise UsageError(f"a {self._manifest.task} dataset needs no model. Leave it out.")
+        given = {name: value for name, value in task_options.items() if value is not None}
+        fitted = models.loader_arguments(model)
+        if self._is_packed and given.get("article_mask", "positions") == "positions":
+            models.keep_articles_apart(model)
+            given["article_mask"] = pretraining.BY_MODEL
+        return fitted | given
+
+    @property
+    def _is_packed(self) -> bool:
+        return separation.is_packed(self._manifest.settings)
+
+    def _loader_batches(
         self, options: batches.LoadOptions, task_options: dict[str, Any]
     ) -> batches.Batches:
-        return registry.batches_for(self._request(options), task_options)
+        return self._batches(options, partial(registry.batches_for, task_options=task_options))
+
+    def _batches(self, options: batches.LoadOptions, make: batches.Maker) -> batches.Batches:
+        return make(self._request(options))
 
     def _request(self, options: batches.LoadOptions) -> batches.Request:
         shards = [

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 from etils import epy
@@ -17,7 +16,6 @@ from corpusmill.storage import Location
 
 with epy.lazy_imports():  # opening a dataset needs no NumPy
     from corpusmill.batching import batches, mixed
-    from corpusmill.tasks import registry
 
 
 class Mixture(Dataset):
@@ -69,9 +67,11 @@ class Mixture(Dataset):
         """The records in one epoch of a split, with the repeats."""
         return round(sum(self._draws(split)))
 
-    def _batches(
-        self, options: batches.LoadOptions, task_options: dict[str, Any]
-    ) -> batches.Batches:
+    @property
+    def _is_packed(self) -> bool:
+        return any(each._is_packed for each in self._sources.values())
+
+    def _batches(self, options: batches.LoadOptions, make: batches.Maker) -> batches.Batches:
         draws, none = self._draws(options.split), list[Shard]()
         requests = [
             each._request(options)
@@ -79,8 +79,7 @@ class Mixture(Dataset):
             else batches.Request(each.path, each._manifest, none, options)
             for each, n in zip(self._sources.values(), draws, strict=True)
         ]
-        batches_for = partial(registry.batches_for, task_options=task_options)
-        return mixed.MixedBatches(requests, draws, batches_for)
+        return mixed.MixedBatches(requests, draws, make)
 
     def _draws(self, split: str) -> list[float]:
         return self._blend.draws_in(split_named(split))

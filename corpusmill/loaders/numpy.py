@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from corpusmill.batching.batches import Batches, Decoded, Tree, check_whole, map_arrays
 from corpusmill.errors import UsageError
+from corpusmill.tasks.pretraining.inputs import USE_CACHE
 
 
 class Position(NamedTuple):
@@ -70,9 +71,13 @@ class NumpyLoader:
 
     def _singly(self, run: Decoded) -> Iterator[Tree]:
         arrays = self._shown(run)
-        if isinstance(arrays, dict):  # a collator would stack it. Trainer turns the cache off.
-            arrays.pop("use_cache", None)
-        return (map_arrays(itemgetter(row), arrays) for row in range(len(run)))
+        has_switch = isinstance(arrays, dict) and arrays.pop(USE_CACHE, None) is not None
+        records = (map_arrays(itemgetter(row), arrays) for row in range(len(run)))
+        return map(self._with_cache_off, records) if has_switch else records
+
+    def _with_cache_off(self, record: Tree) -> Tree:
+        """An array cannot say that: a collator would stack it."""
+        return record
 
     def _state(self, position: Position) -> dict[str, Any]:
         return position._asdict() | self._batches.settings

@@ -11,8 +11,10 @@ from torch.utils.data import Dataset, IterableDataset, get_worker_info
 
 from corpusmill.batching.batches import Batches, Decoded, Request, Tree, check_whole, map_arrays
 from corpusmill.errors import UsageError
+from corpusmill.loaders.cache_switch import OffInBatch, OffInRecord
 from corpusmill.loaders.iterations import Iterations
 from corpusmill.loaders.numpy import NumpyLoader, Position
+from corpusmill.tasks.pretraining.inputs import USE_CACHE
 from corpusmill.tasks.windows.batches import Stream
 
 Window = tuple[torch.Tensor, torch.Tensor]
@@ -78,7 +80,12 @@ class TorchLoader(NumpyLoader, IterableDataset[Tree]):
         self._iterations.pin(self._iterations.taken, position)
 
     def _shown(self, batch: Decoded) -> Tree:
-        return map_arrays(_as_tensor, batch.for_numpy())
+        tensors = map_arrays(_as_tensor, batch.for_numpy())
+        has_switch = isinstance(tensors, dict) and USE_CACHE in tensors
+        return tensors | {USE_CACHE: OffInBatch()} if has_switch else tensors
+
+    def _with_cache_off(self, record: Tree) -> Tree:
+        return record | {USE_CACHE: OffInRecord.new_one()}
 
 
 def _as_tensor(array: NDArray[Any]) -> torch.Tensor:

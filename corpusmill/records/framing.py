@@ -7,7 +7,6 @@ import numpy as np
 from corpusmill.arrays import BoolArray, IdArray, IntArray, Ragged
 from corpusmill.kernel import kernel
 from corpusmill.tokens.encoder import Tokens
-from corpusmill.tokens.special import SpecialIds
 
 
 def frame_articles(tokens: Tokens) -> Tokens:
@@ -52,30 +51,3 @@ def _framed(
         framed[at - 1], starts_word[text] = end_id, False
         starts_word[first] = True
     return framed, starts_word
-
-
-def article_numbers(token_ids: IntArray, special: SpecialIds, *, starts_with_end: bool) -> IntArray:
-    """Number each record's articles from 1, by their end tokens, which text never gives.
-
-    With `starts_with_end`, as in OPT, the end token also starts an article.
-
-    >>> special = SpecialIds(pad=9, unk=None, cls=9, sep=9, mask=None)
-    >>> article_numbers(np.array([[5, 9, 6, 7, 9, 8]]), special, starts_with_end=False)
-    array([[1, 1, 2, 2, 2, 3]])
-    >>> article_numbers(np.array([[9, 5, 9, 9, 6, 9]]), special, starts_with_end=True)
-    array([[1, 1, 1, 2, 2, 2]])
-    """
-    is_end = token_ids == special.sep
-    is_first = np.ones(token_ids.shape, bool)
-    is_first[:, 1:] = is_end[:, :-1] & (is_end[:, 1:] | (not starts_with_end))
-    return is_first.cumsum(axis=1)
-
-
-def positions_within(articles: IntArray) -> IntArray:
-    """
-    >>> positions_within(np.array([[1, 1, 1, 2, 2, 0, 0]]))
-    array([[0, 1, 2, 0, 1, 0, 0]])
-    """
-    columns = np.arange(articles.shape[1])
-    starts = np.where(np.diff(articles, prepend=0) != 0, columns, 0)
-    return np.where(articles, columns - np.maximum.accumulate(starts, axis=1), 0)

@@ -43,6 +43,8 @@ class ArticlePacker:
             self._sizes = np.diff(np.append(np.arange(0, total, self._length), total))
         elif self._packing == "greedy":
             self._sizes = _record_sizes(_place_in_order(tokens, self._length), 0)
+        elif self._packing == "none":
+            self._sizes = _one_article_each(piece_sizes, self._length)
         else:
             rules = Rules(self._length, 0, _TOLERATED_GAP, may_cut_sentences=True)
             cuts, articles = cut_points(tokens, self._length)
@@ -57,7 +59,8 @@ class ArticlePacker:
 
     def take(self, *, last: bool) -> Iterator[Records]:
         """The finished records, some at a time. There is at least one part, which may be empty."""
-        may_grow = not last and self._packing != "greedy" and self._sizes[-1:].sum() < self._length
+        fills_gaps = self._packing in ("stream", "dense")
+        may_grow = not last and fills_gaps and self._sizes[-1:].sum() < self._length
         count = max(len(self._sizes) - int(may_grow), 0)
         step = max(POSITIONS_PER_BATCH // self._length, 1)
         for first in range(0, max(count, 1), step):
@@ -83,6 +86,17 @@ class ArticlePacker:
         return Records(
             self._tokenizer, features, is_text.view(np.uint8), sizes, self._trail.take(sizes)
         )
+
+
+def _one_article_each(article_sizes: IntArray, length: int) -> IntArray:
+    """The sizes of records that hold one article, or one part of a longer one.
+
+    >>> _one_article_each(np.array([3, 0, 9, 4]), length=4)
+    array([3, 4, 4, 1, 4])
+    """
+    parts = -(-article_sizes // length)
+    before = ranges(np.zeros_like(parts), parts) * length
+    return np.asarray(np.minimum(np.repeat(article_sizes, parts) - before, length))
 
 
 def _place_in_order(tokens: Tokens, length: int) -> IntArray:

@@ -3,18 +3,17 @@
 Outside its format, a record is opaque bytes, which can be shuffled and moved between shards.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from importlib import import_module
 from io import BufferedIOBase
 from typing import TYPE_CHECKING, Any, Protocol
 
 from corpusmill.records.features import Feature, Schema, Table
+from corpusmill.records.features import Settings as Settings
 from corpusmill.storage import Location
 
 if TYPE_CHECKING:
     from corpusmill.arrays import BoolArray, IntArray, Ragged
-
-Settings = Mapping[str, Any]  # a dataset's options, with its "task" and "tokenizer"
 
 DEFAULT = "tfrecord"
 SUFFIXES = {  # by format and compression

@@ -28,21 +28,25 @@ _ENTRIES_AT_ONCE = 1 << 16
 class Megatron:
     def __init__(self, vocab_size: int) -> None:
         self._type = np.dtype("<u2" if vocab_size <= 1 << 16 else "<i4")
+        self.id_bytes = self._type.itemsize
 
     def encode(self, table: Table) -> list[bytes]:
         ids = Ragged.of(table.features[TOKEN_IDS])
-        data, bounds = ids.values.astype(self._type).tobytes(), ids.offsets * self._type.itemsize
+        data, bounds = ids.values.astype(self._type).tobytes(), ids.offsets * self.id_bytes
         return [data[start:stop] for start, stop in pairwise(bounds.tolist())]
 
     def sizes(self, records: list[bytes]) -> IntArray:
         return lengths_of(records)
 
     def serializer(self, compression: str) -> Serializer:
-        return _Sequences(self._type.itemsize)
+        return _Sequences(self.id_bytes)
 
     def read(self, file: BufferedIOBase, path: Location) -> Iterator[bytes]:
-        width = self._type.itemsize
-        with open_file(path.with_suffix(INDEX_SUFFIXES["megatron"])) as index:
+        return self.read_by_index(file, path.with_suffix(INDEX_SUFFIXES["megatron"]))
+
+    def read_by_index(self, file: BufferedIOBase, index_path: Location) -> Iterator[bytes]:
+        width = self.id_bytes
+        with open_file(index_path) as index:
             header = index.read(_HEADER.size)
             count = _HEADER.unpack(header.ljust(_HEADER.size))[3]
             if count >> 62 or header != _header(width, count):
@@ -58,7 +62,7 @@ class Megatron:
         self, records: list[bytes], schema: Schema
     ) -> tuple[dict[Feature, Ragged], BoolArray]:
         ids = np.frombuffer(b"".join(records), self._type).astype(np.int64)
-        offsets = offsets_of(lengths_of(records)) // self._type.itemsize
+        offsets = offsets_of(lengths_of(records)) // self.id_bytes
         return {TOKEN_IDS: Ragged(ids, offsets)}, np.ones(len(records), bool)
 
     def decode_one(self, record: bytes) -> dict[str, Any]:

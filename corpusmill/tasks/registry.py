@@ -12,8 +12,10 @@ from corpusmill.tasks.dialogue.batches import DialogueBatches
 from corpusmill.tasks.pretraining.batches import pretraining_batches
 from corpusmill.tasks.windows.batches import WindowBatches
 
+PRETRAINING = "roberta", "gpt", "unilm"
+
 _BY_TASK: dict[str, Callable[..., Batches]] = {
-    **dict.fromkeys(["roberta", "gpt", "unilm"], pretraining_batches),
+    **dict.fromkeys(PRETRAINING, pretraining_batches),
     "dialogue": DialogueBatches,
     "classify": labelled_batches,
     "windows": WindowBatches,
@@ -33,7 +35,7 @@ def batches_for(request: Request, task_options: Mapping[str, Any]) -> Batches:
     if request.manifest.output_format == "megatron":
         raise UsageError(
             f"{request.folder} holds unpacked articles for Megatron's own loader. `corpusmill "
-            "inspect` prints the --data-path."
+            "inspect` prints its flags."
         )
     make = _BY_TASK.get(task, stored_batches)
     _, *known = inspect.signature(make).parameters

@@ -10,8 +10,9 @@ from tokenizers import decoders, models, normalizers, pre_tokenizers, processors
 from corpusmill.errors import InputError, warn
 from corpusmill.settings import SpecialTokenOptions
 from corpusmill.storage import read_lines, read_text
-from corpusmill.tokens.roles import Configs, choose_roles, special_tokens
-from corpusmill.tokens.sources import locate
+from corpusmill.tokens.model_settings import kept_settings
+from corpusmill.tokens.roles import choose_roles, special_tokens
+from corpusmill.tokens.sources import Source, locate
 from corpusmill.tokens.special import CLS, PAD, SEP, UNK, is_word_piece
 from corpusmill.tokens.tokenizer import Tokenizer, has_capitals, is_reserved
 
@@ -40,18 +41,23 @@ def read_tokenizer(name: str, lower_case: bool | None, flags: SpecialTokenOption
     """The same, but it may lack an end token."""
     source = locate(name)
     if source.path.suffix.lower() != ".json":
-        return tokenizer_from_tokens(read_lines(source.path, "--vocab"), name, lower_case, flags)
+        lines = read_lines(source.path, "--vocab")
+        return tokenizer_from_tokens(lines, name, lower_case, flags, source)
     text = read_text(source.path, "--vocab")
     try:
         library = tokenizers.Tokenizer.from_str(text)
     except Exception as error:  # the library raises nothing narrower
         raise InputError(f"{name}: not a tokenizer.json ({error}). Check --vocab.") from None
     is_bert = is_word_piece(library) and None not in map(library.token_to_id, _BERTS_ROLES.values())
-    return _finish(library, name, lower_case, flags, {} if is_bert else source.configs())
+    return _finish(library, name, lower_case, flags, source, has_berts_roles=is_bert)
 
 
 def tokenizer_from_tokens(
-    lines: Sequence[str], name: str, lower_case: bool | None, flags: SpecialTokenOptions = _NO_FLAGS
+    lines: Sequence[str],
+    name: str,
+    lower_case: bool | None,
+    flags: SpecialTokenOptions = _NO_FLAGS,
+    source: Source | None = None,
 ) -> Tokenizer:
     """BERT's tokenizer, with each token's id being its line number."""
     tokens = [line.strip(" \t") for line in lines]
@@ -76,7 +82,7 @@ def tokenizer_from_tokens(
     library.decoder = decoders.WordPiece()
     if CLS in ids and SEP in ids:
         library.post_processor = processors.BertProcessing((SEP, ids[SEP]), (CLS, ids[CLS]))
-    return _finish(library, name, lower_case, flags, {})
+    return _finish(library, name, lower_case, flags, source, has_berts_roles=True)
 
 
 def _finish(
@@ -84,7 +90,9 @@ def _finish(
     name: str,
     lower_case: bool | None,
     flags: SpecialTokenOptions,
-    configs: Configs,
+    source: Source | None,
+    *,
+    has_berts_roles: bool,
 ) -> Tokenizer:
     library.no_truncation()
     library.no_padding()
@@ -104,7 +112,8 @@ def _finish(
             )
     if isinstance(library.model, models.BPE):
         library.model.dropout = None  # its draws take no seed
-    roles = choose_roles(library, name, flags, configs)
+    configs = source.configs(decide_ids=not has_berts_roles) if source else {}
+    roles = choose_roles(library, name, flags, {} if has_berts_roles else configs)
     if is_word_piece(library):
         lacking = {role: token for role, token in _BERTS_ROLES.items() if role not in roles}
         if flags.bos_token:
@@ -114,7 +123,9 @@ def _finish(
     special = special_tokens(library)
     if all(token in special or is_reserved(token) for token in vocabulary):
         raise InputError(f"{name}: the vocabulary has special tokens only. Check --vocab.")
-    tokenizer = Tokenizer.from_library(library, name, lower_case, roles)
+    tokenizer = Tokenizer.from_library(
+        library, name, lower_case, roles, kept_settings(configs, roles)
+    )
     if tokenizer.slow_because and _drops_bytes(library.model, vocabulary):  # the kernels count them
         warn(
             f"{name}: this BPE has no unknown token and lacks some bytes, so it drops the "

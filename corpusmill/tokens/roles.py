@@ -8,8 +8,9 @@ import orjson
 import tokenizers
 from tokenizers import AddedToken, models, processors
 
-from corpusmill.errors import UsageError, warn
+from corpusmill.errors import InputError, UsageError, warn
 from corpusmill.settings import NO_TOKEN, SpecialTokenOptions
+from corpusmill.tokens.sources import CHAT_TEMPLATE
 from corpusmill.tokens.special import CLS, MASK, PAD, SEP, UNK, is_word_piece
 
 Configs = Mapping[str, Mapping[str, Any]]  # by file name, the one that wins first
@@ -28,9 +29,15 @@ _WELL_KNOWN = {  # BERT's name first
     "eos": [SEP, "</s>", "<eos>", "<|end_of_text|>", "<|endoftext|>", "<｜end▁of▁sentence｜>"],
     "mask": [MASK, "<mask>"],
 }
-_ENDS_OF_TURNS = ("<|im_end|>", "<|eot_id|>", "<|eot|>", "<end_of_turn>", "<|end|>", "<|return|>")
+# A chat model may have several, and the later a name came into use, the surer its meaning.
+_ENDS_OF_TEXTS = [*reversed(_WELL_KNOWN["eos"]), "<EOS_TOKEN>", "[EOS]", "<|eos|>"]
+_MARKS_A_TURN = re.compile(
+    r"\W+(im_(start|end)|eo[tm](_id)?|end|return|user|role_end|(\w+.of.|\w+of)?turn(_token)?)\W+",
+    re.I,
+)
 _LOOKS_RESERVED = re.compile(r"<(?!0x..>).+>|\[.+\]")  # but <0x0A> is a byte of text
 _PROBE = "a 1 的"
+_SPECIAL_TOKENS_LISTED = 20
 
 
 class Role(NamedTuple):
@@ -45,37 +52,36 @@ def choose_roles(
     """Flags decide first, then the tokenizer's config files, then well-known names.
 
     The library's tokenizer is changed to agree: each chosen token becomes a special one, and its
-    template takes the start and end tokens that the flags name.
+    template takes the start and end tokens that the flags name, or that the config asks for.
     """
     roles = {}
     for role in _CONFIG_KEYS:
         if (named := getattr(flags, f"{role}_token", None)) is not None:
             chosen = _named(library, name, f"--{role}_token", named)
         else:
-            chosen = next(_candidates(library, name, role, configs), None)
+            chosen = _for_plain_text(library, name, role, configs)
         if chosen:
             roles[role] = chosen
             _mark_special(library, chosen)
-    _agree_with_flags(library, roles, flags)
-    if start := template_ids(library)[0]:
-        if "bos" not in roles or roles["bos"].id not in start:
-            roles["bos"] = Role(str(library.id_to_token(start[0])), start[0], "its template")
-    elif flags.bos_token is None and "bos" in roles:
-        for file, config in configs.items():
-            if config.get("add_bos_token"):
-                warn(
-                    f"{name}: {file} asks for a start token, but tokenizer.json adds none, so "
-                    f"articles get none. To write one, pass --bos_token '{roles['bos'].token}'."
-                )
+    _agree_with_roles(library, roles, flags, configs)
+    start = template_ids(library)[0]
+    if start and ("bos" not in roles or roles["bos"].id not in start):
+        roles["bos"] = Role(str(library.id_to_token(start[0])), start[0], "its template")
     return roles
 
 
-def warn_of_chat_end(name: str, end: Role, vocab_txt: str) -> None:
-    """A chat model's config names the token that ends a turn, not the one that ends a text."""
-    if end.token in _ENDS_OF_TURNS:
-        usual = [token for token in reversed(_WELL_KNOWN["eos"]) if f"{token}\n" in vocab_txt]
-        remedy = f"pass --eos_token '{usual[0]}'" if usual else "use the base model's tokenizer"
-        warn(f"{name}: {end.token} ends a chat model's turn. For plain text, {remedy}.")
+def configured_token(config: Mapping[str, Any], key: str) -> Any:
+    value = config.get(key)
+    return value.get("content") if isinstance(value, dict) else value
+
+
+def listed_special_tokens(library: tokenizers.Tokenizer) -> str:
+    """A sentence for the user who must choose among them."""
+    special = [f"{token} ({token_id})" for token, token_id in special_tokens(library).items()]
+    listed = ", ".join(special[:_SPECIAL_TOKENS_LISTED]) or "none"
+    if (more := len(special) - _SPECIAL_TOKENS_LISTED) > 0:
+        listed += f" and {more:,} more"
+    return f"Its special tokens: {listed}."
 
 
 def template_ids(library: tokenizers.Tokenizer) -> tuple[list[int], list[int]]:
@@ -106,6 +112,34 @@ def _named(library: tokenizers.Tokenizer, name: str, flag: str, token: str) -> R
     return role
 
 
+def _for_plain_text(
+    library: tokenizers.Tokenizer, name: str, role: str, configs: Configs
+) -> Role | None:
+    """A chat model's config names the tokens around a turn, and articles are no turns."""
+    first = next(_candidates(library, name, role, configs), None)
+    if first and role == "bos" and not _asks_for_start(configs):
+        return None if _MARKS_A_TURN.fullmatch(first.token) else first
+    if not first or role != "eos" or first.token in _ENDS_OF_TEXTS:
+        return first
+    surely_ends_turn = _MARKS_A_TURN.fullmatch(first.token)
+    templates = [str(config.get(CHAT_TEMPLATE)) for config in configs.values()]
+    if surely_ends_turn or any(first.token in template for template in templates):
+        special = special_tokens(library)
+        for token in _ENDS_OF_TEXTS:
+            if token in special:
+                return Role(token, special[token], f"its name, since {first.token} ends a turn")
+    if surely_ends_turn:
+        raise InputError(
+            f"{name}: {first.token} ends a chat model's turn, and nothing says which token ends a "
+            f"text. Name the base model's with --eos_token. {listed_special_tokens(library)}"
+        )
+    return first
+
+
+def _asks_for_start(configs: Configs) -> bool:
+    return any(config.get("add_bos_token") is True for config in configs.values())
+
+
 def _candidates(
     library: tokenizers.Tokenizer, name: str, role: str, configs: Configs
 ) -> Iterator[Role]:
@@ -119,9 +153,7 @@ def _candidates(
             yield Role(own, token_id, "its model")
     for key in keys:
         for file, config in configs.items():
-            value = config.get(key)
-            token = value.get("content") if isinstance(value, dict) else value
-            if not token:
+            if not (token := configured_token(config, key)):
                 continue
             token_id = library.token_to_id(token) if isinstance(token, str) else None
             if token_id is not None and not _is_text(library, token):
@@ -156,12 +188,15 @@ def _mark_special(library: tokenizers.Tokenizer, role: Role) -> None:
         library.add_special_tokens([token])
 
 
-def _agree_with_flags(
-    library: tokenizers.Tokenizer, roles: Mapping[str, Role], flags: SpecialTokenOptions
+def _agree_with_roles(
+    library: tokenizers.Tokenizer,
+    roles: Mapping[str, Role],
+    flags: SpecialTokenOptions,
+    configs: Configs,
 ) -> None:
     """So that the saved tokenizer frames a prompt as the training data was framed."""
     before, after = own = template_ids(library)
-    if flags.bos_token is not None:
+    if flags.bos_token is not None or (not before and _asks_for_start(configs)):
         before = [roles["bos"].id] if "bos" in roles else []
     if flags.eos_token is not None and after:
         after = [roles["eos"].id]

@@ -12,6 +12,7 @@ from corpusmill.storage import Location, exists, is_folder, location, read_text,
 VOCAB = "vocab.txt"
 TOKENIZER = "tokenizer.json"
 TOKENIZER_CONFIG = "tokenizer_config.json"
+CHAT_TEMPLATE = "chat_template"  # a key of that file
 
 _TOKENS_MAP = "special_tokens_map.json"
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*(?<!\.txt)(?<!\.json)", re.ASCII)
@@ -23,16 +24,27 @@ class Source:
     path: Location  # of the tokenizer.json or vocab.txt
     hub_name: str | None = None
 
-    def configs(self) -> dict[str, dict[str, Any]]:
-        """The files beside it that name special tokens, in the order that `transformers` obeys."""
-        paths = {name: self._beside(name) for name in (TOKENIZER_CONFIG, _TOKENS_MAP)}
-        found = {name: _read_config(path) for name, path in paths.items() if path}
-        is_recent = "added_tokens_decoder" in found.get(TOKENIZER_CONFIG, ())
-        return found if is_recent else dict(reversed(found.items()))
+    def configs(self, *, decide_ids: bool) -> dict[str, dict[str, Any]]:
+        """The settings beside it, by file, in the order that `transformers` obeys.
 
-    def _beside(self, file_name: str) -> "Location | None":
+        If they `decide_ids`, a hub that does not answer is an error: we would have to guess.
+        """
+        found = {}
+        if path := self._beside(TOKENIZER_CONFIG, is_needed=decide_ids):
+            found[TOKENIZER_CONFIG] = _read_config(path)
+        if not decide_ids:
+            return found
+        is_recent = "added_tokens_decoder" in found.get(TOKENIZER_CONFIG, ())
+        if path := self._beside(_TOKENS_MAP, is_needed=not is_recent):
+            found[_TOKENS_MAP] = _read_config(path)
+        if path := self._beside(f"{CHAT_TEMPLATE}.jinja", is_needed=False):
+            found.setdefault(TOKENIZER_CONFIG, {})[CHAT_TEMPLATE] = read_text(path, "--vocab")
+        order = (TOKENIZER_CONFIG, _TOKENS_MAP) if is_recent else (_TOKENS_MAP, TOKENIZER_CONFIG)
+        return {name: found[name] for name in order if name in found}
+
+    def _beside(self, file_name: str, *, is_needed: bool) -> "Location | None":
         if self.hub_name:
-            return _download_if_there(self.hub_name, file_name)
+            return _download_if_there(self.hub_name, file_name, is_needed)
         path = self.path.with_name(file_name)
         try:
             return path if exists(path) else None
@@ -85,7 +97,7 @@ def _download(name: str) -> Path:
     )
 
 
-def _download_if_there(name: str, file_name: str) -> Path | None:
+def _download_if_there(name: str, file_name: str, is_needed: bool) -> Path | None:
     import huggingface_hub
 
     try:
@@ -93,9 +105,13 @@ def _download_if_there(name: str, file_name: str) -> Path | None:
     except Exception as error:  # as above
         answer = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
         known = huggingface_hub.try_to_load_from_cache(name, file_name)  # it notes absences too
-        if getattr(answer, "status_code", None) != _NOT_FOUND and known is None:
-            warn(
-                f"{name}: could not ask Hugging Face for its {file_name}, which may name other "
-                "special tokens. Check those in the summary."
-            )
-        return None
+        if getattr(answer, "status_code", None) == _NOT_FOUND or known is not None:
+            return None
+    problem = f"{name}: could not ask Hugging Face for its {file_name}"
+    if is_needed:
+        raise InputError(
+            f"{problem}, which names the special tokens. Try again, or pass --vocab a folder with "
+            "all of the model's tokenizer files."
+        )
+    warn(f"{problem}, so the saved tokenizer lacks any settings that are there.")
+    return None

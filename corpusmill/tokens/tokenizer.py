@@ -17,12 +17,11 @@ from corpusmill.arrays import BoolArray, IdArray
 from corpusmill.errors import InputError
 from corpusmill.tokens.bpe.support import Document, obstacle
 from corpusmill.tokens.controls import hide_controls
-from corpusmill.tokens.roles import Role, template_ids
+from corpusmill.tokens.roles import Role, listed_special_tokens, template_ids
 from corpusmill.tokens.sources import TOKENIZER, TOKENIZER_CONFIG, VOCAB
 from corpusmill.tokens.special import MASK, SpecialIds
 
 _RESERVED = re.compile(r"\[\w+\]|</?\w+>")  # [unused7], <S>
-_SPECIAL_TOKENS_LISTED = 20
 
 
 def is_reserved(token: str) -> bool:
@@ -49,12 +48,18 @@ class Tokenizer:
     word_prefix: str  # of a piece that continues a word, as ## does, if it has one
     vocab_size: int
     slow_because: str | None  # why the library must do the work, and not our kernels
+    kept_settings: Mapping[str, Any] = field(repr=False)  # the model's, such as chat_template
     vocab_txt: str = field(repr=False)
     tokenizer_json: str = field(repr=False)
 
     @classmethod
     def from_library(
-        cls, library: tokenizers.Tokenizer, name: str, lower_case: bool, roles: Mapping[str, Role]
+        cls,
+        library: tokenizers.Tokenizer,
+        name: str,
+        lower_case: bool,
+        roles: Mapping[str, Role],
+        kept_settings: Mapping[str, Any] | None = None,
     ) -> "Tokenizer":
         text = library.to_str()
         document = orjson.loads(text)
@@ -69,6 +74,7 @@ class Tokenizer:
             word_prefix=model.get("continuing_subword_prefix") or "",
             vocab_size=len(tokens),
             slow_because=_word_piece_obstacle(document) if is_word_piece else obstacle(document),
+            kept_settings=kept_settings or {},
             vocab_txt="".join(token.replace("\n", "\\n") + "\n" for token in tokens),
             tokenizer_json=text,
         )
@@ -109,6 +115,13 @@ class Tokenizer:
         pad, start = (self.roles.get(role, end).id for role in ("pad", "bos"))
         return SpecialIds(pad, self.id_of("unk"), start, end.id, self.id_of("mask"))
 
+    @property
+    def first_position(self) -> int:
+        """RoBERTa and its kin, XLM-R among them, count positions from their pad id plus one."""
+        tokens = {role: each.token for role, each in self.roles.items()}
+        is_robertas = (tokens.get("bos"), tokens.get("pad")) == ("<s>", "<pad>")
+        return self.roles["pad"].id + 1 if is_robertas else 0
+
     @cached_property
     def ordinary_ids(self) -> IdArray:
         """What a masked token may be replaced with."""
@@ -140,6 +153,7 @@ class Tokenizer:
             "tokenizer_class": "PreTrainedTokenizerFast",
             "model_input_names": ["input_ids", *types, "attention_mask"],
             **{f"{name}_token": token for name, token in sorted(tokens.items())},
+            **self.kept_settings,
         }
 
     @property
@@ -149,6 +163,8 @@ class Tokenizer:
         if "eos" in self.roles:
             facts["special_ids"] = self.special_ids._asdict()
         facts["special_tokens"] = {name: role._asdict() for name, role in self.roles.items()}
+        if "mask" in self.roles:
+            facts["first_position"] = self.first_position
         if self.slow_because:
             facts["slow_because"] = self.slow_because
         return {"tokenizer": facts, "lower_case": self.lower_case}
@@ -168,14 +184,10 @@ class Tokenizer:
     def require_end_token(self) -> None:
         if "eos" in self.roles:
             return
-        added = orjson.loads(self.tokenizer_json)["added_tokens"]
-        special = [f"{token['content']} ({token['id']})" for token in added if token["special"]]
-        listed = ", ".join(special[:_SPECIAL_TOKENS_LISTED]) or "none"
-        if (more := len(special) - _SPECIAL_TOKENS_LISTED) > 0:
-            listed += f" and {more:,} more"
+        listed = listed_special_tokens(tokenizers.Tokenizer.from_str(self.tokenizer_json))
         raise InputError(
             f"{self.name}: nothing says which token ends a text. Name one with --eos_token, or put "
-            f"the model's {TOKENIZER_CONFIG} beside it. Its special tokens: {listed}."
+            f"the model's {TOKENIZER_CONFIG} beside it. {listed}"
         )
 
     def require_word_piece(self) -> None:

@@ -10,9 +10,10 @@ from corpusmill.errors import printable, warn
 from corpusmill.settings import MB, size_text
 from corpusmill.storage import Location
 from pipeline.estimating.estimate import Estimate, estimate
+from pipeline.next_steps import Row
 from pipeline.options import Build
 from pipeline.runners.local.runner import LocalRunner
-from pipeline.summary import Row, counted, print_rows
+from pipeline.summary import counted, print_rows
 
 # For all the builds together. Each gets a part by its size.
 _SAMPLE_BYTES, _LEAST_SAMPLE_BYTES = 64 * MB, 2 * MB

@@ -12,6 +12,7 @@ from corpusmill.dataset.stored_signatures import warn_of_other_rewriting
 from corpusmill.errors import DatasetError, warn
 from corpusmill.reading.plan import Plan
 from corpusmill.settings import EarlierDataset, flags_of
+from corpusmill.versions import __version__
 from pipeline.launch import check_way_is_free, checked_build
 from pipeline.options import Build, Job
 from pipeline.recipes.checks import planned, tokenizer_of
@@ -97,6 +98,8 @@ def _ingredients(
     }
     criteria = loaded.criteria
     named = {
+        "version of corpusmill": __version__,  # a release may correct a result
+        "tokenizer's settings": loaded.tokenizer and loaded.tokenizer.kept_settings,
         "user_dict": loaded.segmenter and loaded.segmenter.user_dict_sha256,
         "function": criteria.function and criteria.function.settings,
         "blocklist": criteria.blocked_words,

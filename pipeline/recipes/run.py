@@ -7,12 +7,14 @@ from contextlib import nullcontext, suppress
 
 from etils import epy
 
+from corpusmill.building.mixture_tokenizer import copy_tokenizer, refuse_foreign_tokenizer
 from corpusmill.building.ownership import is_our_report, locked
 from corpusmill.concurrency import Item
 from corpusmill.dataset.manifest import read_manifest
 from corpusmill.dataset.mixing import Blend, SourceDataset
 from corpusmill.dataset.mixture_manifest import mixture_document
 from corpusmill.dataset.names import MANIFEST, RECIPE_STATE, REPORT, STAGING
+from corpusmill.dataset.stored_tokenizer import vocabulary_files
 from corpusmill.errors import CorpusmillError, UsageError, printable
 from corpusmill.reuse import reusing
 from corpusmill.storage import (
@@ -51,6 +53,9 @@ def run(name: str, options: RecipeOptions, beam_flags: list[str]) -> None:
     check_mixture_folder(recipe.output)
     with reusing(), nullcontext() if runner.is_dry_run else locked(recipe.output):
         check_alike(recipe.sources)
+        if tokenizer := first.task.loaded.tokenizer:
+            files = {name: text.encode() for name, text in tokenizer.files.items()}
+            refuse_foreign_tokenizer(recipe.output, files)
         decisions = decide(recipe)
         _tell(recipe, decisions)
         if runner.is_dry_run:
@@ -58,7 +63,9 @@ def run(name: str, options: RecipeOptions, beam_flags: list[str]) -> None:
         _build(decisions, runner)
         blend = _blend(recipe)
         _publish(recipe.output, blend)
-    print_mixture(blend, f"Built mixture {recipe.output}", time.monotonic() - started)
+    print_mixture(
+        blend, f"Built mixture {recipe.output}", recipe.output, time.monotonic() - started
+    )
     return None
 
 
@@ -89,8 +96,9 @@ def _build(decisions: Sequence[Decision], runner: Runner) -> None:
                     raise
             for each, build in group:
                 each.history.note_built(each.ingredients)
-                folder = build.staging.output
-                print_summary(read_manifest(folder), f"Built {each.source.name}", folder)
+                print_summary(
+                    read_manifest(build.staging.output), f"Built {each.source.name}", None
+                )
 
 
 def _pipelines(builds: Sequence[Item], runner: Runner) -> Iterator[tuple[Runner, Sequence[Item]]]:
@@ -112,6 +120,8 @@ def _blend(recipe: Recipe) -> Blend:
 
 def _publish(output: Location, blend: Blend) -> None:
     text = json.dumps(mixture_document(blend), indent=1, ensure_ascii=False) + "\n"
+    with explaining_writes(output):
+        copy_tokenizer(output, vocabulary_files(blend.sources[0].folder, blend.sources[0].manifest))
     with suppress(FileNotFoundError):
         if read_bytes(output / MANIFEST) == text.encode():
             return

@@ -14,10 +14,12 @@ from corpusmill.settings import (
     InputOptions,
     OutputFormat,
     OutputOptions,
+    Packing,
     check_framing,
     check_packing,
     flag,
     group,
+    with_defaults,
 )
 from pipeline.tasks.curating import Curating
 from pipeline.tasks.groups import Layout, Tokenizing
@@ -53,6 +55,7 @@ class Gpt(Task):
 
     def __post_init__(self) -> None:
         check_framing(self.framing, unilm=False, compat=self.layout.compat)
+        check_packing(self.layout.packing, unilm=False, compat=None, framing=self.framing)
 
     def for_format(self, name: OutputFormat | None, given: Collection[str]) -> Task:
         if name != "megatron":
@@ -63,7 +66,7 @@ class Gpt(Task):
         return replace(self, is_for_megatron=True)
 
     def steps(self, assets: staged.Assets) -> list[Transform]:
-        layout, compat, framing = self.layout, self.layout.compat, self._framing()
+        layout, compat, (framing, packing) = self.layout, self.layout.compat, self._arrangement
         return [
             *self.curating.steps(self.loaded, assets),
             *self.tokenizing.steps(assets),
@@ -73,9 +76,7 @@ class Gpt(Task):
             t.Tokenize(assets.tokenizer, compat=compat),
             t.FrameArticles()
             if self.is_for_megatron
-            else t.Pack(
-                layout.sequence_length, compat=compat, packing=layout.packing, framing=framing
-            ),
+            else t.Pack(layout.sequence_length, compat=compat, packing=packing, framing=framing),
         ]
 
     def reader(self, reading: InputOptions) -> readers.Reader:
@@ -92,7 +93,7 @@ class Gpt(Task):
         plan = super().plan(reading, writing, output)
         least = _UNIT_BYTES_PER_POSITION * self.layout.sequence_length
         are_small = plan.size < least * plan.unit_count and not writing.num_shards
-        if are_small and self.layout.packing != "greedy" and self._framing() == "article":
+        if are_small and self._fills_records:
             return planning.plan_files(plan.listing, plan.reader, None, least)
         return plan
 
@@ -100,12 +101,19 @@ class Gpt(Task):
     def record_shape(self) -> dict[str, Any]:
         if self.is_for_megatron:
             return {"output_format": "megatron"}
-        shape = self.layout.record_shape | {"framing": self._framing()}
+        shape = self.layout.record_shape | {"framing": self._arrangement[0]}
         return {"output_format": "not megatron"} | shape
 
-    def _framing(self) -> Framing:
+    @property
+    def _arrangement(self) -> tuple[Framing, Packing]:
         tokenizer = self.loaded.tokenizer
-        return self.framing or ("record" if not tokenizer or tokenizer.is_word_piece else "article")
+        is_like_bert = not tokenizer or tokenizer.is_word_piece
+        return with_defaults(self.framing, self.layout.packing, is_like_bert=is_like_bert)
+
+    @property
+    def _fills_records(self) -> bool:
+        is_packed_fully = self._arrangement in (("article", "stream"), ("article", "dense"))
+        return is_packed_fully and not self.is_for_megatron
 
 
 @dataclass(frozen=True, kw_only=True)

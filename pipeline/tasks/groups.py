@@ -24,7 +24,7 @@ from corpusmill.settings import (
 )
 
 with epy.lazy_imports():
-    from corpusmill.tokens import loading, roles, vocabulary
+    from corpusmill.tokens import loading, vocabulary
     from pipeline.stages import prepass
 
 if TYPE_CHECKING:
@@ -66,7 +66,6 @@ class Tokenizing:
             tokenizer.require_mask_id()
         if compat:
             tokenizer.require_word_piece()
-        roles.warn_of_chat_end(tokenizer.name, tokenizer.roles["eos"], tokenizer.vocab_txt)
         return tokenizer
 
     def steps(self, assets: Assets) -> list[Transform]:
@@ -89,7 +88,11 @@ class Layout:
     sequence_length: int = flag(512, "positions in a record")
     articles_per_paragraph: int = flag(10, "consecutive articles that are packed together")
     validation_fraction: float = flag(0.0, "share of the articles to hold out for validation")
-    packing: Packing = flag("greedy", "dense: best fit; stream (gpt): fill every record")
+    packing: Packing | None = flag(
+        None,
+        "greedy: whole sentences in order; dense: best fit; stream (gpt): fill every record; none "
+        "(gpt): one article a record (default: stream if framed by article, and otherwise greedy)",
+    )
     compat: Compat | None = flag(None, "give the records of bert4keras's pretraining script")
 
     def __post_init__(self) -> None:
@@ -100,6 +103,6 @@ class Layout:
 
     @property
     def record_shape(self) -> dict[str, Any]:
-        """Dense records have a feature more. The other two packings give the same kind."""
+        """Dense records have a feature more. The other packings give the same kind."""
         packing = "dense" if self.packing == "dense" else "not dense"
         return {"sequence_length": self.sequence_length, "packing": packing}

@@ -64,7 +64,7 @@ class Roberta(Task):
             t.CutSentences(compat=compat),
             t.GroupArticles(layout.articles_per_paragraph),
             t.Tokenize(assets.tokenizer, segmenter, compat=compat, segmented=self.segmented),
-            t.Pack(length, compat=compat, packing=layout.packing)
+            t.Pack(length, compat=compat, packing=layout.packing, framing="record")
             if self.pairs == "none"
             else t.MakePairs(self.pairs, length, passes=self.passes, seed=self.seed),
             t.MaskWholeWords(self._policy, passes=self.passes, seed=self.seed)
@@ -121,6 +121,8 @@ class Roberta(Task):
             raise UsageError("--masking dynamic stores one copy. Leave --dupe_factor out.")
         if packing == "stream":
             raise UsageError("--packing stream would cut words in two. Use dense.")
+        if packing == "none":
+            raise UsageError("--packing none is for gpt. Use dense, which keeps articles apart.")
         if is_bert and is_dynamic:
             raise UsageError("Google's trainer needs stored masks. Leave --masking out.")
         if is_bert and packing == "dense":

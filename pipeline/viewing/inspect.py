@@ -43,7 +43,7 @@ def _inspect_mixture(folder: Location, options: InspectOptions) -> None:
         records = [{"source": name, **_as_json(sample)} for name, sample in found]
         print(_safe_json({"manifest": mixture_document(blend), "records": records}))
         return
-    print_mixture(blend, f"{blend.sources[0].manifest.task} mixture {folder}")
+    print_mixture(blend, f"{blend.sources[0].manifest.task} mixture {folder}", folder)
     _print_samples((replace(each, shard=f"{name}/{each.shard}") for name, each in found), options)
 
 

@@ -8,7 +8,8 @@ from corpusmill.batch import VALIDATION
 from corpusmill.dataset.manifest import Manifest
 from corpusmill.dataset.mixing import Blend
 from pipeline.mixture_summary import times_text
-from pipeline.summary import Row, drops_in_detail
+from pipeline.next_steps import Row
+from pipeline.summary import drops_in_detail
 from pipeline.viewing.figures import fates_but_drops
 
 _THEMED_COLOURS = 5

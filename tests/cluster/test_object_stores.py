@@ -209,3 +209,10 @@ def test_a_wrong_url_or_key_is_one_line(s3, vocab, tmp_path, flag, url, environm
     assert result.returncode
     assert url in line
     assert message in line
+
+
+@pytest.mark.parametrize("store", ["gs"], indirect=True)
+def test_no_flags_are_printed_for_a_store_that_megatron_cannot_read(store, build_to):
+    stdout = build_to(f"{store.url}/out", "gpt", "--output_format", "megatron").stdout
+    assert "cannot read gs://. Copy the folder" in stdout
+    assert "data-path" not in stdout

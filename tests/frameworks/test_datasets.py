@@ -7,11 +7,9 @@ from pathlib import Path
 
 import datasets
 import pytest
-import torch
-from transformers import LlamaConfig, LlamaForCausalLM
 
 import corpusmill
-from tests.corpora import CLAUSES, as_json_lines, json_lines, made_up_articles, write
+from tests.corpora import as_json_lines, json_lines, made_up_articles, write
 
 PARQUET = "--output_format", "parquet"
 HELD_OUT = "--validation_fraction", 0.2
@@ -82,15 +80,13 @@ def test_small_models_learn_from_the_rows_as_they_are(build, source, tmp_path):
     assert [after < before - 0.1 for before, after in losses] == [True] * len(jobs), losses
 
 
-@torch.no_grad()
-def test_a_dense_row_keeps_its_articles_apart(build, tmp_path):
-    source = write(tmp_path / "a", json_lines(CLAUSES[:40]))
-    flags = ["--framing", "article", "--packing", "dense", "--sequence_length", 64]
-    folder = build("gpt", *flags, *PARQUET, input=source).dataset()
-    rows = datasets.load_dataset(str(folder), split="train", cache_dir=str(tmp_path / "cache"))
-    row = rows.with_format("torch")[:1]
-    size = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
-    model = LlamaForCausalLM(LlamaConfig(num_hidden_layers=1, use_cache=False, **size)).eval()
-    together = model(**{name: row[name] for name in ("input_ids", "position_ids")}).logits
-    second = row["segment_ids"][0] == 2
-    torch.testing.assert_close(together[:, second], model(row["input_ids"][:, second]).logits)
+@pytest.mark.parametrize("job", ["text", "gpt --output_format parquet --sequence_length 64"])
+def test_the_cache_tells_a_new_dataset_from_an_old_one_of_the_same_name(
+    build, vocab, tmp_path, job
+):
+    for count, output in (10, "out"), (20, "out"), (30, "elsewhere/out"):
+        source = write(tmp_path / "a", json_lines(made_up_articles(count)))
+        paths = {"input": source, "output": output, "vocab": job != "text" and vocab}
+        folder = build(*job.split(), "--overwrite", **paths).dataset()
+        rows = datasets.load_dataset(str(folder), split="train", cache_dir=str(tmp_path / "cache"))
+        assert len(rows) == corpusmill.open(folder).num_records()

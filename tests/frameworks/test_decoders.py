@@ -8,10 +8,6 @@ from transformers import (
     AutoTokenizer,
     GPT2Config,
     LlamaConfig,
-    RobertaConfig,
-    RobertaForMaskedLM,
-    Trainer,
-    TrainingArguments,
 )
 
 import corpusmill
@@ -20,6 +16,7 @@ from tests.decoders import END, ids_of_each, saved, small_bpe, starting_with
 from tests.judges import library_ids
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+CHAT = [{"role": "user", "content": "你好"}]
 DENSE = "--packing", "dense", "--sequence_length", 96
 TINY = {
     "hidden_size": 16,
@@ -58,8 +55,8 @@ def assert_articles_are_apart(model, batch, first_position=0, **tolerance):
 @pytest.mark.parametrize(
     ("attention", "arguments"),
     [
-        ("eager", {}),
-        ("sdpa", {"mask_dtype": torch.bool}),
+        ("eager", {"article_mask": True}),
+        ("sdpa", {"article_mask": True, "mask_dtype": torch.bool}),
         ("eager", {"article_mask": "positions"}),
         ("sdpa", {"article_mask": "positions"}),
     ],
@@ -71,25 +68,22 @@ def test_a_decoder_keeps_packed_articles_apart(dense, config, attention, argumen
     assert_articles_are_apart(model, next(iter(dense.to_torch(2, **arguments))))
 
 
-def test_trainer_keeps_articles_apart_by_their_positions(dense, tmp_path):
-    model = AutoModelForCausalLM.from_config(LlamaConfig(vocab_size=1200, **TINY)).eval()
-    size = dense.num_records()
-    expected = model(**next(iter(dense.to_torch(size)))).loss.item()
-    arguments = TrainingArguments(tmp_path / "run", per_device_train_batch_size=size, max_steps=1)
-    records = dense.to_torch(None, article_mask="positions")
-    loss = Trainer(model, arguments, train_dataset=records).train().training_loss
-    assert loss == pytest.approx(expected, rel=1e-6)
-
-
-def test_roberta_counts_a_packed_articles_positions_as_it_would_alone(
-    build, short_articles, tmp_path
-):
-    vocab = saved(tmp_path, small_bpe("<s>", "<pad>", "</s>", "<unk>", "<mask>"))
-    outcome = build("roberta", *DENSE, input=short_articles, vocab=vocab)
-    assert "position_offset=2" in outcome.stdout
-    loader = corpusmill.open(outcome.dataset()).to_torch(2, position_offset=2, token_type_ids=False)
-    model = RobertaForMaskedLM(RobertaConfig(vocab_size=1200, max_position_embeddings=98, **TINY))
-    assert_articles_are_apart(model.eval(), next(iter(loader)), first_position=2)
+@pytest.mark.parametrize("is_in_a_file", [False, True])
+def test_the_saved_tokenizer_chats_and_pads_as_the_models_own(kitchen, tmp_path, is_in_a_file):
+    template = "\n{{ bos_token + messages[0].content + eos_token }}"
+    settings = {"model_max_length": 77, "padding_side": "left"}
+    roles = {"eos_token": "<|im_end|>", "bos_token": "<|im_start|>"}
+    library = small_bpe(END, "<|im_end|>", "<|im_start|>")
+    chat = {} if is_in_a_file else {"chat_template": template}
+    vocab = saved(tmp_path / "chat", library, **roles, **settings, **chat)
+    if is_in_a_file:
+        write(vocab / "chat_template.jinja", template)
+    kitchen.run(vocab=str(vocab))
+    for folder in kitchen.output, kitchen.output / "wiki":
+        loaded = AutoTokenizer.from_pretrained(folder)
+        assert {name: getattr(loaded, name) for name in settings} == settings
+        assert loaded.eos_token == END
+        assert loaded.apply_chat_template(CHAT, tokenize=False) == "\n<|im_start|>你好<|im_end|>"
 
 
 @pytest.mark.parametrize(("flags", "start"), [([], [1]), (["--bos_token", "none"], [])])
@@ -124,14 +118,16 @@ def test_auto_tokenizer_loads_a_word_piece_dataset(data):
 @pytest.mark.network
 def test_smollm2_takes_our_batches_as_they_are(build, short_articles):
     outcome = build("gpt", *DENSE, input=short_articles, vocab=SMOL)
-    assert "pass --eos_token '<|endoftext|>'" in outcome.stderr
+    assert outcome.stderr == ""
     data = corpusmill.open(outcome.dataset())
     loaded, own = map(AutoTokenizer.from_pretrained, [data.path, SMOL])
-    assert loaded.special_tokens_map == own.special_tokens_map
+    assert (loaded.eos_token_id, data.manifest["tokenizer"]["special_ids"]["sep"]) == (0, 0)
+    assert loaded.apply_chat_template(CHAT) == own.apply_chat_template(CHAT)
+    assert loaded.model_max_length == own.model_max_length
     assert loaded(SAMPLE_TEXT) == own(SAMPLE_TEXT)
 
     model = AutoModelForCausalLM.from_pretrained(SMOL)
-    for arguments in {}, {"mask_dtype": model.dtype}:
+    for arguments in {}, {"article_mask": True, "mask_dtype": model.dtype}, {"model": model}:
         with torch.no_grad():
             assert model(**next(iter(data.to_torch(1, **arguments)))).loss < 6  # chance is 10.8
     for mask in True, "positions":

@@ -1,16 +1,15 @@
 """megatron-core reads our files, and writes the same bytes for the same sequences."""
 
 import json
-import shlex
 from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from tokenizers import Tokenizer
 
 from tests.corpora import SHARED, json_lines, made_up_articles, write
 from tests.decoders import END, ids_of_each, saved, small_bpe, starting_with
+from tests.megatron import blended, core, flags_of
 
 MEGATRON = "--output_format", "megatron"
 TEXTS = made_up_articles(200)
@@ -18,19 +17,13 @@ TEXTS = made_up_articles(200)
 
 @pytest.fixture(scope="module")
 def megatron():
-    with pytest.MonkeyPatch.context() as patch:
-        # It decorates GPU code with this, which recent releases of PyTorch no longer have.
-        patch.setattr(torch.jit, "script", lambda function: function, raising=False)
-        from megatron.core.datasets import indexed_dataset, utils
-    return indexed_dataset, utils
+    return core().indexed, core().utils
 
 
-def sequences(megatron, stdout, flag="--data-path"):
+def sequences(megatron, stdout, flag="train_data_path"):
     """Those of the prefixes that the summary gives, as Megatron takes them."""
     indexed, utils = megatron
-    (line,) = [line for line in stdout.splitlines() if f" {flag} " in line]
-    prefixes, weights = utils.get_blend_from_list(shlex.split(line.partition(f" {flag} ")[2]))
-    assert weights is None
+    prefixes, _ = utils.get_blend_from_list(getattr(flags_of(stdout), flag))
     datasets = [*map(indexed.IndexedDataset, prefixes)]
     for each in datasets:
         assert each.document_indices.tolist() == [*range(len(each) + 1)]
@@ -73,7 +66,9 @@ def test_a_shuffled_build_has_every_article_once_in_one_of_its_splits(megatron, 
     library, source = small_bpe(END), write(tmp_path / "a", json_lines(TEXTS))
     flags = [*MEGATRON, "--shuffle", "global", "--validation_fraction", 0.2]
     stdout = build("gpt", *flags, input=source, vocab=saved(tmp_path / "vocab", library)).stdout
-    train, held = (sequences(megatron, stdout, f)[1] for f in ("--data-path", "--valid-data-path"))
+    train, held = (
+        sequences(megatron, stdout, f)[1] for f in ("train_data_path", "valid_data_path")
+    )
     assert 20 < len(held) < 60
     assert sorted(each[:-1].tolist() for each in train + held) == sorted(
         ids_of_each(library, TEXTS)
@@ -93,10 +88,11 @@ def test_a_recipes_data_path_gives_each_source_its_weight_and_each_shard_its_siz
     megatron, kitchen
 ):
     del kitchen.keys["sequence_length"]
+    write(kitchen.folder / "wiki/b.jsonl", json_lines(TEXTS))
     keys = {"output_format": "megatron", "shard_size_mb": 0.01, "validation_fraction": 0.2}
     stdout = kitchen.run(weights={"wiki": 1, "novel": 3, "news": 0}, **keys).stdout
     mixture = stdout.partition("Built mixture")[2]
-    words = shlex.split(mixture.partition(" --data-path ")[2].splitlines()[0])
+    words = flags_of(mixture).train_data_path
     prefixes, weights = megatron[1].get_blend_from_list(words)
     datasets = [*map(megatron[0].IndexedDataset, prefixes)]  # which keep their files mapped
     tokens = [each.sequence_lengths.sum() for each in datasets]
@@ -106,4 +102,31 @@ def test_a_recipes_data_path_gives_each_source_its_weight_and_each_shard_its_siz
     assert sum(weights) == pytest.approx(1, abs=1e-5)
     per_token = np.divide(weights, tokens)[is_wiki]
     assert per_token == pytest.approx(per_token[0], rel=1e-5)
-    assert len(sequences(megatron, mixture, "--valid-data-path")[0]) == 3
+    assert len(sequences(megatron, mixture, "valid_data_path")[0]) == 3
+    train, held_out = blended(mixture, 8192, [400, 9])
+    assert len(train) >= 400
+    assert is_wiki[train.dataset_index].mean() == pytest.approx(0.25, abs=0.01)
+    assert {len(each[len(each) - 1]["tokens"]) for each in (train, held_out)} == {8192}
+
+
+@pytest.mark.parametrize(("length", "samples"), [(128, 5700), (8192, 320)])
+@pytest.mark.parametrize("flags", [[], ["--num_shards", 3, "--validation_fraction", 0.02]], ids=str)
+def test_the_builder_gives_all_the_samples_asked_for_with_the_flags_that_are_printed(
+    build, tmp_path, length, samples, flags
+):
+    for number in range(3):
+        write(tmp_path / f"in/{number}", json_lines(made_up_articles(120, seed=number)))
+    stdout = build("gpt", *MEGATRON, *flags, input=tmp_path / "in", output="新\u3000闻").stdout
+    train, held_out = blended(stdout, length, [samples, 20])
+    assert {len(train[n]["tokens"]) for n in range(samples)} == {length}
+    assert {len(held_out[n]["tokens"]) for n in range(20)} == {length} if flags else not held_out
+
+
+def test_after_overwriting_the_same_flags_give_all_the_new_articles(build, tmp_path):
+    vocab = saved(tmp_path / "vocab", small_bpe(END))
+    for count in 50, 200, 20:
+        source = write(tmp_path / "a", json_lines(TEXTS[:count]))
+        stdout = build("gpt", *MEGATRON, "--overwrite", input=source, vocab=vocab).stdout
+        train, _ = blended(stdout, 128, [2000, 0])
+        assert len({*train.document_index.tolist()}) == count
+        assert all(len(train[n]["tokens"]) == 128 for n in range(2000))

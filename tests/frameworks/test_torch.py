@@ -32,7 +32,10 @@ def dataset(data):
 @pytest.mark.parametrize("flags", [("roberta",), DYNAMIC, ("gpt",), ("unilm",)])
 def test_it_gives_the_batches_of_to_numpy_as_tensors(data, flags):
     batches = [*data(*flags).to_torch(**OPTIONS)]
-    assert {each.dtype for each in batches[0].values()} == {torch.int64}
+    assert {each.dtype for each in batches[0].values()} == {
+        torch.int64,
+        *[torch.float32] * ("unilm" in flags),
+    }
     assert listed(batches) == listed(data(*flags).to_numpy(**OPTIONS))
 
 

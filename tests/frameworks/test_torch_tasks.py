@@ -75,3 +75,11 @@ def test_pairs_are_those_of_transformers_and_a_model_takes_them(build, tmp_path)
         assert batch[name].tolist() == expected[name]
     config = BertConfig(vocab_size=len(VOCABULARY), **TINY)
     assert BertForSequenceClassification(config)(**batch).loss > 0
+
+
+def test_pytorchs_loss_counts_only_a_dialogues_masked_tokens(dialogues):
+    batch = next(iter(dialogues.to_torch(32)))
+    labels, ids = batch["labels"][1].flatten(), batch["initial_inputs"][1]["input_ids"].flatten()
+    losses = torch.nn.functional.cross_entropy(torch.zeros(len(ids), 999), labels, reduction="none")
+    assert 0 < (losses > 0).float().mean() < 0.2
+    assert torch.equal(labels[losses > 0], ids[losses > 0])

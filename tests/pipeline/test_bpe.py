@@ -5,7 +5,7 @@ import pytest
 from tokenizers import Tokenizer
 
 import corpusmill
-from tests.corpora import FRAGMENTS, SAMPLE_TEXTS, json_lines, made_up_articles, write
+from tests.corpora import CLAUSES, FRAGMENTS, SAMPLE_TEXTS, json_lines, made_up_articles, write
 from tests.decoders import END, ids_of_each, saved, small_bpe, splitting_by, starting_with
 from tests.judges import library_tokenizer, read_with_tensorflow
 from tests.loading import column, tf_column
@@ -79,7 +79,7 @@ def test_a_decoders_records_load_as_its_articles_end_to_end(
     outcome = build("gpt", "--packing", packing, "--sequence_length", 50, input=source, vocab=vocab)
     data = corpusmill.open(outcome.dataset())
     articles = framed(library, TEXTS, [library.token_to_id(start)] if start else [])
-    batches = [*data.to_numpy(shuffle=False)]
+    batches = [*data.to_numpy(shuffle=False, article_mask=False)]
     assert batches[0].keys() == {"input_ids", "attention_mask", "labels"}
     ids, is_real = column(batches), column(batches, "attention_mask") == 1
     assert ids[is_real].tolist() == end_to_end(articles)
@@ -95,7 +95,7 @@ def test_a_decoders_records_load_as_its_articles_end_to_end(
     )
     assert data.manifest["format_version"] == 2
 
-    positions = column(data.to_numpy(shuffle=False, article_mask="positions"), "position_ids")
+    positions = column(data.to_numpy(shuffle=False), "position_ids")
     is_first = np.zeros(ids.shape, bool)
     is_first[is_real] = end_to_end([True] + [False] * (len(each) - 1) for each in articles)
     assert np.array_equal((positions == 0)[:, 1:], (is_first | ~is_real)[:, 1:])
@@ -124,9 +124,19 @@ def test_dense_and_stream_records_are_filled_across_batches_and_long_ones_get_la
         assert manifest["counts"]["padding"] < 0.01 * manifest["counts"]["tokens"]
 
 
+def test_by_default_only_the_last_record_of_short_texts_is_padded(build, bpe, tmp_path):
+    source = write(tmp_path / "in.jsonl", json_lines(CLAUSES * 20))
+    folder = build("gpt", "--sequence_length", 256, input=source, vocab=bpe(END)).dataset()
+    counts = manifest_of(folder)["counts"]
+    assert counts["padding"] < min(256, 0.01 * counts["tokens"])
+
+
 def test_word_piece_may_be_framed_by_article_too(build, source):
     data = corpusmill.open(build("gpt", "--framing", "article", input=source).dataset())
-    batches, special = [*data.to_numpy(shuffle=False)], data.manifest["tokenizer"]["special_ids"]
+    batches, special = (
+        [*data.to_numpy(shuffle=False, article_mask=False)],
+        data.manifest["tokenizer"]["special_ids"],
+    )
     articles = filter(None, ids_of_each(library_tokenizer(), TEXTS))
     expected = end_to_end([special["cls"], *ids, special["sep"]] for ids in articles)
     assert column(batches)[column(batches, "attention_mask") == 1].tolist() == expected
@@ -137,15 +147,15 @@ def test_the_summary_the_manifest_and_the_views_tell_the_tokens_and_why(build, c
     library.pre_tokenizer = splitting_by(r"\p{L}{1,4}")
     vocab = saved(tmp_path, library, eos_token="<|im_end|>")
     outcome = build("gpt", "--pad_token", "<|fill|>", vocab=vocab)
-    assert f"ends a chat model's turn. For plain text, pass --eos_token '{END}'" in outcome.stderr
+    why = "its name, since <|im_end|> ends a turn"
     assert manifest_of(outcome.dataset())["tokenizer"]["special_tokens"] == {
         "pad": {"token": "<|fill|>", "id": 2, "source": "--pad_token"},
-        "eos": {"token": "<|im_end|>", "id": 1, "source": "tokenizer_config.json"},
+        "eos": {"token": END, "id": 0, "source": why},
     }
     shown = command("inspect", outcome.output, "--records", 99).stdout
-    assert shown.count("<|im_end|>") == 1 + len(SAMPLE_TEXTS)
+    assert shown.count(END) == 1 + len(SAMPLE_TEXTS)
     for text in outcome.stdout, shown:
-        assert "by article: start none, end <|im_end|> (1, from tokenizer_config.json)" in text
+        assert f"by article: start none, end {END} (0, from {why})" in text
         assert "<|fill|> (2, from --pad_token)" in text
         assert "not the fast path, since its split rule is not a known one" in text
     assert command("report", outcome.output).status == command("verify", outcome.output).status == 0
@@ -193,6 +203,8 @@ def test_robertas_own_special_tokens_are_found_and_masks_keep_characters_whole(b
         (["roberta"], "no [MASK]"),
         (["gpt", "--compat", "bert4keras"], "not a WordPiece"),
         (["gpt", "--compat", "bert4keras", "--framing", "article"], "Leave --framing out"),
+        (["gpt", "--packing", "none", "--framing", "record"], "framed by article"),
+        (["roberta", "--packing", "none"], "none is for gpt"),
         (["unilm", "--framing", "article"], "--framing is for gpt only"),
     ],
 )

@@ -37,11 +37,11 @@ def source(tmp_path):
         ("gpt --shard_size_mb 0.01 --validation_fraction 0.3", "attention_mask labels"),
         (
             "gpt --framing article --packing stream --compression gzip",
-            "attention_mask labels length",
+            "position_ids labels length",
         ),
         ("gpt --framing article --packing dense", "position_ids labels length segment_ids"),
         ("roberta --dupe_factor 2 --shuffle global --shard_size_mb 0.01", "attention_mask labels"),
-        ("roberta --masking dynamic --packing dense", "attention_mask segment_ids word_starts"),
+        ("roberta --masking dynamic --packing dense", "position_ids segment_ids word_starts"),
         ("roberta --record_format bert --dupe_factor 1", "attention_mask labels token_type_ids"),
         (
             "roberta --record_format bert --pairs nsp --dupe_factor 1",
@@ -73,8 +73,7 @@ def test_parquet_gives_the_batches_of_tfrecords_and_has_them_as_columns(
     table = pyarrow.parquet.read_table(ours.files())
     assert table.column_names == ["input_ids", *columns.split()]
     if "unilm" not in job and "dynamic" not in job:  # whose loaders draw what the model sees
-        apart = {"article_mask": "positions"} if "dense" in job else {}
-        (batch,) = theirs.to_numpy(10**6, shuffle=False, **apart)
+        (batch,) = theirs.to_numpy(10**6, shuffle=False)
         shared = batch.keys() & table.column_names
         assert {"input_ids", "labels"} <= shared
         assert table.select([*shared]).to_pydict() == {n: batch[n].tolist() for n in shared}
@@ -91,8 +90,8 @@ def test_megatron_has_each_articles_framed_ids_and_says_where(build, command, tm
     texts = [*TEXTS[:9], "\u200b"]  # the last gives no token
     source = write(tmp_path / "a", json_lines(texts))
     outcome = build("gpt", *MEGATRON, "--shard_size_mb", 0.01, input=source, output="my out")
-    (line,) = [line for line in outcome.stdout.splitlines() if "--data-path" in line]
-    prefixes = shlex.split(line.partition("--data-path")[2])
+    (line,) = [line for line in outcome.stdout.splitlines() if "--train-data-path" in line]
+    prefixes = shlex.split(line.partition("--train-data-path")[2])[1::2]
     ids = np.concatenate([np.fromfile(f"{prefix}.bin", "<u2") for prefix in prefixes])
     assert ids.tolist() == [n for text in texts for n in (CLS, *library_ids([text]), SEP)]
     manifest = manifest_of(outcome.dataset())
@@ -104,12 +103,6 @@ def test_megatron_has_each_articles_framed_ids_and_says_where(build, command, tm
     next(outcome.output.glob("*.idx")).unlink()
     with pytest.raises(corpusmill.DatasetError, match="idx is missing"):
         corpusmill.open(outcome.output)
-
-
-def test_a_long_data_path_is_a_range_that_a_shell_expands(build, source, monkeypatch):
-    monkeypatch.setattr("pipeline.summary._PREFIXES_SHOWN", 2)
-    outcome = build("gpt", *MEGATRON, "--num_shards", 3, input=source, output="a b")
-    assert f"--data-path '{outcome.output}/corpus-'{{00000..00002}}-of-00003\n" in outcome.stdout
 
 
 @pytest.mark.slow

@@ -22,7 +22,10 @@ from tests.loading import column, originals, tf_column
 @pytest.mark.parametrize("flags", [["gpt"], ["roberta"], ["roberta", "--masking", "dynamic"]])
 def test_dense_batches_keep_articles_apart(data, flags):
     dense = data(*flags, "--packing", "dense")
-    batch, (x, _) = next(iter(dense.to_numpy(60))), next(dense.to_tf(60).as_numpy_iterator())
+    batch, (x, _) = (
+        next(iter(dense.to_numpy(60, article_mask=True))),
+        next(dense.to_tf(60).as_numpy_iterator()),
+    )
     lean = next(iter(dense.to_numpy(60, article_mask=False)))
     assert lean["segment_ids"].max() > 1
     assert (lean["attention_mask"] == (lean["segment_ids"] > 0)).all()

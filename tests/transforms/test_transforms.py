@@ -22,7 +22,9 @@ from corpusmill.tokens.vocabulary import count_characters
 from pipeline.stages.dealing import TakeUnits
 from pipeline.stages.prepass import CountFirst
 from tests.corpora import CLS, PAD, ROOT, SAMPLE, SAMPLE_TEXTS, SEP, VOCABULARY, json_lines, write
+from tests.decoders import saved, small_bpe
 from tests.judges import library_ids, read_with_tensorflow, text_ids
+from tests.outputs import digests
 from transforms import (
     BatchTexts,
     CutSentences,
@@ -38,6 +40,7 @@ from transforms import (
     SerializeExamples,
     Tokenize,
     WriteExamples,
+    load_tokenizer,
 )
 
 
@@ -230,3 +233,28 @@ def test_workers_that_take_units_get_each_unfinished_one_once(tmp_path):
     with new_pipeline() as p:
         units = p | beam.Impulse() | TakeUnits(staging, "Building", workers=3, resume=True)
         assert_that(units, equal_to([Unit(index, ()) for index in (0, 2, 3, 4)]))
+
+
+@pytest.mark.parametrize("task", ["gpt", "roberta"])
+def test_pack_follows_the_tokenizer_as_the_command_does(build, tmp_path, task):
+    vocab = saved(tmp_path / "vocab", small_bpe("<s>", "<pad>", "</s>", "<mask>"))
+    with new_pipeline() as p:
+        paragraphs = p | ReadArticles(SAMPLE) | CutSentences() | GroupArticles()
+        records = paragraphs | Tokenize(load_tokenizer(vocab), Segmenter()) | Pack(64)
+        records = records | MarkWords() if task == "roberta" else records
+        records | WriteExamples(tmp_path / "own")
+    flags = ["--masking", "dynamic"] * (task == "roberta")
+    folder = build(task, *flags, "--sequence_length", 64, vocab=vocab).dataset()
+    assert digests(tmp_path / "own", "*.tfrecord") == digests(folder, "*.tfrecord")
+
+
+def test_serialize_examples_reports_rejects_and_fails_on_too_many(tokenizer, tmp_path):
+    def run(**limit):
+        source = write(tmp_path / "in.jsonl", json_lines(SAMPLE_TEXTS[:3]) + "{\n")
+        with new_pipeline() as p:
+            packed(p | ReadArticles(source), tokenizer) | SerializeExamples(**limit)
+
+    with pytest.raises(Exception, match=r"1 of 4 articles were rejected, such as .*in.jsonl:4"):
+        run()
+    with pytest.warns(corpusmill.CorpusmillWarning, match="1 of 4 articles"):
+        run(max_rejected=0.5)

@@ -14,13 +14,19 @@ from corpusmill.records.features import (
     LENGTH,
     MASK_IDS,
     NEXT_SENTENCE_LABELS,
-    SEGMENT_IDS,
     TOKEN_IDS,
     TOKEN_TYPE_IDS,
     Feature,
     Schema,
 )
-from corpusmill.records.framing import positions_within
+from corpusmill.records.separation import (
+    POSITION_IDS,
+    article_numbers,
+    first_position,
+    is_packed,
+    next_token_labels,
+    positions_within,
+)
 from corpusmill.shards import Settings
 from corpusmill.tokens.special import SpecialIds
 
@@ -43,20 +49,23 @@ def to_columns(features: Features, settings: Settings) -> Columns:
         return others
     ids = np.ascontiguousarray(features[TOKEN_IDS])
     special = SpecialIds(**settings["tokenizer"]["special_ids"])
-    lengths = features[LENGTH] if LENGTH in features else special.lengths(ids)
-    is_used = np.arange(ids.shape[1], dtype=np.int32) < lengths.astype(np.int32)
-    columns: Columns = {INPUT_IDS: ids, ATTENTION_MASK: is_used}
+    columns: Columns = {INPUT_IDS: ids}
+    is_causal = settings["task"] == "gpt"
+    if is_packed(settings):
+        # transformers keeps articles apart by their positions, but only if there is no mask.
+        articles = article_numbers(features, settings)
+        columns[POSITION_IDS] = positions_within(articles, first_position(settings))
+        if is_causal:
+            columns[LABELS] = next_token_labels(ids, columns[POSITION_IDS])
+    else:
+        lengths = features[LENGTH] if LENGTH in features else special.lengths(ids)
+        columns[ATTENTION_MASK] = np.arange(ids.shape[1], dtype=np.int32) < lengths.astype(np.int32)
+        if is_causal:
+            columns[LABELS] = np.where(columns[ATTENTION_MASK], ids, IGNORED)
     if MASK_IDS in features:
         columns[INPUT_IDS], columns[LABELS] = _masked(
             ids, np.ascontiguousarray(others.pop(MASK_IDS.name))
         )
-    elif settings["task"] == "gpt":
-        if SEGMENT_IDS in features:
-            # transformers keeps articles apart by their positions, but only if there is no mask.
-            del columns[ATTENTION_MASK]
-            columns["position_ids"] = positions_within(features[SEGMENT_IDS])
-            is_used = is_used & (columns["position_ids"] > 0)
-        columns[LABELS] = np.where(is_used, ids, IGNORED)
     return columns | {name: rows for name, rows in others.items() if name != INPUT_IDS}
 
 

@@ -1,7 +1,7 @@
 """Writing and reading a Parquet file a part at a time, whatever its columns."""
 
 from collections.abc import Callable, Iterator
-from io import BufferedIOBase
+from io import BufferedIOBase, RawIOBase
 from typing import Any
 
 import pyarrow
@@ -32,6 +32,41 @@ class RowGroups(Serializer):
     def _take(self) -> bytes:
         records, self._held, self._held_bytes = self._held, [], 0
         return self._group(records)
+
+
+class _Sink(RawIOBase):
+    def __init__(self) -> None:
+        self._pieces: list[bytes] = []
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self._pieces.append(bytes(data))
+        return len(data)
+
+    def take(self) -> bytes:
+        pieces, self._pieces = self._pieces, []
+        return b"".join(pieces)
+
+
+class ArrowWriter:
+    """pyarrow's writer, made to hand its bytes over."""
+
+    def __init__(self, schema: Any, compression: str) -> None:
+        codec = {"compression": "gzip", "compression_level": 1} if compression == "gzip" else {}
+        self._sink = _Sink()
+        self._writer = pyarrow.parquet.ParquetWriter(
+            self._sink, schema, use_dictionary=False, write_page_checksum=True, **codec
+        )
+
+    def row_group(self, table: Any) -> bytes:
+        self._writer.write_table(table)
+        return self._sink.take()
+
+    def footer(self) -> bytes:
+        self._writer.close()
+        return self._sink.take()
 
 
 def read_records(

@@ -6,7 +6,7 @@ All shards must have the same columns, so the types of the other fields are foun
 import base64
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from io import BufferedIOBase, RawIOBase
+from io import BufferedIOBase
 from typing import Any
 
 import orjson
@@ -20,7 +20,7 @@ from corpusmill.errors import InputError
 from corpusmill.records.features import TEXT
 from corpusmill.shards import Serializer, Settings
 from corpusmill.shards.jsonl import JsonLines, to_line
-from corpusmill.shards.parquet.files import RowGroups, read_records
+from corpusmill.shards.parquet.files import ArrowWriter, RowGroups, read_records
 from corpusmill.storage import Location
 
 FIELD_TYPES = "field_types"  # the setting that has what `types_to_text` gave
@@ -35,7 +35,7 @@ class TextParquet(JsonLines):
         self._schema = pyarrow.schema([pyarrow.field(TEXT.name, pyarrow.string()), *others])
 
     def serializer(self, compression: str) -> Serializer:
-        writer = _Writer(self._schema, compression)
+        writer = ArrowWriter(self._schema, compression)
         return RowGroups(lambda lines: writer.row_group(self._to_table(lines)), writer.footer)
 
     def read(self, file: BufferedIOBase, path: Location) -> Iterator[bytes]:
@@ -46,41 +46,6 @@ class TextParquet(JsonLines):
         with _explaining_mixed_types():
             table = pyarrow.Table.from_pylist([*map(orjson.loads, lines)], in_json)
             return table.cast(self._schema)
-
-
-class _Sink(RawIOBase):
-    def __init__(self) -> None:
-        self._pieces: list[bytes] = []
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        self._pieces.append(bytes(data))
-        return len(data)
-
-    def take(self) -> bytes:
-        pieces, self._pieces = self._pieces, []
-        return b"".join(pieces)
-
-
-class _Writer:
-    """pyarrow's, made to hand its bytes over."""
-
-    def __init__(self, schema: Any, compression: str) -> None:
-        codec = {"compression": "gzip", "compression_level": 1} if compression == "gzip" else {}
-        self._sink = _Sink()
-        self._writer = pyarrow.parquet.ParquetWriter(
-            self._sink, schema, use_dictionary=False, write_page_checksum=True, **codec
-        )
-
-    def row_group(self, table: Any) -> bytes:
-        self._writer.write_table(table)
-        return self._sink.take()
-
-    def footer(self) -> bytes:
-        self._writer.close()
-        return self._sink.take()
 
 
 def types_of(fields: Mapping[str, NDArray[Any]]) -> Any:

@@ -21,7 +21,7 @@ from corpusmill.batching.decoding import random_states
 from corpusmill.batching.spool import Spool
 from corpusmill.dataset.stored_tokenizer import stored_tokenizer
 from corpusmill.histograms import SOURCES
-from corpusmill.records.features import TOKEN_TYPE_IDS
+from corpusmill.records.features import IGNORED, TOKEN_TYPE_IDS
 from corpusmill.records.masking import Masker
 from corpusmill.records.packing import NOT_TEXT, WORD_START
 from corpusmill.settings import MaskPolicy
@@ -73,7 +73,7 @@ class DialogueBatches(IndexedBatches):
         *,
         steps: int | None = None,
         weights: Weights | None = None,
-        ignore_index: int = 0,
+        ignore_index: int = IGNORED,
         mask_rate: float = MaskPolicy.mask_rate,
     ) -> None:
         manifest, options = request.manifest, request.options

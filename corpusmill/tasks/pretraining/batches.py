@@ -3,9 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from corpusmill.arrays import IntArray, RandomStates
+from corpusmill.arrays import RandomStates
 from corpusmill.batching.attention import check_mask_size, parse_mask_dtype
 from corpusmill.batching.batches import Batches, Request, check_whole
 from corpusmill.batching.decoding import DynamicMasker, stored_features
@@ -17,36 +15,42 @@ from corpusmill.records.features import (
     MASK_IDS,
     NEXT_SENTENCE_LABELS,
     SEGMENT_IDS,
-    TOKEN_IDS,
-    Feature,
 )
-from corpusmill.records.framing import article_numbers
-from corpusmill.tasks.pretraining.inputs import POSITIONS, Inputs, Presentation, make_inputs
+from corpusmill.records.separation import article_numbers, first_position, is_packed
+from corpusmill.tasks.pretraining.inputs import Inputs, Presentation, Separation, make_inputs
 from corpusmill.tokens.special import SpecialIds
+
+# As article_mask, both give positions and nothing else to keep articles apart.
+BY_MODEL: Any = object()  # which has been made to go by them
+FOR_EXPORT: Any = object()  # which also needs each record's length
 
 
 def pretraining_batches(
     request: Request,
     *,
-    article_mask: bool | str = True,
+    article_mask: bool | str | None = None,
     mask_dtype: Any = "float32",
-    position_offset: int = 0,
+    position_offset: int | None = None,
     token_type_ids: bool | None = None,
 ) -> Batches:
     manifest, options = request.manifest, request.options
     special = SpecialIds(**manifest.tokenizer["special_ids"])
+    if position_offset is None:
+        position_offset = first_position(manifest.settings)
     check_whole("position_offset", position_offset, 0)
-    if isinstance(article_mask, str):
-        _check_positions(request, article_mask)
     if token_type_ids is None:  # GPT-2 would add token 0's embedding to every position
         is_like_bert = special.cls != special.sep and not manifest.is_framed_by_article
-        token_type_ids = manifest.task != "gpt" or (is_like_bert and article_mask != POSITIONS)
-    dtype = parse_mask_dtype(mask_dtype)
+        token_type_ids = manifest.task != "gpt" or (is_like_bert and article_mask != "positions")
+    has_seq2seq_mask = manifest.task == "unilm" and options.seq2seq_mask is not False
     presentation = Presentation(
-        options.seq2seq_mask, article_mask, dtype, position_offset, token_type_ids
+        has_seq2seq_mask and not options.is_for_keras,  # whose models make their own
+        _separation(request, article_mask),
+        parse_mask_dtype(mask_dtype),
+        position_offset,
+        token_type_ids,
+        lengths=article_mask is FOR_EXPORT,
     )
-    is_dense = manifest.options.get("packing") == "dense"
-    is_square = options.seq2seq_mask or (is_dense and presentation.has_article_mask)
+    is_square = presentation.seq2seq_mask or presentation.separation is Separation.MASK
     batches = StreamedBatches(request, _Decoder(request, special, presentation).inputs)
     batches.may_stack = not is_square
     if is_square:
@@ -58,26 +62,38 @@ def pretraining_batches(
 
 
 _REMEDIES = {
-    "gpt": f'Pass article_mask="{POSITIONS}", which needs no such mask.',
-    "roberta": "Pass article_mask=False, and make it on the device from segment_ids.",
-    "unilm": "Leave seq2seq_mask out, and make it on the device from token_type_ids.",
+    "gpt": 'Pass article_mask="positions", which needs no such mask.',
+    "roberta": "Pass model=model to to_torch, or article_mask=False and use the segment_ids.",
+    "unilm": "Pass seq2seq_mask=False, and make it on the device from token_type_ids.",
 }
 
 
-def _check_positions(request: Request, article_mask: str) -> None:
+def _separation(request: Request, article_mask: bool | str | None) -> Separation | None:
+    """How a batch tells its articles apart, if it does."""
     manifest = request.manifest
-    if article_mask != POSITIONS:
-        raise UsageError(f'article_mask must be True, False or "{POSITIONS}", got {article_mask!r}')
-    if manifest.task != "gpt":
+    is_dense = SEGMENT_IDS in manifest.schema and MASKED_LM_IDS not in manifest.schema
+    if article_mask is None or article_mask in (BY_MODEL, FOR_EXPORT):
+        if not any(is_packed(each.settings) for each in (manifest, *request.mixed_with)):
+            return None
+        if article_mask is not None:
+            return Separation.POSITIONS
+        needs_mask = manifest.task != "gpt" or (is_dense and request.options.is_for_keras)
+        return Separation.MASK if needs_mask else Separation.POSITIONS_AND_CACHE
+    if isinstance(article_mask, str) and article_mask != "positions":
+        raise UsageError(f'article_mask must be True, False or "positions", got {article_mask!r}')
+    if not article_mask:
+        return Separation.SEGMENTS if is_dense else None
+    if manifest.task == "unilm" or "pairs" in manifest.options:
+        raise UsageError(
+            f"each record of {request.folder} is one pair of segments, which must see each other. "
+            "Leave article_mask out."
+        )
+    if article_mask == "positions" and manifest.task != "gpt":
         raise UsageError(
             f"only a causal model keeps articles apart by their positions, and {request.folder} is "
-            f"{manifest.task}. Pass article_mask=True or False."
+            f"{manifest.task}. Leave article_mask out."
         )
-    if not manifest.is_framed_by_article and SEGMENT_IDS not in manifest.schema:
-        raise UsageError(
-            f"{request.folder} does not mark its articles. Build it with --packing dense or "
-            "--framing article, or leave article_mask out."
-        )
+    return Separation.POSITIONS_AND_CACHE if article_mask == "positions" else Separation.MASK
 
 
 class _Decoder:
@@ -96,18 +112,11 @@ class _Decoder:
         if self._masker:
             features[MASK_IDS] = self._masker(features, states)
         inputs = make_inputs(manifest.task, features, self._special, states)
+        is_separated = self._presentation.separation is not None
         return replace(
             inputs,
             stored_lengths=features.get(LENGTH),
-            articles=self._articles(features),
+            articles=article_numbers(features, manifest.settings) if is_separated else None,
             pair_labels=labels,
             presentation=self._presentation,
         )
-
-    def _articles(self, features: dict[Feature, IntArray]) -> IntArray | None:
-        if SEGMENT_IDS in features or self._presentation.article_mask != POSITIONS:
-            return features.get(SEGMENT_IDS)
-        token_ids, special = features[TOKEN_IDS], self._special
-        starts_with_end = special.sep in self._manifest.options["start_ids"]
-        numbers = article_numbers(token_ids, special, starts_with_end=starts_with_end)
-        return numbers * (np.arange(token_ids.shape[1]) < features[LENGTH])

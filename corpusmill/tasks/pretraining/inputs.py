@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,14 +11,30 @@ from numpy.typing import NDArray
 
 from corpusmill.arrays import BoolArray, IntArray, RandomStates
 from corpusmill.batching.attention import attention_within, seq2seq_attention
-from corpusmill.records.features import IGNORED, MASK_IDS, TOKEN_IDS, TOKEN_TYPE_IDS, Feature
-from corpusmill.records.framing import positions_within
+from corpusmill.records.features import (
+    IGNORED,
+    LENGTH,
+    MASK_IDS,
+    TOKEN_IDS,
+    TOKEN_TYPE_IDS,
+    Feature,
+)
+from corpusmill.records.separation import POSITION_IDS, next_token_labels, positions_within
 from corpusmill.tokens.special import SpecialIds
 
-POSITIONS = "positions"  # as article_mask
+USE_CACHE = "use_cache"
 TARGET_PREFIXES = {"roberta": "mlm", "gpt": "lm", "unilm": "unilm"}
 
 Arrays = dict[str, NDArray[Any]]
+
+
+class Separation(Enum):
+    """What a batch has to keep articles apart, beside positions that restart at each."""
+
+    POSITIONS = auto()  # nothing, not even a mask of the padding, which transformers would obey
+    POSITIONS_AND_CACHE = auto()  # the same, and use_cache=False, which it needs too
+    MASK = auto()  # a square one
+    SEGMENTS = auto()  # each position's article, for a mask of the user's own
 
 
 @dataclass(frozen=True)
@@ -24,14 +42,11 @@ class Presentation:
     """The loader's arguments that fit a batch to a model. See docs/loading.md."""
 
     seq2seq_mask: bool = False
-    article_mask: bool | str = True
+    separation: Separation | None = None
     mask_dtype: np.dtype[Any] = np.dtype(np.float32)  # noqa: RUF009 (immutable)
     position_offset: int = 0
     token_type_ids: bool = True
-
-    @property
-    def has_article_mask(self) -> bool:
-        return bool(self.article_mask) and self.article_mask != POSITIONS
+    lengths: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,30 +66,24 @@ class Inputs:
         return len(self.shown)
 
     def for_numpy(self) -> Arrays:
-        wanted, attended = self.presentation, self._attended()
-        predicted = attended if self.predicted is None else attended & self.predicted
-        arrays: Arrays = {
-            "input_ids": self.shown,
-            "attention_mask": (
-                seq2seq_attention(self.segments, attended, wanted.mask_dtype)
-                if wanted.seq2seq_mask
-                else attended.astype(np.int64)
-            ),
-            "token_type_ids": self.segments,
-            "labels": np.where(predicted, self.original, IGNORED),
-        }
+        wanted = self.presentation
+        arrays: Arrays = {"input_ids": self.shown}
+        if wanted.seq2seq_mask:
+            mask = seq2seq_attention(self.segments, self._attended, wanted.mask_dtype)
+            arrays["attention_mask"] = mask
+        elif wanted.separation in (None, Separation.SEGMENTS):
+            arrays["attention_mask"] = self._attended.astype(np.int64)
+        if wanted.token_type_ids:
+            arrays["token_type_ids"] = self.segments
         if self.articles is not None:
-            arrays |= self._apart(self.articles, "position_ids", "attention_mask")
-            if self.task == "gpt":  # the article before says nothing of this one's first token
-                arrays["labels"][arrays["position_ids"] == wanted.position_offset] = IGNORED
-        if wanted.article_mask == POSITIONS:
-            # Given a mask or a cache, transformers would silently let the articles see each other.
-            del arrays["attention_mask"]
-            arrays["use_cache"] = np.array(False)
+            arrays |= self._apart(self.articles, POSITION_IDS, "attention_mask")
+        arrays["labels"] = self._labels(arrays.get(POSITION_IDS))
+        if wanted.separation is Separation.POSITIONS_AND_CACHE:
+            arrays[USE_CACHE] = np.array(False)
+        if wanted.lengths:
+            arrays[LENGTH.name] = self._attended.sum(axis=1)
         if self.pair_labels is not None:
             arrays["next_sentence_label"] = self.pair_labels[:, 0]
-        if not wanted.token_type_ids:
-            del arrays["token_type_ids"]
         return arrays
 
     def for_tf(self) -> tuple[Arrays, Arrays]:
@@ -82,7 +91,7 @@ class Inputs:
         if self.task == "roberta":
             x |= {"token_ids": self.original, "is_masked": np.asarray(self.predicted, np.float32)}
         if self.stored_lengths is not None:
-            x["is_token"] = self._attended().astype(np.float32)
+            x["is_token"] = self._attended.astype(np.float32)
         if self.articles is not None:
             x |= self._apart(self.articles, "Input-Position", "Input-Mask")
         if self.pair_labels is not None:
@@ -90,6 +99,14 @@ class Inputs:
         zeros, prefix = np.zeros((len(self.shown), 1), np.float32), TARGET_PREFIXES[self.task]
         return x, {f"{prefix}_loss": zeros, f"{prefix}_acc": zeros}
 
+    def _labels(self, positions: IntArray | None) -> IntArray:
+        if self.predicted is not None:
+            return np.where(self._attended & self.predicted, self.original, IGNORED)
+        if positions is None:
+            return np.where(self._attended, self.original, IGNORED)
+        return next_token_labels(self.original, positions, self.presentation.position_offset)
+
+    @cached_property
     def _attended(self) -> BoolArray:
         stored = self.stored_lengths
         lengths = self.special.lengths(self.original) if stored is None else stored
@@ -97,10 +114,10 @@ class Inputs:
 
     def _apart(self, articles: IntArray, positions: str, mask: str) -> Arrays:
         wanted, is_causal = self.presentation, self.task == "gpt"
-        arrays: Arrays = {positions: positions_within(articles) + wanted.position_offset}
-        if wanted.has_article_mask:
+        arrays: Arrays = {positions: positions_within(articles, wanted.position_offset)}
+        if wanted.separation is Separation.MASK:
             arrays[mask] = attention_within(articles, wanted.mask_dtype, is_causal=is_causal)
-        elif not wanted.article_mask:
+        elif wanted.separation is Separation.SEGMENTS:
             arrays["segment_ids"] = articles
         return arrays
 

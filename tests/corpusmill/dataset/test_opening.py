@@ -11,7 +11,7 @@ import corpusmill
 from corpusmill.shards.tfrecord import frame
 from corpusmill.shards.tfrecord.examples import encode_examples
 from tests.corpora import VOCABULARY, write
-from tests.decoders import ids_of_each
+from tests.decoders import ids_of_each, saved, small_bpe
 from tests.judges import library_ids, text_ids
 from tests.outputs import digests, manifest_of
 
@@ -219,3 +219,15 @@ def test_verify_reads_gzip_shards_to_the_end(command, build):
     shard = next(folder.glob("*.gz"))
     write(shard, shard.read_bytes()[:-5])
     assert f"{shard}: unreadable" in command("verify", folder).stdout
+
+
+@pytest.mark.parametrize("is_stored", [True, False])
+def test_robertas_positions_start_at_2_even_if_its_manifest_is_too_old_to_say(
+    build, tmp_path, is_stored
+):
+    vocab = saved(tmp_path / "vocab", small_bpe("<s>", "<pad>", "</s>", "<unk>", "<mask>"))
+    folder = build("roberta", "--packing", "dense", "--dupe_factor", 1, vocab=vocab).dataset()
+    assert manifest_of(folder)["tokenizer"]["first_position"] == 2
+    if not is_stored:
+        edit_manifest(folder, lambda manifest: manifest["tokenizer"].pop("first_position"))
+    assert next(iter(corpusmill.open(folder).to_numpy()))["position_ids"].min() == 2

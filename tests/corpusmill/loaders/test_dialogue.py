@@ -54,7 +54,7 @@ def test_each_round_is_padded_to_its_longest_with_a_mask_that_hides_the_padding(
 
 
 def test_masks_are_15_per_cent_of_ordinary_tokens_and_80_10_10(dialogues):
-    batches = [*dialogues.to_numpy(32, steps=100, ignore_index=-100)]
+    batches = [*dialogues.to_numpy(32, steps=100)]
     original, shown = (
         np.concatenate([each["input_ids"].ravel() for batch in batches for each in batch[name]])
         for name in ("initial_inputs", "masked_inputs")
@@ -68,7 +68,7 @@ def test_masks_are_15_per_cent_of_ordinary_tokens_and_80_10_10(dialogues):
     assert chosen[~np.isin(original, special)].mean() == pytest.approx(0.15, abs=0.005)
     fates = (shown[chosen] == MASK).mean(), (shown == original)[chosen].mean()
     assert fates == pytest.approx((0.8, 0.1), abs=0.01)
-    first = next(iter(dialogues.to_numpy(32, steps=100)))["labels"][1]
+    first = next(iter(dialogues.to_numpy(32, steps=100, ignore_index=0)))["labels"][1]
     assert (first == np.maximum(batches[0]["labels"][1], 0)).all()
 
 

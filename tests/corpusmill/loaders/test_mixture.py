@@ -42,7 +42,11 @@ def test_any_thousand_full_records_have_the_weights_across_epochs_too(mixture):
 
 def test_weights_are_shares_of_the_tokens_and_not_of_padded_records(data, small):
     padded = small("gpt", "--articles_per_paragraph", 1)
-    batches = [*corpusmill.mix({data(*STREAM): 1, padded: 1}).to_numpy(record_numbers=True)]
+    batches = [
+        *corpusmill.mix({data(*STREAM): 1, padded: 1}).to_numpy(
+            record_numbers=True, article_mask=False
+        )
+    ]
     sources, tokens = (
         column(batches, "source_number"),
         column(batches, "attention_mask").sum(axis=1),

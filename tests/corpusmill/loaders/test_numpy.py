@@ -237,7 +237,7 @@ def test_unilm_splits_inside_the_text_and_keeps_the_final_sep(data, flags):
     dataset = data("unilm", *flags)
     stored = read_with_tensorflow(dataset.files())
     assert (stored[:, -1] == PAD).all() == (not flags)
-    loader = dataset.to_numpy(16, shuffle=False)
+    loader = dataset.to_numpy(16, shuffle=False, seq2seq_mask=False)
     found = [*loader]
     tokens, segments = column(found), column(found, "token_type_ids")
     for before, after, segment in zip(stored, tokens, segments, strict=True):

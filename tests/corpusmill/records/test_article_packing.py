@@ -56,6 +56,10 @@ def test_every_packer_keeps_each_framed_article_and_adds_nothing(tokenizer, batc
     assert [each for ids, _ in greedy for each in ids] == expected
     assert not any(ids[0] == SEP or ids[-1] == CLS for ids, _ in greedy)
 
+    _, singly = packed(tokenizer, batches, length, "none")
+    parts = [each[at : at + length] for each in articles for at in range(0, len(each), length)]
+    assert [ids for ids, _ in singly] == parts
+
     _, dense = packed(tokenizer, batches, length, "dense")
     segments = [
         [token for token, _ in run]

@@ -108,10 +108,49 @@ def test_the_start_token_is_the_one_that_the_saved_tokenizer_adds(tmp_path, adds
     )
 
 
-def test_a_config_that_asks_for_a_start_token_which_the_tokenizer_does_not_add_is_noted(tmp_path):
+@pytest.mark.parametrize(("flag", "expected"), [(None, [3]), ("none", [])])
+def test_a_config_that_asks_for_a_start_token_is_obeyed(tmp_path, flag, expected):
     saved(tmp_path, small_bpe(*SPECIAL), bos_token="<s>", add_bos_token=True)
-    with pytest.warns(CorpusmillWarning, match="pass --bos_token '<s>'"):
-        assert load_tokenizer(tmp_path).start_ids == []
+    tokenizer = load_tokenizer(tmp_path, bos_token=flag)
+    assert tokenizer.start_ids == expected
+    assert Tokenizer.from_str(tokenizer.tokenizer_json).encode("").ids == expected
+
+
+@pytest.mark.parametrize(
+    ("turn", "text"),
+    [
+        ("<|im_end|>", END),
+        ("<|eot_id|>", "<|end_of_text|>"),
+        ("<end_of_turn>", "<eos>"),
+        ("<turn|>", "<eos>"),
+        ("<|end|>", END),
+        ("<|user|>", END),
+        ("<|EOT|>", "<｜end▁of▁sentence｜>"),
+        ("<|END_OF_TURN_TOKEN|>", "<EOS_TOKEN>"),
+        ("[|endofturn|]", "[EOS]"),
+    ],
+)
+def test_a_chat_models_articles_end_with_its_end_of_text(tmp_path, turn, text):
+    library = small_bpe(END) if text == END else small_bpe()
+    library.add_special_tokens([turn])
+    if text != END:
+        with pytest.raises(InputError, match=r"ends a chat model's turn.*--eos_token"):
+            load_tokenizer(saved(tmp_path, library, eos_token=turn))
+        library.add_special_tokens([text])
+    saved(tmp_path, library, eos_token=turn)
+    assert load_tokenizer(tmp_path).special_ids.sep == library.token_to_id(text)
+    assert load_tokenizer(tmp_path, eos_token=turn).special_ids.sep == library.token_to_id(turn)
+
+
+def test_an_end_of_turn_with_an_unknown_name_is_told_by_the_chat_template(tmp_path):
+    saved(tmp_path, small_bpe(*SPECIAL), eos_token="<|a|>")
+    write(tmp_path / "chat_template.jinja", "{{ messages[0].content }}<|a|>")
+    assert load_tokenizer(tmp_path).roles["eos"].token == END
+
+
+def test_a_record_does_not_start_with_the_start_of_a_turn(tmp_path):
+    library = small_bpe(END, "<|im_start|>")
+    assert "bos" not in load_tokenizer(saved(tmp_path, library, bos_token="<|im_start|>")).roles
 
 
 def test_a_special_token_keeps_its_lstrip(tmp_path):
@@ -165,7 +204,7 @@ def test_a_damaged_config_is_refused(tmp_path, content, message):
         load_tokenizer(tmp_path)
 
 
-def test_the_hubs_config_is_obeyed_and_one_out_of_reach_is_noted(tmp_path, monkeypatch):
+def test_the_hubs_config_is_obeyed_and_never_guessed_when_out_of_reach(tmp_path, monkeypatch):
     def download(name, file_name):
         if not (tmp_path / file_name).exists():
             raise LocalEntryNotFoundError("offline")
@@ -173,5 +212,8 @@ def test_the_hubs_config_is_obeyed_and_one_out_of_reach_is_noted(tmp_path, monke
 
     saved(tmp_path, small_bpe(*SPECIAL), eos_token="<|a|>")
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-    with pytest.warns(CorpusmillWarning, match="could not ask .* special_tokens_map.json"):
+    with pytest.raises(InputError, match=r"could not ask .* special_tokens_map\.json"):
+        load_tokenizer("owner/model")
+    write(tmp_path / "special_tokens_map.json", "{}")
+    with pytest.warns(CorpusmillWarning, match="could not ask .* chat_template"):
         assert load_tokenizer("owner/model").special_ids.sep == 1

@@ -40,7 +40,7 @@ def test_clean_text_in_parquet_has_them_too_and_is_input_for_a_build(kitchen, co
     source = write(kitchen.folder / "wiki/a.jsonl", as_json_lines(rows))
     kitchen.keys = {"task": "text", "output": "out", "output_format": "parquet", "dedup": "exact"}
     kitchen.sources["wiki"]["keep_fields"] = ["id"]
-    assert "articles" in kitchen.run().stdout.splitlines()[-5]
+    assert "articles" in kitchen.run().stdout.splitlines()[-6]
     flags = ["--output_format", "parquet", "--dedup", "exact", "--keep_fields", "id"]
     plain = build("text", *flags, input=source, vocab=None, output="plain").dataset()
     assert digests(kitchen.output / "wiki") == digests(plain)
@@ -236,3 +236,27 @@ def test_the_example_runs(command, tmp_path):
     assert (outcome.status, outcome.stderr) == (0, "")
     assert "news-week-50: 1 copies" in outcome.stdout
     assert corpusmill.open(tmp_path / "out/mix").weights["essays"] == 0.7
+
+
+def test_the_summary_has_the_padding_that_the_loader_gives(kitchen):
+    stdout = kitchen.run(weights={"wiki": 1, "n*": 3}).stdout
+    masks = [each["attention_mask"] for each in corpusmill.open(kitchen.output).to_numpy(None)]
+    shown = stdout.partition("Built mixture")[2].partition("48 long, ")[2].partition("%")[0]
+    assert float(shown) == pytest.approx(
+        100 - 100 * sum(map(sum, masks)) / 48 / len(masks), abs=0.5
+    )
+
+
+def test_the_folder_has_its_sources_tokenizer_and_never_replaces_a_users_own(kitchen):
+    theirs = write(kitchen.output / "tokenizer.json", "{}")
+    assert f"{theirs} is in the way" in kitchen.run().refusal()
+    theirs.unlink()
+    for lower_case in True, False:
+        kitchen.rebuilt(lower_case=lower_case)
+        assert digests(kitchen.output, "[tv]o*") == digests(kitchen.output / "wiki", "[tv]o*")
+
+
+def test_a_new_release_builds_again_since_it_may_correct_a_result(kitchen, monkeypatch):
+    kitchen.rebuilt()
+    monkeypatch.setattr("pipeline.recipes.deciding.__version__", "9.0")
+    assert kitchen.rebuilt()["wiki"] == "its version of corpusmill changed"

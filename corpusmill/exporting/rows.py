@@ -1,0 +1,156 @@
+"""The rows of an export: a loader's records in its order, as columns with one row for each."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from corpusmill.arrays import IntArray, Ragged, RandomStates, lengths_of, offsets_of
+from corpusmill.batching.batches import Batches, LoadOptions, Request, Tree
+from corpusmill.batching.decoding import stored_lists
+from corpusmill.batching.streamed import StreamedBatches
+from corpusmill.loaders.dataset import Dataset
+from corpusmill.records.features import LENGTH, TEXT, TOKEN_IDS
+from corpusmill.tasks.pretraining.batches import FOR_EXPORT
+from corpusmill.tasks.registry import PRETRAINING, batches_for
+
+_POSITIONS_AT_ONCE = 1 << 18
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A column is a vector, a matrix or a Ragged. That of text has each row's line of JSON."""
+
+    columns: dict[str, Any]
+    tokens: IntArray  # in each row, padding aside. Text has its characters here.
+
+    @property
+    def positions(self) -> int:
+        """With the padding."""
+        return max(int(self.tokens.sum()), getattr(next(iter(self.columns.values())), "size", 0))
+
+    def first(self, count: int) -> "Rows":
+        columns = {
+            name: rows.between(0, count) if isinstance(rows, Ragged) else rows[:count]
+            for name, rows in self.columns.items()
+        }
+        return Rows(columns, self.tokens[:count])
+
+    @staticmethod
+    def join(parts: "list[Rows]") -> "Rows":
+        def joined(pieces: list[Any]) -> Any:
+            return Ragged.join(pieces) if isinstance(pieces[0], Ragged) else np.concatenate(pieces)
+
+        columns = {
+            name: joined([each.columns[name] for each in parts]) for name in parts[0].columns
+        }
+        return Rows(columns, np.concatenate([each.tokens for each in parts]))
+
+
+def rows_of(data: Dataset, split: str, seed: int, tokens: int | None) -> Iterator[Rows]:
+    """One epoch, or as many as give these tokens, up to the row that reaches them."""
+    batches, to_rows = _source(data, split, seed)
+    for epoch in count() if tokens else [0]:
+        for rows in _gathered(to_rows(batch.for_numpy()) for batch in batches.read(epoch)):
+            if tokens:
+                totals = rows.tokens.cumsum()
+                if totals[-1] >= tokens:
+                    yield rows.first(int(totals.searchsorted(tokens)) + 1)
+                    return
+                tokens -= int(totals[-1])
+            yield rows
+
+
+def _gathered(parts: Iterator[Rows]) -> Iterator[Rows]:
+    """Enough at a time for a row group."""
+    held, positions = [], 0
+    for rows in parts:
+        held.append(rows)
+        positions += rows.positions
+        if positions >= _POSITIONS_AT_ONCE:
+            yield Rows.join(held)
+            held, positions = [], 0
+    if held:
+        yield Rows.join(held)
+
+
+def _source(data: Dataset, split: str, seed: int) -> tuple[Batches, Callable[[Tree], Rows]]:
+    manifest = data._manifest
+    # A dialogue's place and masks depend on the size of its batch. No other record's do.
+    size = 1 if manifest.task == "dialogue" else _POSITIONS_AT_ONCE // manifest.usual_width + 1
+    options = LoadOptions(size, split, seed, True, False, False, 0, 1, seq2seq_mask=False)
+    if manifest.is_text:
+        return data._batches(options, partial(_unloadable, _lines)), _from_text
+    if manifest.output_format == "megatron":
+        return data._batches(options, partial(_unloadable, _sequences)), _from_sequences
+    arguments = {"article_mask": FOR_EXPORT} if manifest.task in PRETRAINING else {}
+    batches = data._batches(options, partial(batches_for, task_options=arguments))
+    return batches, {"dialogue": _from_rounds, "windows": _from_pairs}.get(manifest.task, _from_ids)
+
+
+def _from_ids(batch: Tree) -> Rows:
+    lengths = batch.pop(LENGTH.name, None)
+    return Rows(batch, batch["attention_mask"].sum(axis=1) if lengths is None else lengths)
+
+
+def _from_pairs(batch: Tree) -> Rows:
+    x, y = batch
+    return Rows({"x": x, "y": y}, np.full(len(x), x.shape[1]))
+
+
+def _from_rounds(batch: Tree) -> Rows:
+    """A row for each round of one dialogue, with its masks."""
+    rounds = [
+        {name: ids[0] for name, ids in inputs.items() if name != "attention_mask"}
+        | {"labels": labels[0]}
+        for inputs, labels in zip(batch["masked_inputs"], batch["labels"], strict=True)
+    ]
+    columns: dict[str, Any] = {name: _ragged([each[name] for each in rounds]) for name in rounds[0]}
+    return Rows(columns | {"round": np.arange(len(rounds))}, columns["labels"].lengths)
+
+
+def _from_sequences(batch: Tree) -> Rows:
+    ids = _ragged(batch["values"])
+    return Rows({"input_ids": ids}, ids.lengths)
+
+
+def _from_text(batch: Tree) -> Rows:
+    texts = [json.loads(line)[TEXT.name] for line in batch["values"]]
+    return Rows({TEXT.name: batch["values"]}, lengths_of(texts))
+
+
+def _ragged(rows: Any) -> Ragged:
+    return Ragged(np.concatenate([*rows]), offsets_of(lengths_of(rows)))
+
+
+@dataclass(frozen=True)
+class _Values:
+    """A batch of records that vary in length, as one object for each."""
+
+    values: list[Any]
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def for_numpy(self) -> Tree:
+        return {"values": np.fromiter(self.values, object, len(self.values))}
+
+    for_tf = for_numpy
+
+
+def _unloadable(decode: Callable[..., _Values], request: Request) -> Batches:
+    """Text and Megatron's articles have no loader, but are shuffled and mixed as if they had."""
+    return StreamedBatches(request, partial(decode, request))
+
+
+def _lines(_: Request, records: list[bytes], __: RandomStates) -> _Values:
+    return _Values(records)
+
+
+def _sequences(request: Request, records: list[bytes], _: RandomStates) -> _Values:
+    ids = stored_lists(request, records, request.manifest.schema)[TOKEN_IDS]
+    return _Values(np.split(ids.values, ids.offsets[1:-1]))

@@ -1,0 +1,102 @@
+"""Writing a dataset or a mixture out as shards that need no loader."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain
+
+from corpusmill.batch import TEST, TRAIN, VALIDATION
+from corpusmill.building.shard_writer import HashedFile
+from corpusmill.dataset import names
+from corpusmill.dataset.card import card_text
+from corpusmill.dataset.manifest import Shard
+from corpusmill.dataset.stored_tokenizer import vocabulary_files
+from corpusmill.errors import UsageError
+from corpusmill.exporting import formats
+from corpusmill.exporting.folder import publish, staging_for
+from corpusmill.exporting.rows import Rows, rows_of
+from corpusmill.loaders.dataset import Dataset
+from corpusmill.loaders.mixture import Mixture
+from corpusmill.settings import DEFAULT_SHARD_SIZE_MB, MB, ExportOptions
+from corpusmill.shards import SUFFIXES
+from corpusmill.storage import Location, Move, write_pieces_atomically
+
+_SHARD_BYTES = DEFAULT_SHARD_SIZE_MB * MB
+
+
+@dataclass
+class Exported:
+    """One split."""
+
+    shards: list[Shard] = field(default_factory=list)  # under their staged names
+    tokens: int = 0
+
+    @property
+    def rows(self) -> int:
+        return sum(shard.records for shard in self.shards)
+
+
+def export(
+    data: Dataset, output: Location, options: ExportOptions, progress: Callable[[int], object]
+) -> dict[str, Exported]:
+    """By split. `progress` is told the tokens of each part that is written."""
+    sources = [*data.sources.values()] if isinstance(data, Mixture) else [data]
+    present = {shard.split for each in sources for shard in each._manifest.shards}
+    splits = [split for split in (TRAIN, VALIDATION, TEST) if split in present]
+    if data._manifest.is_text and options.output_format != "parquet":
+        raise UsageError(f"{data.path} holds text, and TFRecords hold tokens. Export Parquet.")
+
+    def rows(split: str) -> Iterator[Rows]:
+        return rows_of(data, split, options.seed, options.tokens if split == TRAIN else None)
+
+    with staging_for(output, options.output_format, overwrite=options.overwrite) as folder:
+        files = vocabulary_files(sources[0].path, sources[0]._manifest)
+        new_encoder: formats.NewEncoder = formats.examples
+        if data._manifest.is_text:
+            has_fields = any(each._manifest.options.get("keep_fields") for each in sources)
+            new_encoder = formats.text_columns(chain(*map(rows, splits if has_fields else ())))
+        elif options.output_format == "parquet":
+            new_encoder = formats.integer_columns
+        exported = {s: _write(folder, s, rows(s), new_encoder, progress) for s in splits}
+
+        suffix, shards = SUFFIXES[options.output_format]["none"], {}
+        for split, each in exported.items():
+            for index, shard in enumerate(each.shards):
+                name = names.shard_name(split, None, index, len(each.shards), suffix)
+                shards[shard.name] = replace(shard, name=name)
+        if options.output_format == "parquet":
+            files[names.CARD] = card_text([*shards.values()], suffix).encode()
+        for name, content in files.items():
+            write_pieces_atomically(folder / name, [content])
+        moves = [Move(staged, shard.name, shard.bytes) for staged, shard in shards.items()]
+        moves += [Move(name, name, len(content)) for name, content in files.items()]
+        description = {
+            "sources": [each._manifest.digest for each in sources],
+            "seed": options.seed,
+            "splits": {s: {"rows": e.rows, "tokens": e.tokens} for s, e in exported.items()},
+        }
+        publish(output, moves, description)
+    return exported
+
+
+def _write(
+    folder: Location,
+    split: str,
+    parts: Iterator[Rows],
+    new_encoder: formats.NewEncoder,
+    progress: Callable[[int], object],
+) -> Exported:
+    exported = Exported()
+    for first in parts:  # of a shard
+        file, encoder = HashedFile(folder / f"{split}.{len(exported.shards)}"), new_encoder(first)
+        records = 0
+        for rows in chain([first], parts):
+            file.write(encoder.add(rows))
+            records, tokens = records + len(rows.tokens), int(rows.tokens.sum())
+            exported.tokens += tokens
+            progress(tokens)
+            if file.size >= _SHARD_BYTES:
+                break
+        file.write(encoder.finish())
+        stored = vars(file.close())
+        exported.shards.append(Shard(**stored, split=split, pass_index=None, records=records))
+    return exported

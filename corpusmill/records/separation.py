@@ -1,0 +1,108 @@
+"""Telling a packed record's articles apart. The loaders and Parquet's columns both go by this."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from corpusmill.arrays import IntArray
+from corpusmill.kernel import kernel
+from corpusmill.records.features import IGNORED, LENGTH, SEGMENT_IDS, TOKEN_IDS, Feature, Settings
+from corpusmill.tokens.special import SpecialIds
+
+POSITION_IDS = "position_ids"
+
+_ROBERTAS_IDS = {"cls": 0, "pad": 1, "sep": 2}
+
+
+def is_packed(settings: Settings) -> bool:
+    """Whether a record holds articles that should not see each other.
+
+    Greedy records between [CLS] and [SEP] do not: BERT's recipes train on a paragraph as one text.
+    """
+    packing = settings.get("packing", "greedy")
+    return settings.get("framing") == "article" if packing == "greedy" else packing != "none"
+
+
+def first_position(settings: Settings) -> int:
+    """The position of an article's first token, for the models that have this tokenizer."""
+    tokenizer = settings["tokenizer"]
+    if settings["task"] != "roberta":
+        return 0
+    # The manifests of earlier releases do not say, but the published models all have these ids.
+    pad = tokenizer.get("special_tokens", {}).get("pad", {}).get("token", "<pad>")
+    is_robertas = pad == "<pad>" and _ROBERTAS_IDS.items() <= tokenizer["special_ids"].items()
+    return int(tokenizer.get("first_position", 2 if is_robertas else 0))
+
+
+def article_numbers(features: Mapping[Feature, IntArray], settings: Settings) -> IntArray:
+    """Each position's article, counted from 1 in each record, and 0 on padding.
+
+    Unless they are stored, the end tokens tell, since text never gives one.
+
+    >>> ids = {"pad": 9, "unk": None, "cls": 9, "sep": 9, "mask": None}
+    >>> settings = {"tokenizer": {"special_ids": ids}, "framing": "article", "start_ids": []}
+    >>> record = {TOKEN_IDS: np.array([[5, 9, 6, 7, 9, 9]]), LENGTH: np.array([[5]])}
+    >>> article_numbers(record, settings)
+    array([[1, 1, 2, 2, 2, 0]])
+
+    In OPT, the end token also starts an article:
+
+    >>> record = {TOKEN_IDS: np.array([[9, 5, 9, 9, 6, 9]]), LENGTH: np.array([[6]])}
+    >>> article_numbers(record, settings | {"start_ids": [9]})
+    array([[1, 1, 1, 2, 2, 2]])
+    """
+    if SEGMENT_IDS in features:
+        return features[SEGMENT_IDS]
+    ids = np.ascontiguousarray(features[TOKEN_IDS], np.int64)
+    special = SpecialIds(**settings["tokenizer"]["special_ids"])
+    lengths = features[LENGTH] if LENGTH in features else special.lengths(ids)
+    is_framed_by_record = settings.get("framing") != "article"
+    starts_with_end = special.sep in settings.get("start_ids", ())
+    return _numbered(
+        ids, lengths[:, 0].astype(np.int64), special.sep, int(is_framed_by_record), starts_with_end
+    )
+
+
+@kernel
+def _numbered(
+    ids: IntArray, lengths: IntArray, end_id: int, text_start: int, starts_with_end: bool
+) -> IntArray:
+    """What comes before `text_start` frames the record, and ends no article."""
+    numbers = np.zeros(ids.shape, np.int64)
+    for row in range(len(ids)):
+        number = 1
+        for column in range(lengths[row]):
+            follows_end = column > text_start and ids[row, column - 1] == end_id
+            number += follows_end and (ids[row, column] == end_id or not starts_with_end)
+            numbers[row, column] = number
+    return numbers
+
+
+def positions_within(articles: IntArray, first: int = 0) -> IntArray:
+    """Positions that restart at each article, and at each position of padding.
+
+    >>> positions_within(np.array([[1, 1, 1, 2, 2, 0, 0]]))
+    array([[0, 1, 2, 0, 1, 0, 0]])
+    """
+    return _positions(np.ascontiguousarray(articles, np.int64), int(first))
+
+
+@kernel
+def _positions(articles: IntArray, first: int) -> IntArray:
+    positions = np.empty(articles.shape, np.int64)
+    for row in range(len(articles)):
+        previous, position = 0, first
+        for column in range(articles.shape[1]):
+            article = articles[row, column]
+            position = position + 1 if article and article == previous else first
+            positions[row, column], previous = position, article
+    return positions
+
+
+def next_token_labels(token_ids: IntArray, positions: IntArray, first: int = 0) -> IntArray:
+    """Nothing that an article may see says what its first token is, so that one has no label.
+
+    >>> next_token_labels(np.array([[5, 9, 6, 9, 9]]), np.array([[0, 1, 0, 1, 0]]))
+    array([[-100,    9, -100,    9, -100]])
+    """
+    return np.where(positions == first, IGNORED, token_ids)

@@ -1,0 +1,109 @@
+"""The last lines of a summary, which say how to train on the data. Each can be pasted as it is."""
+
+import os
+import shlex
+import sys
+from collections.abc import Iterator, Sequence
+from hashlib import sha256
+
+from corpusmill.batch import TRAIN, VALIDATION
+from corpusmill.dataset.manifest import Manifest
+from corpusmill.dataset.mixing import Blend, SourceDataset
+from corpusmill.errors import printable
+from corpusmill.records.separation import is_packed
+from corpusmill.storage import Location, scheme_of
+
+Row = tuple[str, str]
+
+
+def dataset_steps(manifest: Manifest, folder: Location) -> Iterator[Row]:
+    if manifest.output_format == "megatron":
+        yield from _megatron_rows([SourceDataset("", folder, manifest)], None)
+    elif manifest.options.get("record_format") == "bert" and manifest.output_format == "tfrecord":
+        predictions = manifest.options["max_predictions"]
+        yield (
+            "trainer",
+            f"--max_seq_length={manifest.width} --max_predictions_per_seq={predictions}",
+        )
+    elif is_packed(manifest.settings):
+        yield _loader_row(folder)
+
+
+def mixture_steps(blend: Blend, folder: Location) -> Iterator[Row]:
+    manifests = [source.manifest for source in blend.sources]
+    if manifests[0].output_format == "megatron":
+        yield from _megatron_rows(blend.sources, blend.weights)
+        return
+    if any(is_packed(manifest.settings) for manifest in manifests):
+        yield _loader_row(folder)
+    name = str(folder.absolute()).rstrip("/")
+    command = f"corpusmill export {shell_word(name)} --output {shell_word(f'{name}-export')}"
+    yield "datasets", command
+
+
+def load_dataset_row(folder: Location) -> Row:
+    """`datasets` takes a store's URL only as the files of a named format."""
+    if scheme_of(str(folder)):
+        files = str(folder / "corpus-*.parquet")
+        return "load", f'datasets.load_dataset("parquet", data_files={files!r})'
+    return "load", f"datasets.load_dataset({str(folder)!r})"
+
+
+def _loader_row(folder: Location) -> Row:
+    return "train on", f"corpusmill.open({str(folder)!r}).to_torch(batch_size=2, model=model)"
+
+
+def _megatron_rows(
+    sources: Sequence[SourceDataset], weights: Sequence[float] | None
+) -> Iterator[Row]:
+    """Without weights, Megatron would stop after one epoch, however many samples it is to draw."""
+    scheme = scheme_of(str(sources[0].folder))
+    if scheme not in ("", "s3"):
+        yield (
+            "megatron",
+            f"cannot read {scheme}://. Copy the folder to a disk, and inspect it there.",
+        )
+        return
+    train, held_out = _blend(sources, TRAIN, weights), _blend(sources, VALIDATION, None)
+    words = ["--train-data-path", *train, *(["--valid-data-path", *held_out] if held_out else [])]
+    if scheme:  # Megatron never checks its copies, so each dataset has a folder of its own for them
+        digest = sha256("".join(each.manifest.digest for each in sources).encode()).hexdigest()
+        cache = f"megatron-cache/{digest[:16]}"
+        words += ["--object-storage-cache-path", cache, "--data-cache-path", cache]
+        words += ["--no-mmap-bin-files"]
+    yield "megatron", " ".join(map(shell_word, words))
+    # Given the folder, PaddleNLP would weigh all shards the same, and train on the held-out ones.
+    if not scheme and " ".join(train).split() == train:  # it cuts the list at any space
+        yield "paddlenlp", f"--input_dir {shell_word(' '.join(train))}"
+
+
+def _blend(
+    sources: Sequence[SourceDataset], split: str, weights: Sequence[float] | None
+) -> list[str]:
+    """A weight and a prefix for each shard. A source's weight is divided by its shards' sizes."""
+    shards = [[s for s in each.manifest.shards if s.split == split] for each in sources]
+    sizes = [sum(shard.bytes for shard in own) for own in shards]
+    words = []
+    for source, own, size, weight in zip(sources, shards, sizes, weights or sizes, strict=True):
+        for shard in own if weight else ():
+            share = weight / sum(weights or sizes) * shard.bytes / size
+            words += [
+                f"{share:.6g}",
+                str(source.folder.absolute() / shard.name).removesuffix(".bin"),
+            ]
+    return words
+
+
+def shell_word(word: str) -> str:
+    r"""Quoted for bash and zsh. What a terminal cannot be shown is spelled out as bytes.
+
+    >>> print(shell_word("out/a"), shell_word("my data"), shell_word("it's\x1b"))
+    out/a 'my data' $'it\x27s\x1b'
+    """
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    if printable(word).encode(encoding, "replace").decode(encoding) == word:
+        return shlex.quote(word)
+    spelled = (
+        chr(b) if 31 < b < 127 and b not in b"'\\" else f"\\x{b:02x}" for b in os.fsencode(word)
+    )
+    return f"$'{''.join(spelled)}'"
