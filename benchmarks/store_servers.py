@@ -19,10 +19,13 @@ BUCKET = "bucket"
 _START_SECONDS = 600
 
 
-def seaweedfs(folder: Path, host: str, port: int) -> tuple[list[str], dict[str, str]]:
+def seaweedfs(
+    folder: Path, host: str, port: int, domains: Sequence[str] = ()
+) -> tuple[list[str], dict[str, str]]:
     """The command of an S3 server, to be run in `folder`, and the variables for its clients.
 
-    The same secret goes with the key `reader`, which may not write.
+    The same secret goes with the key `reader`, which may not write. Under `domains`, the server
+    also finds a bucket's name in the host's.
     """
     keys = {"accessKey": "corpusmill", "secretKey": uuid.uuid4().hex}
     owner = {"name": "owner", "credentials": [keys], "actions": ["Admin", "Read", "Write"]}
@@ -33,7 +36,7 @@ def seaweedfs(folder: Path, host: str, port: int) -> tuple[list[str], dict[str, 
     command = ["env", "GOGC=off", "GOMEMLIMIT=1500MiB", shutil.which("weed") or "weed", "server"]
     command += [f"-ip={host}", "-dir=.", "-master.telemetry=false"]
     command += ["-s3", "-s3.config=s3.json", f"-s3.port={port}", f"-s3.port.grpc={free_port()}"]
-    command += ["-s3.port.iceberg=0", "-volume.max=40"]
+    command += ["-s3.port.iceberg=0", "-volume.max=40", f"-s3.domainName={','.join(domains)}"]
     for service in "master", "volume", "filer":
         command += [f"-{service}.{name}={free_port()}" for name in ("port", "port.grpc")]
     return command, {

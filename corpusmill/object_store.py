@@ -5,18 +5,16 @@ A key is a bucket and a name, as in `bucket/corpus/a.jsonl`. The clients retry b
 
 import errno
 import io
-import os
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
-from corpusmill.concurrency import REQUESTS_AT_ONCE, in_parallel
+from corpusmill import s3
+from corpusmill.concurrency import in_parallel
 
-_ATTEMPTS = 6  # as gcsfs makes. botocore's three would lose one of a large job's many requests.
 _MOST_DELETED = 1000  # by one request to S3
-_LARGEST_COPY_BYTES = 5_000_000_000  # likewise
 
 
 @contextmanager
@@ -36,13 +34,9 @@ def client(scheme: str) -> Iterator[Any]:
     import fsspec
 
     options: dict[str, Any] = {"use_listings_cache": False}  # other machines write there too
-    if scheme == "s3":
-        users = fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
-        retries = {"total_max_attempts": int(os.environ.get("AWS_MAX_ATTEMPTS") or _ATTEMPTS)}
-        ours = {"max_pool_connections": REQUESTS_AT_ONCE, "retries": retries}
-        options["config_kwargs"] = ours | users
-        options["max_concurrency"] = 1  # or it asks for an object's size before it reads it
     with _as_os_errors():
+        if scheme == "s3":
+            options |= s3.client_options(fsspec.config.conf.get("s3", {}))
         yield fsspec.filesystem(scheme, **options)
 
 
@@ -50,10 +44,8 @@ def client(scheme: str) -> Iterator[Any]:
 def copy(scheme: str, source: str, target: str, size: int | None) -> None:
     """Knowing the size saves a request."""
     with client(scheme) as store:
-        if scheme == "s3" and size is not None and size < _LARGEST_COPY_BYTES:
-            bucket, _, name = target.partition("/")
-            original = dict(zip(("Bucket", "Key"), source.split("/", 1), strict=True))
-            store.call_s3("copy_object", Bucket=bucket, Key=name, CopySource=original)
+        if scheme == "s3":
+            s3.copy(store, source, target, store.size(source) if size is None else size)
         else:
             store.cp_file(source, target)
 
@@ -151,12 +143,18 @@ class ObjectReader(io.RawIOBase):
 
 
 class ObjectWriter(io.BufferedIOBase):
-    """The object appears, whole, when this is closed. Its key must be a new one."""
+    """The object is there, whole, once this is closed. Its key must be a new one."""
 
     def __init__(self, scheme: str, key: str, block_bytes: int) -> None:
         self._scheme, self._key, self._size = scheme, key, 0
+        self._files: Mapping[str, Any] = {}  # the client's own
         with client(scheme) as store:
-            self._file = store.open(key, "wb", block_size=block_bytes)
+            if scheme == "s3":
+                self._file: Any = s3.SegmentedUpload(store, key)
+                self._files = self._file.files
+            else:
+                self._file = store.open(key, "wb", block_size=block_bytes)
+                self._files = {key: self._file}
 
     def write(self, data: Any) -> int:
         with _as_os_errors():
@@ -165,15 +163,10 @@ class ObjectWriter(io.BufferedIOBase):
         return size
 
     def close(self) -> None:
-        with client(self._scheme) as store:
-            try:
-                self._file.close()
-            except FileNotFoundError:
-                # If the answer to an upload's last request is lost, a retry finds no such upload.
-                if store.size(self._key) != self._size:
-                    raise
+        with client(self._scheme) as store, s3.completing(store, self._key, self._size):
+            self._file.close()
 
     def __del__(self) -> None:
         """An attempt that was given up must not store half a file."""
-        with suppress(AttributeError):  # it was never opened
-            self._file.closed = True
+        for file in self._files.values():
+            file.closed = True

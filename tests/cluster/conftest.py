@@ -14,6 +14,7 @@ from benchmarks.proxy import Proxy
 from benchmarks.store_servers import seaweedfs, serving
 from corpusmill.storage import location
 from pipeline.runners.flink.java import HOST, free_port
+from tests.cluster.providers import COS, OSS
 from tests.cluster.stores import Prefix
 from tests.corpora import SAMPLE, SHARED, json_lines, made_up_articles, write
 from tests.outputs import digests
@@ -54,7 +55,7 @@ def proxies():
 def s3(tmp_path_factory, proxies):
     """SeaweedFS. This process and its children get its address and keys."""
     folder, port = tmp_path_factory.mktemp("s3"), free_port()
-    command, variables = seaweedfs(folder, HOST, port)
+    command, variables = seaweedfs(folder, HOST, port, [OSS.host, COS.host])
     with pytest.MonkeyPatch.context() as patch, Proxy(f"{HOST}:{port}") as proxies["s3"]:
         for name in [name for name in os.environ if name.startswith("AWS_")]:
             patch.delenv(name)
