@@ -11,16 +11,23 @@ from apache_beam.options.pipeline_options import (
     GoogleCloudOptions,
     PortableOptions,
     SetupOptions,
+    SparkRunnerOptions,
     StandardOptions,
     WorkerOptions,
 )
+from apache_beam.runners.direct.direct_runner import SwitchingDirectRunner
+from apache_beam.runners.portability import abstract_job_service, local_job_service
+from apache_beam.runners.portability.fn_api_runner import worker_handlers
+from apache_beam.runners.portability.portable_runner import PortableRunner
 from apache_beam.runners.runner import PipelineState, create_runner
+from apache_beam.runners.worker import worker_pool_main
 
 from corpusmill.building.staging import Staging
 from corpusmill.errors import UsageError
 from corpusmill.storage import read_text, scheme_of
 from pipeline.options import Build, Job
 from pipeline.progress import announce
+from pipeline.runners.loopback import confine_servers
 from pipeline.runners.runner import Runner
 from pipeline.runners.shipping import pinned_requirements, write_wheel
 
@@ -35,10 +42,32 @@ class RemoteRunner(Runner):
             self.beam_runner = create_runner(name)
         except (ValueError, ImportError) as error:
             raise UsageError(f"--runner {name}: {error}") from None
+        self.refuse_open_ports(name)
+        # For an uber jar's files, for `--job_endpoint embed`, and for LOOPBACK workers.
+        confine_servers(abstract_job_service, local_job_service, worker_handlers, worker_pool_main)
         setup = self.options.view_as(SetupOptions)
         setup.beam_plugins = [*(setup.beam_plugins or []), "pipeline.runners.worker_plugin"]
         if not job.has_beam_flag("save_main_session"):
             setup.save_main_session = False  # nothing in the graph comes from __main__
+
+    def refuse_open_ports(self, name: str) -> None:
+        """Beam's job servers are programs of their own, with no setting for their address."""
+        runner, kind = self.beam_runner, type(self.beam_runner).__name__
+        if isinstance(runner, SwitchingDirectRunner) or kind == "InteractiveRunner":
+            raise UsageError(
+                f"--runner {name} would start Prism, which listens on all interfaces and runs code "
+                "for anyone. To build on this machine, leave out --runner."
+            )
+        spark = self.options.view_as(SparkRunnerOptions)
+        needs_server = isinstance(runner, PortableRunner) and not (
+            kind == "SparkRunner" and spark.spark_submit_uber_jar
+        )
+        if needs_server and not self.options.view_as(PortableOptions).job_endpoint:
+            raise UsageError(
+                f"--runner {name} needs a job server, and corpusmill starts none, since Beam's "
+                "listen on all interfaces and run code for anyone. Pass --job_endpoint HOST:PORT "
+                "for one of your own. To build on this machine, leave out --runner."
+            )
 
     def for_next_pipeline(self) -> Runner:
         """A pipeline leaves its name, its scratch files and its servers in the options."""

@@ -117,8 +117,7 @@ def _start_flink(host, main):
 
 
 def _start_pools(host, keys):
-    full = ["--service_port=50000", "--container_executable=corpusmill-worker"]
-    host.start(*_POOL, *full, log="pool.log", **keys)
+    host.start("corpusmill-worker", "--pool", log="pool.log", **keys)
     bare = [f"--service_port={BARE_POOL.partition(':')[2]}", "--container_executable=boot"]
     variables = {"PATH": "/srv/bare/bin:/usr/bin:/bin", "RUN_PYTHON_SDK_IN_DEFAULT_ENVIRONMENT": 1}
     host.start(*_POOL, *bare, log="bare-pool.log", **keys, **variables)

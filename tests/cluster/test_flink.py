@@ -308,6 +308,28 @@ def test_a_cluster_without_beam_that_restarts_jobs_gets_over_a_killed_task_manag
     assert digests(tmp_path) == local_digests(*arguments)
 
 
+def test_an_uber_jar_with_no_master_and_a_configuration_with_no_address_stay_on_loopback(
+    start, vocab, local_digests, tmp_path
+):
+    arguments = ["gpt", "--input", SAMPLE, "--vocab", vocab]
+    settings = write(tmp_path / "conf/config.yaml", "parallelism.default: 1\n").parent
+    flags = ["--flink_submit_uber_jar", "--flink_master", "[local]", "--flink_conf_dir", settings]
+    launcher = start(*arguments, "--output", tmp_path / "out", "--workers", 1, *flags)
+    assert addresses(ever_listening(launcher, pause=0.3)) == {"127.0.0.1"}
+    finish(launcher)
+    assert digests(tmp_path / "out") == local_digests(*arguments)
+
+
+def test_a_java_with_no_compiler_is_refused_before_anything_listens(start, vocab, tmp_path):
+    arguments = ["gpt", "--input", SAMPLE, "--vocab", vocab, "--output", tmp_path / "out"]
+    jre = str(tmp_path / "jre")
+    subprocess.run(["jlink", "--add-modules", "java.base", "--output", jre], check=True)
+    launcher = start(*arguments, JAVA_HOME=jre)
+    assert ever_listening(launcher, pause=0.1) == set()
+    assert "Install a JDK 11 or 17" in finish(launcher, 2)
+    assert not (tmp_path / "out").exists()
+
+
 def test_a_killed_launcher_takes_its_own_cluster_with_it(start, tmp_path):
     launcher = start("gpt", "--input", SAMPLE, "--output", tmp_path / "out")
     announced(launcher)

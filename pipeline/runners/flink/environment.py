@@ -10,9 +10,10 @@ from typing import Any
 from apache_beam.options.pipeline_options import PortableOptions, WorkerOptions
 
 from corpusmill.building.staging import SHARING_ADVICE
+from pipeline.runners.flink.worker import POOL_PORT
 
 _WORKER = "corpusmill-worker"
-_POOL = "localhost:50000"  # where Beam's image listens when it is run with --worker_pool
+_POOL = f"localhost:{POOL_PORT}"
 _NO_POOL = "ExternalEnvironmentFactory.createEnvironment"
 _NO_WORKER = ("Process died with exit code", "Cannot run program", "No container running", _NO_POOL)
 
@@ -56,7 +57,7 @@ def advice_on_workers(failure: str, options: Any) -> str:
         )
         return (
             f"no worker pool answers at {pool}, as a TaskManager sees it. Start one beside each "
-            "TaskManager, or name its address with --environment_config."
+            f"TaskManager with `{_WORKER} --pool`, or name its address with --environment_config."
         )
     if "Cannot run program" in failure:
         return (

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from corpusmill.errors import CorpusmillError, UsageError, warn
+from corpusmill.errors import CorpusmillError, UsageError
 
 HOST = "127.0.0.1"
 
@@ -66,12 +66,12 @@ class Java:
         for arguments in compiling, ["-cp", classes, source.stem]:
             command = [self.program, *JVM_FLAGS, *map(str, arguments)]
             if subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL).returncode:
-                warn(
-                    "Beam's control, data, state, logging, provision and artifact servers will "
-                    "listen on all interfaces, without authentication. To keep them on loopback, "
-                    f"install a JDK 11 or 17: {self.program} cannot compile or run the helper."
+                raise UsageError(
+                    f"{self.program} cannot compile or run the class that keeps Flink's ports on "
+                    "loopback, and without it they would be open to the network. Install a JDK 11 "
+                    "or 17 (a JRE has no compiler) and set JAVA_HOME to it, or name a cluster "
+                    "with --flink_master."
                 )
-                return self
         return Java(self.program, classes)
 
     def command(

@@ -15,7 +15,7 @@ from apache_beam.options.pipeline_options import (
     PortableOptions,
 )
 
-from corpusmill.errors import CorpusmillError, warn
+from corpusmill.errors import CorpusmillError
 from corpusmill.storage import scheme_of
 from pipeline.options import Build, Job
 from pipeline.progress import announce
@@ -61,13 +61,10 @@ class FlinkRunner(RemoteRunner):
             self._flink = Flink(self._settings.flink_master)
             if not self._flink.slots():
                 raise CorpusmillError(f"the Flink at {self._flink.url} has no TaskManager.")
-        if not (self._portable.job_endpoint or self._settings.flink_submit_uber_jar):
+        # With no cluster to take an uber jar, Beam would start its job server, on all interfaces.
+        sends_uber_jar = self._flink and self._settings.flink_submit_uber_jar
+        if not (self._portable.job_endpoint or sends_uber_jar):
             self._java = Java.find(server.job_server_java_launcher)
-        elif not self._portable.job_endpoint:
-            warn(
-                "with --flink_submit_uber_jar, Beam's artifact server listens on all interfaces "
-                "until the job is submitted. Leave that flag out to open no port."
-            )
         if not job.has_beam_flag("flink_version"):
             self._settings.flink_version = self._flink.version() if self._flink else _VERSION
 
@@ -80,6 +77,9 @@ class FlinkRunner(RemoteRunner):
         )
         if self._ships_package and scheme_of(self._artifacts_dir or job.output):
             self.builds_at_once = _BUILDS_THAT_CARRY_THE_PACKAGE
+
+    def refuse_open_ports(self, name: str) -> None:
+        """Flink needs no job server: see `Submitter`."""
 
     @contextmanager
     def new_pipeline(self, builds: Sequence[Build]) -> Iterator[Any]:
@@ -139,9 +139,9 @@ class FlinkRunner(RemoteRunner):
 
     def _submitter(self, java: Java, slots: int, folder: Path, stack: ExitStack) -> Submitter:
         """If the user named no cluster, this starts one, or has the submitter run its own."""
+        confined = java if self._flink else java.confined(folder)  # before minutes of fetching
         jars, artifacts = runner_jars(self.options), self._shared_folder(stack)
         if not self._flink:
-            confined = java.confined(folder)
             if self._settings.flink_master == "[local]" or not (flinks := installed_jars()):
                 batch = self.options.view_as(FlinkBatchOptions)
                 (folder / "config.yaml").write_text(json.dumps(ON_LOOPBACK))

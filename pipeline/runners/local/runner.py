@@ -37,12 +37,13 @@ class LocalRunner(Runner):
             # Imported only now, so that the workers import Beam while we do.
             import apache_beam as beam
             from apache_beam.options.pipeline_options import DirectOptions
+            from apache_beam.runners.portability.fn_api_runner import worker_handlers
             from apache_beam.runners.portability.fn_api_runner.fn_runner import FnApiRunner
 
-            from pipeline.runners.local.loopback import confine_servers
             from pipeline.runners.local.pool_environment import PoolEnvironment
+            from pipeline.runners.loopback import confine_servers
 
-            confine_servers()
+            confine_servers(worker_handlers)
             direct = self.options.view_as(DirectOptions)
             direct.direct_num_workers = count
             if self._uses_pool:

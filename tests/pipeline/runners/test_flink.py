@@ -6,7 +6,6 @@ import socket
 import pytest
 from apache_beam.options.pipeline_options import PortableOptions
 
-from corpusmill import CorpusmillWarning
 from pipeline.arguments import job_from, parse_arguments
 from pipeline.launch import choose_runner
 from pipeline.runners.flink.java import HOST, Java, free_port
@@ -60,16 +59,6 @@ def test_our_own_worker_is_named_only_if_all_task_managers_are_on_this_machine(e
         assert json.loads(environment([here])[1])["command"].endswith("/bin/corpusmill-worker")
         assert environment([here, ELSEWHERE])[1] == WORKER
     assert environment([f"localhost:{free_port()}"])[1] == WORKER  # on the master's own loopback
-
-
-def test_beams_other_way_to_submit_is_warned_of(environment):
-    with pytest.warns(CorpusmillWarning, match="artifact server listens on all interfaces"):
-        environment([ELSEWHERE], "--flink_submit_uber_jar")
-
-
-def test_a_java_that_cannot_confine_beams_servers_is_warned_of(tmp_path):
-    with pytest.warns(CorpusmillWarning, match="control, data, .* on all interfaces"):
-        assert Java("false").confined(tmp_path) == Java("false")
 
 
 def test_free_ports_differ_and_are_not_among_those_given_to_connections():
