@@ -59,8 +59,7 @@ spec:
           resources: {requests: {cpu: 500m, memory: 3Gi}}
         - name: workers
           image: registry.example.com/corpusmill-worker
-          command: [python, -m, apache_beam.runners.worker.worker_pool_main]
-          args: [--service_port=50000, --container_executable=corpusmill-worker]
+          command: [corpusmill-worker, --pool]
           envFrom: [{secretRef: {name: corpusmill-store}}]
           resources: {requests: {cpu: "4", memory: 4Gi}} # a core and a gigabyte for each slot
 ---

@@ -4,7 +4,6 @@ task: gpt
 output: ../out/mix
 vocab: vocab.txt # or a model's name, such as Qwen/Qwen3-8B-Base
 framing: article
-packing: stream
 sequence_length: 32
 dedup: near # within each source, and against those above it
 sources:

@@ -29,5 +29,5 @@ def export(folder: Location, options: ExportOptions) -> None:
         for split, each in splits.items()
     )
     if options.output_format == "parquet":
-        print_rows([load_dataset_row(output)])
+        print_rows([load_dataset_row(output, splits)])
     print_rows([("time", f"{time.monotonic() - started:,.1f} s")])

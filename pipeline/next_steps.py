@@ -1,14 +1,16 @@
 """The last lines of a summary, which say how to train on the data. Each can be pasted as it is."""
 
+import glob
 import os
 import shlex
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 
 from corpusmill.batch import TRAIN, VALIDATION
 from corpusmill.dataset.manifest import Manifest
 from corpusmill.dataset.mixing import Blend, SourceDataset
+from corpusmill.dataset.names import split_stem
 from corpusmill.errors import printable
 from corpusmill.records.separation import is_packed
 from corpusmill.storage import Location, scheme_of
@@ -41,12 +43,13 @@ def mixture_steps(blend: Blend, folder: Location) -> Iterator[Row]:
     yield "datasets", command
 
 
-def load_dataset_row(folder: Location) -> Row:
-    """`datasets` takes a store's URL only as the files of a named format."""
-    if scheme_of(str(folder)):
-        files = str(folder / "corpus-*.parquet")
-        return "load", f'datasets.load_dataset("parquet", data_files={files!r})'
-    return "load", f"datasets.load_dataset({str(folder)!r})"
+def load_dataset_row(folder: Location, splits: Iterable[str]) -> Row:
+    """`datasets` takes no URL as a folder, and it would take brackets in a name for a pattern."""
+    name = str(folder.absolute()).rstrip("/")
+    if not scheme_of(name) and glob.escape(name) == name:
+        return "load", f"datasets.load_dataset({name!r})"
+    files = {split: f"{glob.escape(name)}/{split_stem(split)}-*.parquet" for split in splits}
+    return "load", f'datasets.load_dataset("parquet", data_files={files!r})'
 
 
 def _loader_row(folder: Location) -> Row:

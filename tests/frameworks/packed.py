@@ -15,6 +15,7 @@ _SIZE = {
     "initializer_range": 0.3,  # so that a leak is far above the tolerance
     "pad_token_id": 1,
 }
+_NO_DROPOUT = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
 _SETTINGS = {
     "mistral": {"sliding_window": WINDOW},
     "gemma3_text": {
@@ -25,9 +26,8 @@ _SETTINGS = {
     "opt": {"word_embed_proj_dim": 32, "ffn_dim": 32, "dropout": 0.0},
     "qwen3_next": {"num_experts": 2, "num_experts_per_tok": 1, "moe_intermediate_size": 8},
     "modernbert": {"local_attention": WINDOW},
-    **dict.fromkeys(
-        ["bert", "roberta"], {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
-    ),
+    "bert": _NO_DROPOUT,
+    "roberta": _NO_DROPOUT,
     "distilbert": {"dropout": 0.0, "attention_dropout": 0.0},
 }
 
