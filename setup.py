@@ -44,6 +44,7 @@ setup(
         "packaging>=22",
         "protobuf>=4.22",
         "pyarrow>=14.0.1",
+        "python-dateutil>=2.8",
         "pyyaml>=6.0",
         "requests>=2.32",
         "tokenizers>=0.22,<1.0",  # transformers holds it below 1.0, which has another API
@@ -77,6 +78,7 @@ setup(
             "mypy~=2.5",
             "ruff~=0.17.8",
             "types-psutil",
+            "types-python-dateutil",
             "types-pyyaml",
             "types-tqdm",
         ],

@@ -51,8 +51,10 @@ def reference_batches(script: str, data: corpusmill.Dataset) -> Any:
 def rate(loader: str, folder: Path, batches: int) -> float:
     """`loader` is a method's name, or the reference script's path."""
     data = corpusmill.open(folder)
+    # The script leaves UniLM's square mask to the model, and so does to_tf.
+    like_the_script = {"seq2seq_mask": False} if loader in ("to_numpy", "to_torch") else {}
     source: Iterable[Any] = (
-        getattr(data, loader)(BATCH_SIZE, repeat=True)
+        getattr(data, loader)(BATCH_SIZE, repeat=True, **like_the_script)
         if loader in LOADERS
         else reference_batches(loader, data)
     )

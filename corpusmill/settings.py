@@ -11,7 +11,9 @@ from corpusmill.errors import UsageError
 
 Value = TypeVar("Value")
 
-Format = Literal["jsonl", "json", "text", "wikiextractor", "csv", "tsv", "parquet", "arrow", "wet"]
+Format = Literal[
+    "jsonl", "json", "text", "wikiextractor", "sogou", "csv", "tsv", "parquet", "arrow", "wet"
+]
 TextUnit = Literal["line", "paragraph", "file"]
 Compression = Literal["none", "gzip"]
 OutputFormat = Literal["tfrecord", "parquet", "megatron", "jsonl"]

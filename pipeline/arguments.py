@@ -18,7 +18,9 @@ from pipeline.tasks.windows import CountVocab
 
 COMMA_SEPARATED = "text_field", "columns", "mask_split", "keep_fields"  # lists, in one string
 
+_ADD_UP = "text_field", "columns", "keep_fields"
 _GROUPS: dict[str, Any] = {"reading": InputOptions, "writing": OutputOptions, "run": RunOptions}
+_SWITCHES_OF_RUN = "--dry_run", "--overwrite", "--verbose"
 _NOT_FOR_VOCAB = ("seed", "shard_size_mb", "num_shards", "compression", "shuffle", "output_format")
 _DATASET_COMMANDS: dict[str, tuple[str, Any]] = {
     "export": ("write a dataset or mixture out as its loader gives it", ExportOptions),
@@ -49,6 +51,15 @@ class Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}. See {self.prog} --help.")
 
 
+class _AddUp(argparse.Action):
+    """Given twice, a flag with commas has the names of both."""
+
+    def __call__(self, _: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
+        earlier = vars(namespace).setdefault("added_up", {}).setdefault(self.dest, [])
+        earlier += [values] * (values not in earlier)
+        setattr(namespace, self.dest, ",".join(earlier))
+
+
 def parse_arguments(argv: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
     """Our arguments, and those left over for Beam."""
     parser = Parser(prog="corpusmill", description="Raw text to training-ready datasets.")
@@ -68,11 +79,29 @@ def parse_arguments(argv: Sequence[str]) -> tuple[argparse.Namespace, list[str]]
         command.add_argument("dataset", metavar="DIR")
         _add_flags(command, group)
 
-    arguments, rest = parser.parse_known_args(argv)
+    arguments, rest = parser.parse_known_args(_with_recipe_first(argv))
     if rest and arguments.command in _DATASET_COMMANDS:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     arguments.given = {each[2:].partition("=")[0] for each in argv if each.startswith("--")}
     return arguments, rest
+
+
+def _with_recipe_first(argv: Sequence[str]) -> Sequence[str]:
+    """argparse does not know Beam's flags, so it would take the first one's value for the recipe.
+
+    >>> _with_recipe_first(["run", "--runner", "DirectRunner", "mix.yaml", "--dry_run"])
+    ['run', 'mix.yaml', '--runner', 'DirectRunner', '--dry_run']
+    """
+
+    def likelihood(at: int) -> tuple[bool, ...]:
+        before = argv[at - 1]
+        is_no_value = "=" in before or not before.startswith("-") or before in _SWITCHES_OF_RUN
+        return is_no_value, argv[at].lower().endswith((".yaml", ".yml", ".json"))
+
+    places = [at for at, word in enumerate(argv) if at and not word.startswith("-")]
+    if not places or argv[0] != "run" or not any(likelihood(at := max(places, key=likelihood))):
+        return argv
+    return [argv[0], argv[at], *argv[1:at], *argv[at + 1 :]]
 
 
 def options_from(arguments: argparse.Namespace, group: Any) -> Any:
@@ -173,6 +202,8 @@ def _add_flag(section: Any, field: Field[Any], annotation: Any, default: Any) ->
     elif get_origin(kind) is list:
         metavar = "PATH" if field.metadata["is_path"] else "TEXT"
         options |= {"nargs": "+", "action": "extend", "metavar": metavar}
+    elif name in _ADD_UP:
+        options["action"] = _AddUp
     else:
         options |= {"type": kind, "metavar": {int: "N", float: "X"}.get(kind)}
     section.add_argument(f"--{name}", help=help, **options)

@@ -1,7 +1,7 @@
 """The few lines that sum up a dataset."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from corpusmill.batch import TEST, TRAIN, VALIDATION
 from corpusmill.curating.conditions import FAILS, INCOMPARABLE, MISSING
@@ -58,7 +58,7 @@ def print_summary(
     if INCOMPARABLE in manifest.dropped:
         warn(
             "--keep_if dropped rows whose field is of another kind than the condition's value. A "
-            "number needs a decimal point and no comma, and a string needs quotes in the condition."
+            "number must stand alone, and a date or a string needs quotes in the condition."
         )
     filled = sum(shard.split == TRAIN and not shard.pass_index for shard in manifest.shards)
     if filled < (asked := manifest.options.get("num_shards") or 0):
@@ -119,11 +119,22 @@ def drops_in_detail(manifest: Manifest) -> Iterator[Row]:
         yield "keep if", f"{condition}: {text}"
     for name in manifest.options.get("dedup_against", ()):
         yield "against", f"{name}: {count('in_earlier_dataset', name):,} copies"
-    sets = manifest.options.get("exclude", {})
-    for name in sorted(sets, key=lambda name: -count("excluded", name)):
-        hit, facts = count("excluded", name), sets[name]
-        short = f"{facts['too_short']:,} of its {facts['texts']:,} texts too short to use"
-        yield "exclude", f"{name}: hit {counted(hit, 'article')}; {short}"
+    if not (sets := manifest.options.get("exclude")):
+        return
+    total = manifest.dropped.get("excluded", {}).get("articles", 0)
+    yield "exclude", f"{counted(total, 'article')} in all; {_too_short(sets.values())}"
+    groups = defaultdict(list)  # a set is a file, or the folder that holds its files
+    for name in sets:
+        groups[name.partition("/")[0]].append(name)
+    hits = {group: sum(count("excluded", name) for name in groups[group]) for group in groups}
+    for group in sorted(groups, key=lambda group: -hits[group]) if len(groups) > 1 else ():
+        share, short = hits[group] / max(total, 1), _too_short([sets[n] for n in groups[group]])
+        yield "exclude", f"{group}: {hits[group]:,} ({share:.1%}); {short}"
+
+
+def _too_short(files: Collection[Mapping[str, int]]) -> str:
+    short, items = (sum(each[key] for each in files) for key in ("too_short", "texts"))
+    return f"{short:,} of {counted(items, 'item')} too short to look for"
 
 
 def _breakdown_rows(manifest: Manifest) -> Iterator[Row]:
@@ -140,10 +151,18 @@ def rewritten(manifest: Manifest) -> str:
 
 
 def left_out(manifest: Manifest) -> Iterator[str]:
-    if count := manifest.input.get("companions"):
-        names = [*manifest.input["companion_kinds"]][:_COMPANIONS_SHOWN]
-        more = f" and {count - len(names):,} more" if count > len(names) else ""
-        yield f"{counted(count, 'file')} beside the data: {', '.join(names)}{more}"
+    kinds = manifest.input.get("companion_kinds", {})
+    splits = [name for name, kind in kinds.items() if kind.endswith(" split")]
+    in_splits = manifest.input.get("in_other_splits", 0)
+    others = [name for name in kinds if name not in splits]
+    for count, what, names in (
+        (in_splits, "of other splits", splits),
+        (manifest.input.get("companions", 0) - in_splits, "beside the data", others),
+    ):
+        if count:
+            names = names[:_COMPANIONS_SHOWN]
+            more = f" and {count - len(names):,} more" if count > len(names) else ""
+            yield f"{counted(count, 'file')} {what}: {', '.join(names)}{more}"
     for name, what in _LEFT_OUT.items():
         if count := manifest.counts.get(name) or manifest.input.get(name):
             yield f"{count:,} {what}"

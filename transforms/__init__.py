@@ -5,7 +5,7 @@ from corpusmill.tokens.loading import load_tokenizer
 from corpusmill.words.segmenter import Segmenter
 from transforms.batch_texts import BatchTexts
 from transforms.bert_format import FormatForBert
-from transforms.clean import CleanArticles
+from transforms.clean import CleanArticles, FoldCharacters
 from transforms.deduplicate import Deduplicate
 from transforms.filter import ApplyFunction, DropBlocked, Exclude, KeepIf, SaveDropped
 from transforms.frame import FrameArticles
@@ -29,6 +29,7 @@ __all__ = [
     "Deduplicate",
     "DropBlocked",
     "Exclude",
+    "FoldCharacters",
     "FormatForBert",
     "FrameArticles",
     "GroupArticles",

@@ -1,18 +1,21 @@
 """Articles to those that the user wants, by their fields, their words or the user's own code."""
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
 
 from corpusmill.articles import Articles
 from corpusmill.batch import Batch
 from corpusmill.building.assets import Deferred, Staged
-from corpusmill.curating.blocklist import Blocker, read_blocklist
+from corpusmill.curating.blocklist import Blocker, read_blocklists
+from corpusmill.curating.cleaner import Cleaner
 from corpusmill.curating.conditions import Condition
 from corpusmill.curating.exclusion import EvaluationSet, Excluder, read_evaluation_sets
 from corpusmill.curating.field_filter import keeping_if
 from corpusmill.curating.user_function import FunctionCaller, FunctionSource, TextFunction
+from transforms.clean import CleanArticles
 from transforms.read import Paths, path_names
-from transforms.step import Step
+from transforms.step import Collection, Step, steps_before
 
 
 class KeepIf(Step):
@@ -45,28 +48,39 @@ class ApplyFunction(Step):
         yield self._apply(batch)
 
 
-class DropBlocked(Step):
-    """Drops the articles that have any word of the `blocklist` file."""
+class _Search(Step):
+    """Looks for the texts of some files, and for what any cleaning before it has made of them."""
 
-    def __init__(self, blocklist: str | os.PathLike[str] | Staged[Sequence[str]]) -> None:
+    def __init__(
+        self, paths: Paths | Staged[Any], read: Callable[..., Any], make: Callable[..., Any]
+    ) -> None:
         super().__init__()
-        words = blocklist if isinstance(blocklist, Staged) else read_blocklist(os.fspath(blocklist))
-        self._drop = Deferred(Blocker, words)
+        self._read = None if isinstance(paths, Staged) else partial(read, path_names(paths))
+        self._make, self._drop = make, Deferred(make, self._read() if self._read else paths)
+
+    def expand(self, articles: Collection) -> Collection:
+        cleaning = [s._policy for s in steps_before(articles) if isinstance(s, CleanArticles)]
+        rewriting = [policy for policy in cleaning if policy.normalize or policy.script]
+        if self._read and rewriting:
+            self._drop = Deferred(self._make, self._read(Cleaner(rewriting[0]).rewrite))
+        return super().expand(articles)
 
     def _process(self, batch: Batch[Articles]) -> Iterator[Batch[Articles]]:
         yield self._drop(batch)
 
 
-class Exclude(Step):
+class DropBlocked(_Search):
+    """Drops the articles that have any word of the `blocklist` files."""
+
+    def __init__(self, blocklist: Paths | Staged[Sequence[str]]) -> None:
+        super().__init__(blocklist, read_blocklists, Blocker)
+
+
+class Exclude(_Search):
     """Drops the articles that have text from the evaluation sets in these files or folders."""
 
     def __init__(self, paths: Paths | Staged[Sequence[EvaluationSet]]) -> None:
-        super().__init__()
-        sets = paths if isinstance(paths, Staged) else read_evaluation_sets(path_names(paths))
-        self._drop = Deferred(Excluder, sets)
-
-    def _process(self, batch: Batch[Articles]) -> Iterator[Batch[Articles]]:
-        yield self._drop(batch)
+        super().__init__(paths, read_evaluation_sets, Excluder)
 
 
 class SaveDropped(Step):

@@ -12,12 +12,12 @@ from corpusmill.records.masking import in_mask_units, mask_whole_words, word_len
 from corpusmill.records.packing import WORD_START, Records
 from corpusmill.settings import DEFAULT_PASSES, MAX_PASSES, MaskPolicy, check_range
 from transforms.pack import Pack
-from transforms.step import Collection, Step, step_before
+from transforms.step import Collection, Step, steps_before
 
 
 class _Masking(Step):
     def expand(self, records: Collection) -> Collection:
-        if isinstance(before := step_before(records), Pack):
+        if isinstance(before := next(steps_before(records), None), Pack):
             before._expect_masking()
         return super().expand(records)
 

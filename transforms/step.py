@@ -1,6 +1,6 @@
 """What all steps share: Beam's types, and the rule that a unit's batches stay together."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias
 
 import apache_beam as beam
@@ -30,10 +30,13 @@ class Step(Transform):
         return batches | "Process" >> beam.ParDo(_Process(self))
 
 
-def step_before(batches: Collection) -> Step | None:
-    """The step that gives these batches, as the workers will get it. None if it is not ours."""
-    process = getattr(getattr(batches.producer, "transform", None), "fn", None)
-    return process._step if isinstance(process, _Process) else None
+def steps_before(batches: Collection) -> Iterator[Step]:
+    """Ours that lead to these batches, the nearest first, as the workers will get them."""
+    while isinstance(
+        process := getattr(getattr(batches.producer, "transform", None), "fn", None), _Process
+    ):
+        yield process._step
+        (batches,) = batches.producer.inputs
 
 
 class _Process(beam.DoFn):

@@ -79,7 +79,7 @@ class Deferred:
 class Criteria:
     """What the flags that drop articles name."""
 
-    function: FunctionSource | None = None
+    functions: Sequence[FunctionSource] = ()
     blocked_words: Sequence[str] = ()
     evaluation_sets: Sequence[EvaluationSet] = ()
     earlier: Sequence[EarlierDataset] = ()

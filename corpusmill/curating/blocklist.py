@@ -1,7 +1,8 @@
 """--blocklist: dropping the articles that have any of some words.
 
-Case and width are ignored. A match may not cut a run of letters, or one of digits, in a script
-that puts spaces between words: `ass` is not in `class`, but `赌场` is in `去赌场玩`.
+Case and width are ignored, and so is white space beside a Chinese character. A match may not cut a
+run of letters, or one of digits, in a script that puts spaces between words: `ass` is not in
+`class`, but `赌场` is in `去赌场玩`.
 
 With 100,000 words, the ahocorasick-rs library alone took over half the time of a whole gpt job.
 """
@@ -9,7 +10,7 @@ With 100,000 words, the ahocorasick-rs library alone took over half the time of 
 import hashlib
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
 import numpy as np
@@ -28,14 +29,27 @@ MAX_WORD_CHARACTERS = 500  # which bounds the work at each place of a text
 _EMPTY_CELLS = "\t,;|"  # what a spreadsheet leaves around a word
 _SEPARATOR = re.compile(f"[{_EMPTY_CELLS}，；、]")
 _QUOTED = re.compile(r'^"([^"]+)"$')
+_BETWEEN = r"[\s:：=#/]+"
+_WITH_A_NUMBER = re.compile(
+    rf"""\d+([.)）]\s*|{_BETWEEN})[^\d\s"].*|[^"]*[^\d\s"]({_BETWEEN}\d+(\.\d+)?(\s+[a-z]{{1,4}})?|\s*[(（\[]\d+[)）\]])"""
+)
+_TWO_PARTS = re.compile(rf'(?=.*[\u4e00-\u9fff])([^\s:：=#/"]+){_BETWEEN}([^\s:：=#/"]+)')
 _SPACED_SCRIPTS = range(0xE00), range(0x1E00, 0x2000)  # Latin to Sinhala, and more Latin and Greek
 _MIXER = 0x2545F4914F6CDD1D
 _NO_WORD = -1
 _OPENING = 4  # characters
 
 
-def read_blocklist(name: str, rewrite: Callable[[Articles], Articles] | None = None) -> list[str]:
-    """Its words, and what `rewrite` makes of them, since the articles will have been rewritten."""
+def read_blocklists(
+    names: Sequence[str], rewrite: Callable[[Articles], Articles] | None = None
+) -> list[str]:
+    """Their words, and what `rewrite` makes of them, as it will of the articles."""
+    found = [word for name in names for word in _read_words(name)]
+    found += rewrite(Articles.from_texts(found)).texts() if rewrite else []
+    return sorted({*filter(str.strip, found)})
+
+
+def _read_words(name: str) -> list[str]:
     path = location(name, "--blocklist")
     lines = (line.strip().strip(_EMPTY_CELLS).strip() for line in read_lines(path, "--blocklist"))
     words = {number: line for number, line in enumerate(lines, 1) if line}
@@ -53,9 +67,26 @@ def read_blocklist(name: str, rewrite: Callable[[Articles], Articles] | None = N
                 f"{path}:{number}: over {MAX_WORD_CHARACTERS} characters. Write one word on each "
                 "line, or pass long texts to --exclude."
             )
-    found = [_QUOTED.sub(r"\1", word) for word in words.values()]
-    found += rewrite(Articles.from_texts(found)).texts() if rewrite else []
-    return sorted({*filter(str.strip, found)})
+    if line := _first_with_a_remark(words):
+        raise InputError(
+            f"{path}:{line}: {words[line]!r:.60} has a level, a count or a class beside its "
+            "word, as most lines do, and so would match nothing. Keep only the words. If these are "
+            "whole phrases, put double quotes around each."
+        )
+    return [_QUOTED.sub(r"\1", word) for word in words.values()]
+
+
+def _first_with_a_remark(words: Mapping[int, str]) -> int | None:
+    """If most lines have one. Some phrases do hold a number, and English ones share words."""
+    numbered = [n for n, word in words.items() if _WITH_A_NUMBER.fullmatch(word)]
+    pairs = {
+        n: match.groups() for n, word in words.items() if (match := _TWO_PARTS.fullmatch(word))
+    }
+    has_classes = any(
+        3 * len({*column}) <= len(column) for column in zip(*pairs.values(), strict=True)
+    )
+    lines = max(numbered, [*pairs] if has_classes else [], key=len)
+    return lines[0] if 2 * len(lines) > len(words) else None
 
 
 class Blocker:
@@ -67,14 +98,18 @@ class Blocker:
 
     def __init__(self, words: Sequence[str]) -> None:
         self._words, self._plain = words, CharacterMap(_plain)
-        plain = self._plain(Articles.from_texts(words))
+        plain = self._comparable(Articles.from_texts(words))
         self._prefixes = _prefixes(plain.codes, plain.offsets)
         self._digest = hashlib.sha256("\n".join(words).encode()).hexdigest()
 
     def first_words(self, articles: Articles) -> IntArray:
         """For each article, the number of the first word that is found in it, or -1."""
-        plain = self._plain(articles)
+        plain = self._comparable(articles)
         return _first_words(plain.codes, plain.offsets, _runs(), *self._prefixes)
+
+    def _comparable(self, texts: Articles) -> Articles:
+        plain = self._plain(texts)
+        return Articles(*_without_needless_spaces(plain.codes, plain.offsets))
 
     def __call__(self, batch: Batch[Articles]) -> Batch[Articles]:
         found = self.first_words(batch.data)
@@ -95,6 +130,33 @@ def _runs() -> ByteArray:
         categories = (unicodedata.category(chr(code))[0] for code in codes)
         kinds[codes] = [{"L": 1, "M": 1, "N": 2}.get(each, 0) for each in categories]
     return kinds
+
+
+@kernel
+def _is_unspaced(code: int) -> bool:
+    """Chinese and Japanese, with their punctuation."""
+    return 0x2E80 <= code < 0xA000 or 0xF900 <= code < 0xFB00 or 0x20000 <= code < 0x40000
+
+
+@kernel
+def _without_needless_spaces(codes: CodeArray, offsets: IntArray) -> tuple[CodeArray, IntArray]:
+    """In place. A run of spaces becomes one, or none if it is beside a Chinese character."""
+    moved, count = np.zeros(len(offsets), np.int64), 0
+    for text in range(len(offsets) - 1):
+        previous, is_after_space = 0, False
+        for index in range(offsets[text], offsets[text + 1]):
+            code = codes[index]
+            if code != 32:
+                if (
+                    is_after_space
+                    and previous
+                    and not (_is_unspaced(previous) or _is_unspaced(code))
+                ):
+                    codes[count], count = 32, count + 1
+                codes[count], count, previous = code, count + 1, code
+            is_after_space = code == 32
+        moved[text + 1] = count
+    return codes[:count], moved
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Cleaning a batch: rewriting, then the filters, then folding into the vocabulary."""
+"""Cleaning a batch: rewriting, and then the filters. Folding into a vocabulary is a step apart."""
 
 from importlib.metadata import version
 from operator import ne
@@ -10,15 +10,14 @@ from corpusmill.curating.filters import chinese_characters, repeated_shares, vis
 from corpusmill.curating.folding import Folder
 from corpusmill.curating.normalizing import Normalizer
 from corpusmill.curating.scripts import in_script
-from corpusmill.settings import CleanPolicy, changed_fields
+from corpusmill.settings import CleanPolicy, Script, changed_fields
 from corpusmill.tokens.tokenizer import Tokenizer
 
 
 class Cleaner:
-    def __init__(self, policy: CleanPolicy, tokenizer: Tokenizer | None) -> None:
+    def __init__(self, policy: CleanPolicy) -> None:
         self._policy, self._settings = policy, changed_fields(policy)
         self._normalize = Normalizer() if policy.normalize else None
-        self._fold = Folder(tokenizer, policy.script) if policy.normalize and tokenizer else None
         if policy.normalize or policy.script:
             self._settings["opencc"] = version("opencc")
 
@@ -31,14 +30,12 @@ class Cleaner:
             batch = _rewritten(batch, normalized.where(~is_emptied), "articles_normalized")
         if policy.script:
             batch = _rewritten(batch, in_script(batch.data, policy.script), "articles_converted")
-        batch = self._filtered(batch)
-        return _rewritten(batch, self._fold(batch.data), "articles_folded") if self._fold else batch
+        return self._filtered(batch)
 
     def rewrite(self, texts: Articles) -> Articles:
         """What the same text would look like in an article that has been cleaned."""
         texts = self._normalize(texts) if self._normalize else texts
-        texts = in_script(texts, self._policy.script) if self._policy.script else texts
-        return self._fold(texts) if self._fold else texts
+        return in_script(texts, self._policy.script) if self._policy.script else texts
 
     def _filtered(self, batch: Batch[Articles]) -> Batch[Articles]:
         policy = self._policy
@@ -52,6 +49,14 @@ class Cleaner:
             is_repetitive = repeated_shares(batch.data) > policy.max_repetition
             batch = dropping(batch, is_repetitive, "repetitive")
         return batch
+
+
+class Folding:
+    def __init__(self, tokenizer: Tokenizer, script: Script | None) -> None:
+        self._fold = Folder(tokenizer, script)
+
+    def __call__(self, batch: Batch[Articles]) -> Batch[Articles]:
+        return _rewritten(batch, self._fold(batch.data), "articles_folded")
 
 
 def _rewritten(batch: Batch[Articles], articles: Articles, count: str) -> Batch[Articles]:

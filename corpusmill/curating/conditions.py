@@ -5,13 +5,20 @@ A condition is matched against the patterns below. It is never given to Python.
 
 import operator
 import re
-import unicodedata
-from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import date
-from decimal import Decimal
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime
 from typing import Any
 
+from corpusmill.curating.spellings import (
+    COMMA,
+    POINT,
+    Readings,
+    as_keyword,
+    as_number,
+    as_time,
+    number,
+)
 from corpusmill.errors import UsageError
 
 Constant = int | float | str | bool
@@ -47,19 +54,28 @@ _CONDITION = re.compile(
 _NUMERAL = re.compile(_NUMBER, re.IGNORECASE)
 
 
+class AmbiguousValueError(Exception):
+    def __init__(self, index: int, message: str) -> None:
+        super().__init__(message)
+        self.index = index
+
+
 @dataclass(frozen=True)
 class Condition:
     """
     >>> condition = Condition.parse("meta.score >= 3")
-    >>> condition.path, [condition.objection(each) for each in (3, "4.5", 2, None, "high")]
+    >>> condition.path, condition.objections([3, "4.5", 2, None, "high"])
     ('meta.score', [None, None, 'keep_if', 'missing_field', 'incomparable_field'])
+    >>> Condition.parse('day < "2024-03-01"').objections(["2024/2/20", "01/04/2024", "31/01/2024"])
+    [None, 'keep_if', None]
     """
 
     text: str
     path: str
     operator: str
-    operand: Constant | frozenset[Constant]
-    convert: Callable[[Any], Constant | None]  # a field's value to the operand's kind, if it can be
+    operand: Any  # a constant, or after `in` a set of them
+    convert: Callable[[Any], Any]  # a field's value to the operand's kind, or to None
+    as_strings: "Condition | None" = None  # for what is no date, if the operand may be none either
 
     @staticmethod
     def parse(text: str) -> "Condition":
@@ -77,18 +93,96 @@ class Condition:
         if others:
             raise _refusal(text, "Give a list only numbers, or only strings.")
         path = path[1:-1] if re.fullmatch(_STRING, path) else path
-        return Condition(
-            text, path, name, frozenset(constants) if is_list else constants[0], convert
+
+        def made(operands: list[Any], convert: Callable[[Any], Any]) -> Condition:
+            return Condition(
+                text, path, name, frozenset(operands) if is_list else operands[0], convert
+            )
+
+        if convert is not _as_string:
+            return made(constants, convert)
+        convert = _as_string if name[0] in "<>" else _as_keyword
+        plain = made([*map(convert, constants)], convert)
+        times = [_time_in(text, str(each), is_ordered=name[0] in "<>") for each in constants]
+        if not all(times):
+            return plain
+        # An id such as a crawl's "2024-10" looks like a month, and its "2024-18" does not.
+        is_whole_date = all(len(re.findall(r"\d+|[a-zA-Z]+", str(each))) > 2 for each in constants)
+        as_strings = None if is_whole_date and name[0] in "<>" else plain
+        return replace(
+            made(times, as_time if is_whole_date else _as_spelled_time), as_strings=as_strings
         )
 
-    def objection(self, value: object) -> str | None:
-        """None if a row with this value is kept."""
-        if value is None or value != value:  # NaN is how pandas writes a gap
-            return MISSING
-        if (converted := self.convert(value)) is None:
-            is_blank = isinstance(value, str) and value.strip().lower() in _GAPS
-            return MISSING if is_blank else INCOMPARABLE
-        return None if _TESTS[self.operator](converted, self.operand) else FAILS
+    def objections(self, values: Sequence[Any]) -> list[str | None]:
+        """For each value of one file's column, None if its row is kept."""
+        converted = [*map(self.convert, values)]
+        spelled = [each for each in converted if type(each) is dict]
+        in_use = self._conventions(values, spelled) if spelled else set()
+        found: list[str | None] = []
+        for value, each in zip(values, converted, strict=True):
+            if each is None or each != each:  # NaN is how pandas writes a gap
+                found.append(self._unreadable(value))
+            elif type(each) is not dict:
+                found.append(None if self._holds(each) else FAILS)
+            else:
+                conventions = in_use & each.keys() or {POINT} & each.keys() or each.keys()
+                verdict, *other = {self._holds(each[name]) for name in conventions}
+                if other:
+                    raise AmbiguousValueError(len(found), self._ambiguity(value, conventions))
+                found.append(None if verdict else FAILS)
+        return found
+
+    def _conventions(self, values: Sequence[Any], spelled: Sequence[Readings]) -> set[str]:
+        """Those that could have given all the column's spellings."""
+        possible = set.intersection(*map(set, {frozenset(each) for each in spelled}))
+        texts = [each.strip() for each in values if isinstance(each, str)]
+        if possible != {POINT, COMMA} or any("," in each for each in texts):
+            return possible
+        # Three digits after a point are nearly always decimals. Not so in 800 and 1.200.
+        has_both = any(map(str.isdigit, texts)) and any(re.search(r"\.\d\d0$", t) for t in texts)
+        is_large = not isinstance(self.operand, frozenset) and abs(self.operand) >= 1000
+        return possible if has_both or is_large else {POINT}
+
+    def _holds(self, value: Any) -> bool:
+        operand = self.operand
+        if isinstance(value, datetime):
+            # Without a zone on both sides, the clock is compared as it is written.
+            zone = next(iter(operand)).tzinfo if isinstance(operand, frozenset) else operand.tzinfo
+            value = value if zone and value.tzinfo else value.replace(tzinfo=zone)
+        return _TESTS[self.operator](value, operand)
+
+    def _unreadable(self, value: Any) -> str | None:
+        if self.as_strings:
+            return self.as_strings.objections([value])[0]
+        is_blank = isinstance(value, str) and value.strip().lower() in _GAPS
+        return MISSING if is_blank or value is None or value != value else INCOMPARABLE
+
+    def _ambiguity(self, value: str, conventions: Iterable[str]) -> str:
+        form = (
+            "as in 1234.5, with no mark between thousands"
+            if self.convert is as_number
+            else "as in 2024-03-31"
+        )
+        return (
+            f"{self.path} is {value!r}, which may have {' or '.join(sorted(conventions))}, and the "
+            f"rows near it do not tell. --keep_if depends on which, so save that column {form}."
+        )
+
+
+def _time_in(condition: str, constant: str, *, is_ordered: bool) -> datetime | None:
+    """Without a year of four digits or a clock, it is some other code, such as a version."""
+    is_bare_year = re.fullmatch(r"(19|20)\d\d(\d{4})?", constant)
+    has_year_or_clock = re.search(r"(?<!\d)(1[5-9]|2\d)\d\d(?!\d)|\d:\d\d", constant)
+    is_number = _NUMERAL.fullmatch(constant)
+    found = (
+        as_time(constant)
+        if (is_bare_year and is_ordered) or (has_year_or_clock and not is_number)
+        else None
+    )
+    times = {*found.values()} if isinstance(found, dict) else {found}
+    if len(times) > 1:
+        raise _refusal(condition, "Its day and month are ambiguous. Write it as in 2024-03-31.")
+    return times.pop()
 
 
 def _refusal(text: str, advice: str) -> UsageError:
@@ -106,36 +200,38 @@ def _advice(operand: str, *, is_list: bool) -> str:
 def _constant(token: str) -> Constant:
     if token.lower() in _TRUTHS:
         return _TRUTHS[token.lower()]
-    return _number(token) if _NUMERAL.fullmatch(token) else token[1:-1]
+    return number(token) if _NUMERAL.fullmatch(token) else token[1:-1]
 
 
-def _number(numeral: str) -> int | float:
-    return int(numeral) if numeral.lstrip("+-").isdigit() else float(numeral)
-
-
-def _as_number(value: Any) -> int | float | None:
-    """A table's cells are all strings, so one that spells a number counts as that."""
-    if isinstance(value, int | float):
-        return value
-    text = unicodedata.normalize("NFKC", str(value)) if isinstance(value, str | Decimal) else ""
-    return _number(text.strip()) if _NUMERAL.fullmatch(text.strip()) else None
+def _as_spelled_time(value: Any) -> datetime | Readings | None:
+    """Against a bare year or month, digits are a code, unless they make a likely date."""
+    is_code = (
+        isinstance(value, str)
+        and value.isdigit()
+        and not re.fullmatch(r"[34]\d{4}|(19|20)\d+|1\d{9,12}", value)
+    )
+    return None if is_code else as_time(value)
 
 
 def _as_string(value: Any) -> str | None:
     if isinstance(value, date):
         return value.isoformat()
-    return value if isinstance(value, str) else None
+    return value.strip() if isinstance(value, str) else None
+
+
+def _as_keyword(value: Any) -> str | None:
+    return None if (text := _as_string(value)) is None else as_keyword(text)
 
 
 def _as_truth(value: Any) -> bool | None:
     if isinstance(value, str):
-        return _TRUTHS.get(value.strip().lower())
+        return _TRUTHS.get(as_keyword(value))
     return value if isinstance(value, bool) else None
 
 
-_CONVERTERS: dict[type, Callable[[Any], Constant | None]] = {
-    int: _as_number,
-    float: _as_number,
+_CONVERTERS: dict[type, Callable[[Any], Any]] = {
+    int: as_number,
+    float: as_number,
     str: _as_string,
     bool: _as_truth,
 }

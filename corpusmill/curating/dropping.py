@@ -40,6 +40,13 @@ def dropping(
     return replace(batch, data=batch.data.where(~unwanted), ledger=ledger)
 
 
+def place_of(batch: Batch[Articles], index: int) -> str:
+    """An article's file and line, to begin an error's message with."""
+    origins = batch.data.known_origins
+    part = batch.files.get(int(origins.files[index]))
+    return f"{part.path}:{part.count_lines_above() + origins.lines[index]}: " if part else ""
+
+
 def dropped_text(dropped: Dropped) -> str:
     return ", ".join(f"{each['articles']:,} {reason}" for reason, each in dropped.items())
 

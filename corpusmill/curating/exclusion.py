@@ -1,48 +1,48 @@
-"""--exclude: dropping the articles that share a long run of characters with an evaluation set."""
+"""--exclude: dropping the articles that quote an evaluation set. `quotations` has the rule."""
 
 import hashlib
 import json
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
+import orjson
 
-from corpusmill.arrays import (
-    BoolArray,
-    ByteArray,
-    CodeArray,
-    IdArray,
-    IntArray,
-    distinct,
-    offsets_of,
-)
 from corpusmill.articles import Articles
 from corpusmill.batch import Batch
+from corpusmill.curating import quotations
 from corpusmill.curating.character_map import CharacterMap
 from corpusmill.curating.dropping import dropping
+from corpusmill.curating.exam_items import Item, contents_of
 from corpusmill.errors import InputError, warn
-from corpusmill.kernel import kernel
 from corpusmill.reading.evaluation_sets import evaluation_rows
 from corpusmill.reading.input_file import short_names
 
-# Letters and digits. A question of 50 characters has about 44 in Chinese, and 39 in English.
-RUN = 30
-MAX_CHARACTERS = 50_000_000  # of all the files together; each worker's index has 14 bytes for one
+MAX_CHARACTERS = 50_000_000  # of all the files together
 REASON = "excluded"
 
-_BASE = 0x2545F4914F6CDD1D
-_BASE_TO_RUN = int(np.uint64(pow(_BASE, RUN, 1 << 64)).view(np.int64))
+# Half-words that make a whole question telling. One that has options is often a stock stem.
+_ALONE, _ALONE_WITHOUT_ITS_OPTIONS = 16, 24
+_CHARACTER_OR_WORD = re.compile(r"([\u2e80-\U0003ffff](?<=\w))|[^\W_\u2e80-\U0003ffff]+")
+_FEWEST_ROWS_WITH_AN_INSTRUCTION = 10
+
+Rewrite = Callable[[Articles], Articles]
+Row = tuple[list[str], list[Item]]
 
 
 @dataclass(frozen=True)
 class EvaluationSet:
+    """Its texts are as `letters_and_digits` leaves them."""
+
     name: str
     texts: int  # its rows
-    too_short: int  # those in which no string has RUN letters and digits
-    passages: list[str]  # the strings that do, as `letters_and_digits` leaves them
+    too_short: int  # those with nothing to look for
+    passages: list[str]
+    items: list[list[str]]  # a question and its options. With none, it is telling by itself.
 
 
 def letters_and_digits(character: str) -> str:
@@ -54,32 +54,93 @@ def letters_and_digits(character: str) -> str:
 
 
 def read_evaluation_sets(
-    names: Sequence[str], rewrite: Callable[[Articles], Articles] | None = None
+    names: Sequence[str], rewrite: Rewrite | None = None
 ) -> list[EvaluationSet]:
     """Also with what `rewrite` makes of the texts, since the articles will have been rewritten."""
-    files: dict[str, list[Sequence[str]]] = {}
+    files: dict[str, list[Row]] = {}
     characters = 0
-    for path, rows in evaluation_rows(names):
+    for path, values in evaluation_rows(names):
         files[path] = []
-        for row in rows:
-            files[path].append(row)
-            if (characters := characters + sum(map(len, row))) > MAX_CHARACTERS:
+        for line, value in values:
+            try:
+                texts, items = contents_of(value)
+            except RecursionError:
+                raise InputError(
+                    f"--exclude: {path}:{line}: nested too deeply. Flatten it."
+                ) from None
+            files[path] += [(texts, items)] * any(map(str.strip, texts))
+            if (characters := characters + sum(map(len, texts))) > MAX_CHARACTERS:
                 raise InputError(
                     f"{path}: with this file, --exclude has over {MAX_CHARACTERS:,} characters. "
                     "Pass only the test sets, and not their training sets."
                 )
     loosen = CharacterMap(letters_and_digits)
-    sets = []
-    for name, rows_of_file in zip(short_names([*files]), files.values(), strict=True):
-        strings = Articles.from_texts([*chain.from_iterable(rows_of_file)])
-        forms = [loosen(strings), *([loosen(rewrite(strings))] if rewrite else [])]
-        passages = {text for each in forms for text in each.where(each.lengths >= RUN).texts()}
-        usable = offsets_of(forms[0].lengths >= RUN)[offsets_of([*map(len, rows_of_file)])]
-        too_short = int(np.count_nonzero(np.diff(usable) == 0))
-        sets.append(EvaluationSet(name, len(rows_of_file), too_short, sorted(passages)))
-    if not any(each.passages for each in sets):
-        warn(f"--exclude will drop nothing: none of its texts has {RUN} letters and digits.")
+    forms: list[Rewrite] = [loosen, *([lambda texts: loosen(rewrite(texts))] if rewrite else [])]
+    named = zip(short_names([*files]), files.values(), strict=True)
+    sets = [_evaluation_set(name, rows, forms) for name, rows in named]
+    if not any(each.passages or each.items for each in sets):
+        warn("--exclude will drop nothing: its texts are too short to tell a quotation by.")
     return sets
+
+
+def _evaluation_set(name: str, rows: Sequence[Row], forms: Sequence[Rewrite]) -> EvaluationSet:
+    instructions = _in_most_rows(rows)
+    parts = (chain(texts, *chain.from_iterable(items)) for texts, items in rows)
+    strings = [*dict.fromkeys(chain.from_iterable(parts))]
+    passages: set[str] = set()
+    found: set[tuple[str, ...]] = set()
+    usable = np.zeros(len(rows), bool)
+    for form in forms:
+        loose = form(Articles.from_texts(strings))
+        pairs = zip(loose.texts(), quotations.weights_of(loose).tolist(), strict=True)
+        known = dict(zip(strings, pairs, strict=True)) | dict.fromkeys(instructions, ("", 0))
+        for number, (texts, items) in enumerate(rows):
+            long = [known[text][0] for text in texts if known[text][1] >= quotations.RUN]
+            short = [each for item in items for each in _to_look_for(item, known)]
+            passages.update(long)
+            found.update(short)
+            usable[number] |= bool(long or short)
+    return EvaluationSet(
+        name, len(rows), int((~usable).sum()), sorted(passages), [*map(list, sorted(found))]
+    )
+
+
+def _in_most_rows(rows: Sequence[Row]) -> list[str]:
+    """An instruction or a subject's name, which says nothing of any item."""
+    if len(rows) < _FEWEST_ROWS_WITH_AN_INSTRUCTION:
+        return []
+    counts = Counter(chain.from_iterable({*texts} for texts, _ in rows if len(texts) > 1))
+    common = {text for text, count in counts.items() if 2 * count > len(rows)}
+    options = {
+        option for _, items in islice(rows, 1000) for item in items for option in item.options
+    }
+    return [*common - options] if len(counts) > len(rows) // 2 else []
+
+
+def _to_look_for(item: Item, known: dict[str, tuple[str, int]]) -> list[tuple[str, ...]]:
+    options = [known[each] for each in item.options if known[each][1]]
+    found: list[tuple[str, ...]] = []
+    for question in item.questions:
+        text, weight = known[question]
+        if weight >= quotations.RUN:  # a run of a longer one is enough
+            continue
+        if weight and _half_words(question) >= (_ALONE_WITHOUT_ITS_OPTIONS if options else _ALONE):
+            found.append((text,))
+            continue
+        parts = [(text, weight), *options][len(text) < quotations.SHORT_SEED :]
+        is_findable = parts[1:] and len(parts[0][0]) >= quotations.SHORT_SEED
+        least = quotations.LEAST_ITEM * (2 if text.isdigit() else 1)  # any table has digits
+        if is_findable and sum(weight for _, weight in parts) >= least:
+            found.append(tuple(text for text, _ in parts))
+    return found
+
+
+def _half_words(text: str) -> int:
+    """
+    >>> _half_words("Who wrote 红楼梦?")
+    7
+    """
+    return sum(2 - bool(character) for character in _CHARACTER_OR_WORD.findall(text))
 
 
 def sets_to_text(sets: Sequence[EvaluationSet]) -> str:
@@ -93,92 +154,37 @@ def sets_from_text(text: str) -> Sequence[EvaluationSet]:
 class Excluder:
     def __init__(self, sets: Sequence[EvaluationSet]) -> None:
         self._names, self._loosen = [each.name for each in sets], CharacterMap(letters_and_digits)
-        passages = (Articles.from_texts(each.passages) for each in sets)
-        by_file = [distinct(_run_hashes(each.codes, each.offsets)[0]) for each in passages]
-        files = np.arange(len(sets), dtype=np.int32).repeat([*map(len, by_file)])
-        order = (hashes := np.concatenate(by_file)).argsort(kind="stable")
-        self._index = hashes[order], files[order]
-        self._bitmap = _bitmap(hashes)  # which rules out most other hashes in one look
+        self._finder = quotations.Finder(_sought(sets), len(sets))
         self._facts = {
             each.name: {"texts": each.texts, "too_short": each.too_short, "sha256": _digest(each)}
             for each in sets
         }
 
     def __call__(self, batch: Batch[Articles]) -> Batch[Articles]:
-        loose, files_of = self._loosen(batch.data), defaultdict(list)
-        hashes, bounds = _run_hashes(loose.codes, loose.offsets)
-        suspects = np.flatnonzero(_are_in_bitmap(hashes, self._bitmap))
-        articles = bounds.searchsorted(suspects, "right") - 1
-        hits = _hits(hashes[suspects], articles, len(self._names), *self._index)
-        for article, file in sorted(hits):
+        files_of = defaultdict(list)
+        for article, file in self._finder.quotations(self._loosen(batch.data)):
             files_of[article].append(self._names[file])
-        unwanted = np.zeros(len(loose), bool)
+        unwanted = np.zeros(len(batch.data), bool)
         unwanted[[*files_of]] = True
-        by = Counter(chain.from_iterable(files_of.values()))
+        by = Counter(names[0] for names in files_of.values())  # so that they add up to the total
         details = [{"evaluation_sets": names} for names in files_of.values()]
         return dropping(batch.noting(exclude=self._facts), unwanted, REASON, by=by, details=details)
 
 
+def _sought(sets: Sequence[EvaluationSet]) -> quotations.Sought:
+    texts: list[str] = []
+    options: list[int] = []
+    ends = []
+    for each in sets:
+        texts += chain(each.passages, *each.items)
+        options += [quotations.PASSAGE] * len(each.passages)
+        for item in each.items:
+            options += [len(item) - 1] + [quotations.OPTION] * (len(item) - 1)
+        ends.append(len(texts))
+    numbers = np.arange(len(sets), dtype=np.int32).repeat(np.diff(ends, prepend=0))
+    joined = Articles.from_texts(texts)
+    return quotations.Sought(joined.codes, joined.offsets, numbers, np.array(options, np.int32))
+
+
 def _digest(each: EvaluationSet) -> str:
-    return hashlib.sha256("\n".join(each.passages).encode()).hexdigest()
-
-
-@kernel
-def _run_hashes(codes: CodeArray, offsets: IntArray) -> tuple[IntArray, IntArray]:
-    """The hash of each run of each text, and the offsets of each text's."""
-    hashes, bounds = np.empty(len(codes), np.int64), np.zeros(len(offsets), np.int64)
-    count = 0
-    for text in range(len(offsets) - 1):
-        start, rolling = offsets[text], 0
-        for index in range(start, offsets[text + 1]):
-            leaving = codes[index - RUN] * _BASE_TO_RUN if index - RUN >= start else 0
-            rolling = (rolling + codes[index] - leaving) * _BASE
-            hashes[count] = rolling
-            count += index + 1 - start >= RUN
-        bounds[text + 1] = count
-    return hashes[:count], bounds
-
-
-@kernel
-def _bits(rolling: int, size: int) -> tuple[int, int]:
-    """A byte of the bitmap, and three bits in it."""
-    bits = 1 << (rolling >> 33 & 7) | 1 << (rolling >> 30 & 7) | 1 << (rolling >> 27 & 7)
-    return rolling >> 36 & size - 1, bits
-
-
-@kernel
-def _bitmap(hashes: IntArray) -> ByteArray:
-    size = 1
-    while size < 2 * len(hashes):
-        size *= 2
-    bitmap = np.zeros(size, np.uint8)
-    for rolling in hashes:
-        byte, bits = _bits(rolling, size)
-        bitmap[byte] |= bits
-    return bitmap
-
-
-@kernel
-def _are_in_bitmap(hashes: IntArray, bitmap: ByteArray) -> BoolArray:
-    """With no branch, so that the processor can wait for many cache misses at once."""
-    found = np.empty(len(hashes), np.bool_)
-    for index in range(len(hashes)):
-        byte, bits = _bits(hashes[index], len(bitmap))
-        found[index] = bitmap[byte] & bits == bits
-    return found
-
-
-@kernel
-def _hits(
-    suspects: IntArray, articles: IntArray, file_count: int, hashes: IntArray, files: IdArray
-) -> list[tuple[int, int]]:
-    """Each pair of an article and a file that have a run in common."""
-    hits, last_hit = [], np.full(file_count, -1)
-    for index in range(len(suspects)):
-        place = int(np.searchsorted(hashes, suspects[index]))
-        while place < len(hashes) and hashes[place] == suspects[index]:
-            if last_hit[files[place]] != articles[index]:
-                last_hit[files[place]] = articles[index]
-                hits.append((int(articles[index]), int(files[place])))
-            place += 1
-    return hits
+    return hashlib.sha256(orjson.dumps([each.passages, each.items])).hexdigest()

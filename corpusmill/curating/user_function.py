@@ -13,7 +13,7 @@ import numpy as np
 
 from corpusmill.articles import Articles, without_surrogates
 from corpusmill.batch import Batch
-from corpusmill.curating.dropping import dropping
+from corpusmill.curating.dropping import dropping, place_of
 from corpusmill.errors import InputError, UsageError
 from corpusmill.storage import location, read_text
 
@@ -88,7 +88,12 @@ class FunctionCaller:
             result not in (text, None) for text, result in zip(texts, results, strict=True)
         )
         unwanted = np.array([result is None for result in results], bool)
-        batch = dropping(batch.noting(**self._settings), unwanted, "function")
+        # After any earlier function's, with commas between.
+        notes = {
+            name: ",".join(filter(None, [batch.settings.get(name), value]))
+            for name, value in self._settings.items()
+        }
+        batch = dropping(batch.noting(**notes), unwanted, "function")
         return batch.holding(
             batch.data.rewritten(Articles.from_texts(kept)), {"articles_edited": edited}
         )
@@ -109,7 +114,5 @@ class FunctionCaller:
         return whole if whole.strip() else None
 
     def _failure(self, batch: Batch[Articles], index: int, problem: str) -> InputError:
-        origins = batch.data.known_origins
-        part = batch.files.get(int(origins.files[index]))
-        where = f"{part.path}:{part.count_lines_above() + origins.lines[index]}: " if part else ""
+        where = place_of(batch, index)
         return InputError(f"{where}{self._settings['function']} {problem}. Mend the function.")

@@ -1,9 +1,10 @@
-"""Reading the files of --exclude. Their fields have any names, so every string in them counts."""
+"""Reading the files of --exclude. Their fields have any names, so each row is given whole."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
+from typing import NamedTuple
 
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError, UsageError
@@ -12,6 +13,7 @@ from corpusmill.reading.file_types import COLUMNAR, TABLES
 from corpusmill.reading.formats.json_lines import has_one_article_a_line, read_values
 from corpusmill.reading.formats.table_header import NO_DELIMITER, SENTENCE
 from corpusmill.reading.formats.table_rows import cells_of, read_rows
+from corpusmill.reading.formats.text_shapes import refuse_markup
 from corpusmill.reading.input_file import InputFile
 from corpusmill.reading.listing import list_input
 from corpusmill.reading.plan import Plan
@@ -21,24 +23,37 @@ from corpusmill.reading.source import Slice, Source, open_source
 from corpusmill.settings import InputOptions
 
 _LINES_TO_JUDGE_BY = 50
-_URL_OR_ID = re.compile(r"https?://[!-~]++|[0-9a-f-]{32,64}")  # long, but no part of a question
+_FEWEST_CELLS_OF_AN_ITEM = 5
+OPTION_LABEL = (
+    r"(?:[(（\[【]\s*{0}\s*[)）\]】]|(?<![A-Za-z]){0}\s*[.．、:：)）])"  # given its letter
+)
+_OPTION_LINE = re.compile(r"\s*" + OPTION_LABEL.format("[A-Ha-hＡ-Ｈ]"))
+_COLUMN_NAME = re.compile(r"(?i)question|answer|id|text|prompt|题目|问题|题干|答案|序号")
 # The readers' advice is for --input, whose flags do not apply to these files.
 _ADVICE_ON_A_FLAG = re.compile(r"(?<=\. )(?:(?!\. ).)*--(?!exclude)[a-z]\w+.*")
 _OUR_ADVICE = "A file of --exclude must be whole, in UTF-8, and named for its format."
 
 
-class _StringReader(Reader):
-    """A row's texts are all its strings."""
+class Cells(NamedTuple):
+    """A row of a table that has no header."""
+
+    values: Sequence[str]
+
+
+class _ValueReader(Reader):
+    """A row's `value` is an object, a list, a string or `Cells`."""
 
     def read(self, source: Source) -> Iterator[Row | Reject]:
         def pick(line: int, value: object) -> Row:
-            return Row(source.path, line, _strings(value), value)
+            return Row(source.path, line, (), value)
 
         name = self.format_of(source.path)
         if name in COLUMNAR:
             return read_columns(source, pick, [])
         if name in TABLES:
             return _table_rows(source)
+        if name == "text":
+            return _text_rows(source)
         if name == "jsonl":
             return _unwrapped(read_values(source, pick, by_line=has_one_article_a_line(source)))
         articles = read_articles(source)
@@ -47,13 +62,13 @@ class _StringReader(Reader):
         )
 
 
-def evaluation_rows(names: Sequence[str]) -> Iterator[tuple[str, Iterator[Sequence[str]]]]:
-    """Each file's path, and the strings of each of its rows. A damaged row is an error, since
+def evaluation_rows(names: Sequence[str]) -> Iterator[tuple[str, Iterator[tuple[int, object]]]]:
+    """Each file's path, and each row's line and value. A damaged row is an error, since
     the text in it would stay in the corpus.
     """
-    reader = _StringReader(InputOptions())
+    reader = _ValueReader(InputOptions())
     try:
-        listing = list_input(names, reader.options)
+        listing = list_input(names, reader.options, split=None)
         reader.check_formats(listing.files)
         check_encodings(Plan(reader, listing, []))
     except (InputError, UsageError) as error:
@@ -61,14 +76,13 @@ def evaluation_rows(names: Sequence[str]) -> Iterator[tuple[str, Iterator[Sequen
     return ((file.path, _rows(file, reader)) for file in listing.files)
 
 
-def _rows(file: InputFile, reader: _StringReader) -> Iterator[Sequence[str]]:
+def _rows(file: InputFile, reader: _ValueReader) -> Iterator[tuple[int, object]]:
     try:
         with open_source(Slice.whole(file), reader.options) as source:
             for row in reader.read(source):
                 if isinstance(row, Reject):
                     raise InputError(str(row))
-                if any(map(str.strip, row.texts)):
-                    yield [text for text in row.texts if not _URL_OR_ID.fullmatch(text)]
+                yield row.line, row.value
     except InputError as error:
         raise _for_exclude(str(error)) from None
 
@@ -78,19 +92,30 @@ def _for_exclude(message: str) -> InputError:
     return InputError(f"--exclude: {message}")
 
 
-def _strings(value: object) -> list[str]:
-    """
-    >>> sorted(_strings({"id": 7, "question": "a", "choices": [{"text": "b"}]}))
-    ['a', 'b']
-    """
-    found, waiting = [], [value]
-    while waiting:
-        node = waiting.pop()
-        if isinstance(node, str | bytes):
-            found.append(node if isinstance(node, str) else node.decode(errors="ignore"))
-        elif isinstance(node, dict | list | tuple):
-            waiting += node.values() if isinstance(node, dict) else node
-    return found
+def _text_rows(source: Source) -> Iterator[Row | Reject]:
+    """A line that begins with an option's letter belongs to the one above."""
+    refuse_markup(source)
+    first, lines = 0, list[str]()
+
+    def row() -> Row:
+        is_table = (
+            len(lines) == 1
+            and "\t" in lines[0]
+            and not _OPTION_LINE.match(lines[0].partition("\t")[2])
+        )
+        return Row(
+            source.path, first, (), Cells(lines[0].split("\t")) if is_table else "\n".join(lines)
+        )
+
+    for number, line in source.text_lines():
+        if isinstance(line, Reject):
+            yield line
+        elif lines and _OPTION_LINE.match(line):
+            lines.append(line)
+        elif line.strip():
+            yield from [row()] if lines else ()
+            first, lines = number, [line.strip()]
+    yield from [row()] if lines else ()
 
 
 def _unwrapped(rows: Iterator[Row | Reject]) -> Iterator[Row | Reject]:
@@ -105,24 +130,39 @@ def _unwrapped(rows: Iterator[Row | Reject]) -> Iterator[Row | Reject]:
         else:
             rest.append(value)
     items[:1] = [[items[:1], rest]]  # what is beside the lists, such as a version, is no row
-    return (whole._replace(texts=_strings(item)) for item in items)
+    return (whole._replace(value=item) for item in items)
 
 
 def _table_rows(source: Source) -> Iterator[Row | Reject]:
-    """Many have no header. A first whole row that has no sentence is taken for one."""
+    """Many have no header. A first whole row with no sentence is one, unless it may be an item."""
     lines = source.lines()
     top = [*islice(lines, _LINES_TO_JUDGE_BY)]
     texts = [data.decode(errors="replace") for _, data in top if data and data.strip(b",;|\t ")]
     delimiter, width = _layout(texts)
-    is_above_rows = True
+    names: list[str] | None = None  # empty once it is known that there is no header
     for row in read_rows(source, chain(top, lines), delimiter, width):
         if isinstance(row, Reject):
             yield row
-        elif not is_above_rows or any(map(SENTENCE.search, row[1])):
-            is_above_rows = False
-            yield Row(source.path, *row)
-        elif sum(map(bool, row[1])) >= min(width, 2):  # the header, below any title
-            is_above_rows = False
+            continue
+        line, cells = row
+        if names is None and not any(map(SENTENCE.search, cells)):
+            if sum(map(bool, cells)) < min(width, 2):
+                continue  # a title
+            if (
+                width < _FEWEST_CELLS_OF_AN_ITEM
+                or any(_COLUMN_NAME.fullmatch(c.strip()) for c in cells)
+                or {"A", "B"} <= {*cells}
+            ):
+                names = cells
+                continue
+        names = names or []
+        is_named = len({*names}) == len(names) >= len(cells)
+        yield Row(
+            source.path,
+            line,
+            (),
+            dict(zip(names, cells, strict=False)) if is_named else Cells(cells),
+        )
 
 
 def _layout(lines: Sequence[str]) -> tuple[str, int]:

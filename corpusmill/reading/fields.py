@@ -1,14 +1,25 @@
 """Picking an article's text out of a parsed object."""
 
+import ast
+import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import TypeVar
+
+import orjson
+
+from corpusmill.errors import InputError
 
 Item = TypeVar("Item")
 Pick = Callable[[int, object], Item]  # from a line's number and its parsed value; or a FieldError
 
 ABSENT = object()
 
+NO_FIELD = "no_field", "not_an_object", "wrapped_rows"  # the reasons of a row that has no text
+
+_INDEX = re.compile("[0-9]{1,9}")
+_LONGEST_LITERAL = 100_000
 _MAX_DEPTH = 64
 _MAX_LISTED = 20
 
@@ -17,6 +28,10 @@ class FieldError(Exception):
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(message)
         self.reason = reason
+
+
+class NoFieldError(InputError):
+    """A table has no column for the text."""
 
 
 def same_name(one: str, other: str) -> bool:
@@ -58,23 +73,44 @@ class TextFields:
 
 
 def value_at(node: object, path: str) -> object:
-    """What a dotted path leads to through objects, or ABSENT.
+    """What a dotted path leads to through objects, lists and strings of JSON, or ABSENT.
 
-    >>> value_at({"Meta": {"label": 3}}, "meta.label")
-    3
+    >>> value_at({"Meta": {"label": 3}}, "meta.label"), value_at({"a": '{"b": [7, 8]}'}, "a.b.1")
+    (3, 8)
     """
     if not path:
         return node
     if type(node) is dict and path in node:
         return node[path]
+    if isinstance(node, str | bytes):
+        node = _unpacked(node)
+    if isinstance(node, list | tuple):
+        index, _, rest = path.partition(".")
+        if _INDEX.fullmatch(index):
+            return value_at(node[int(index)], rest) if int(index) < len(node) else ABSENT
+        if all(type(item) is tuple and len(item) == 2 for item in node):  # as Arrow gives a map
+            node = {str(key): value for key, value in node}
     step = _step(node, path)
     return value_at(*step) if step else ABSENT
+
+
+def _unpacked(text: str | bytes) -> object:
+    """Some exports write an object as JSON in a string, and pandas writes it as Python does."""
+    try:
+        return orjson.loads(text)
+    except ValueError:
+        is_literal = isinstance(text, str) and text.lstrip()[:1] in ("{", "[")
+        with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            return (
+                ast.literal_eval(str(text)) if is_literal and len(text) < _LONGEST_LITERAL else None
+            )
+    return None
 
 
 def _step(node: object, path: str) -> tuple[object, str] | None:
     if isinstance(node, dict):
         for name, rest in (path, ""), path.partition(".")[::2]:  # a key may itself hold a dot
-            keys = [name] if name in node else [key for key in node if same_name(key, name)]
+            keys = [name] if name in node else [key for key in node if same_name(str(key), name)]
             if len(keys) == 1:
                 return node[keys[0]], rest
     return None

@@ -37,8 +37,8 @@ def find_files(
     by_target: dict[str, InputFile] = {}
     for file, target in found:
         first = by_target.setdefault(target, file)
-        if first.in_folder and not file.in_folder:
-            by_target[target] = first._replace(in_folder=False)
+        if file.depth < first.depth:
+            by_target[target] = first._replace(depth=file.depth)
     if not by_target:
         raise InputError(f"{', '.join(names[:3])}: no file to read there. Check the path.")
     files = sorted(by_target.values(), key=lambda file: os.path.normpath(file.path))
@@ -72,7 +72,7 @@ class _Finder:
         visited: set[str] = set()
         for match in matches:
             folder, slash, last = match.rstrip("/").rpartition("/")
-            self._walk(self._absolute(folder + slash), last, found, visited, in_folder=False)
+            self._walk(self._absolute(folder + slash), last, found, visited, depth=0)
         return found
 
     def _walk(
@@ -82,7 +82,7 @@ class _Finder:
         found: list[tuple[InputFile, str]],
         visited: set[str],
         *,
-        in_folder: bool,
+        depth: int,
     ) -> None:
         """The rules hold for named paths too, since a shell may have expanded a glob."""
         path, target = f"{folder}/{name}", self._resolved(folder) + name
@@ -99,14 +99,14 @@ class _Finder:
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}. Is it a broken link?") from None
         if stat.S_ISREG(status.st_mode):
-            found.append((InputFile(path, *Status.of_local(status), in_folder), target))
+            found.append((InputFile(path, *Status.of_local(status), depth), target))
         elif not stat.S_ISDIR(status.st_mode):
             raise InputError(f"{path}: a pipe or a device, not a file. Save its content to a file.")
         elif target not in visited:  # links may form a loop
             visited.add(target)
             for child in _children(path):
                 if not child.startswith("."):
-                    self._walk(path, child, found, visited, in_folder=True)
+                    self._walk(path, child, found, visited, depth=depth + 1)
                 elif not self._is_output(path, child, os.path.realpath(f"{path}/{child}")):
                     self.skipped.add(f"{path}/{child}")
 

@@ -14,7 +14,16 @@ class InputFile(NamedTuple):
     path: str  # absolute, or a URL
     size: int
     revision: str  # see storage.Status
-    in_folder: bool = False  # it was found in a folder, and no path or pattern names it
+    depth: int = 0  # below the folder that the user named. 0 if a path or pattern names the file.
+
+    @property
+    def in_folder(self) -> bool:
+        return self.depth > 0
+
+    @property
+    def inner_path(self) -> str:
+        """From that folder, or else its name."""
+        return "/".join(self.path.split("/")[-max(self.depth, 1) :])
 
     def head(self, size: int) -> bytes:
         """Its first bytes, as stored."""

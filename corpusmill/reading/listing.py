@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from corpusmill.batch import TRAIN
 from corpusmill.errors import InputError
 from corpusmill.reading.built_text import files_beside_built_text
 from corpusmill.reading.companions import set_companions_aside
 from corpusmill.reading.files import find_files
 from corpusmill.reading.input_file import InputFile, OwnOutput, for_each_file, short_names
+from corpusmill.reading.splits import other_splits
 from corpusmill.settings import InputOptions
 
 COMPANIONS_NAMED = 1000  # in a manifest
@@ -28,6 +30,10 @@ class Listing:
         files, companions = [*self.files, *other.files], {**self.companions, **other.companions}
         return Listing(files, self.hidden + other.hidden, companions)
 
+    def without(self, kinds: Mapping[str, str]) -> "Listing":
+        files = [file for file in self.files if file.path not in kinds] if kinds else self.files
+        return Listing(files, self.hidden, {**kinds, **self.companions})
+
     def summary(self) -> dict[str, Any]:
         """For the manifest, which holds no absolute path."""
         summary: dict[str, Any] = {"files": len(self.files), "files_skipped": self.hidden}
@@ -38,19 +44,27 @@ class Listing:
             named = zip(names, paths[:COMPANIONS_NAMED], strict=False)
             summary["companions"] = len(kinds)
             summary["companion_kinds"] = {name: kinds[path] for name, path in named}
+            if count := sum(kind.endswith(" split") for kind in kinds.values()):
+                summary["in_other_splits"] = count
         return summary
 
 
 def list_input(
-    names: Sequence[str], options: InputOptions, output: OwnOutput | None = None
+    names: Sequence[str],
+    options: InputOptions,
+    output: OwnOutput | None = None,
+    split: str | None = TRAIN,
 ) -> Listing:
+    """A folder that has the `split` gives no other. None reads them all."""
     files, hidden = find_files(names, output)
     _refuse_lfs_pointers(files)
     ours = files_beside_built_text(files)
     if ours and not (files := [file for file in files if file.path not in ours]):
         raise InputError(f"{next(iter(ours))}: it describes a dataset. Pass its whole folder.")
     data, companions = set_companions_aside(files, options)
-    return Listing(data, hidden, ours | companions)
+    return Listing(data, hidden, ours | companions).without(
+        other_splits(data, split) if split else {}
+    )
 
 
 def _refuse_lfs_pointers(files: Sequence[InputFile]) -> None:

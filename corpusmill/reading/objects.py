@@ -43,7 +43,8 @@ def find_objects(path: "UPath", output: OwnOutput | None) -> tuple[list[InputFil
         elif url.endswith("/_SUCCESS"):
             skipped.add(info["name"])
         else:
-            files.append(_describe(url, info, in_folder=info["name"] not in matches))
+            depth = 0 if info["name"] in matches else info["name"][len(match) :].count("/")
+            files.append(_describe(url, info, depth))
     return files, skipped
 
 
@@ -76,11 +77,11 @@ def _contents(store: Any, matches: dict[str, Any]) -> Iterator[tuple[str, Any]]:
                     yield match, each
 
 
-def _describe(url: str, info: dict[str, Any], *, in_folder: bool) -> InputFile:
+def _describe(url: str, info: dict[str, Any], depth: int) -> InputFile:
     if info.get("contentEncoding", "").lower() == "gzip":
         raise InputError(
             f"{url}: it has Content-Encoding: gzip, so Cloud Storage unpacks it as it serves it, "
             "and it is longer than its listed size. Clear that with `gcloud storage objects update "
             "--clear-content-encoding`, and give it a name that ends in .gz."
         )
-    return InputFile(url, *Status.of_object(info), in_folder)
+    return InputFile(url, *Status.of_object(info), depth)

@@ -18,6 +18,7 @@ from corpusmill.errors import UsageError
 from corpusmill.reading.input_file import InputFile, OwnOutput, for_each_file
 from corpusmill.reading.listing import Listing, list_input
 from corpusmill.reading.readers import Reader
+from corpusmill.reading.side_files import side_files
 from corpusmill.reading.source import Slice, open_source
 from corpusmill.settings import MB
 
@@ -64,7 +65,8 @@ def plan_input(
     num_shards: int | None = None,
     output: OwnOutput | None = None,
 ) -> Plan:
-    return plan_files(list_input(names, reader.options, output), reader, num_shards)
+    listing = list_input(names, reader.options, output)
+    return plan_files(listing.without(side_files(listing.files, reader)), reader, num_shards)
 
 
 def plan_files(

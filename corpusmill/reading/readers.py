@@ -22,6 +22,7 @@ from corpusmill.reading.formats.json_lines import (
 )
 from corpusmill.reading.formats.plain_text import read_plain_text
 from corpusmill.reading.formats.small_files import read_small_files
+from corpusmill.reading.formats.sogou import read_sogou
 from corpusmill.reading.formats.tables import read_table
 from corpusmill.reading.formats.wikiextractor import read_wikiextractor
 from corpusmill.reading.input_file import InputFile
@@ -60,6 +61,7 @@ _READERS: dict[Format, Callable[[Source], Iterator[Article | Reject]]] = {
     "json": read_json,
     "text": read_plain_text,
     "wikiextractor": read_wikiextractor,
+    "sogou": read_sogou,
     "csv": read_table,
     "tsv": read_table,
     "parquet": _read_text_columns,

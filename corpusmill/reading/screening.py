@@ -17,8 +17,9 @@ from corpusmill.reading.encoding import (
     is_in_encoding,
     is_surely_utf8,
 )
-from corpusmill.reading.fields import listing
+from corpusmill.reading.fields import NO_FIELD, NoFieldError, listing
 from corpusmill.reading.file_types import BINARY, compression_of, refuse_binary
+from corpusmill.reading.formats.text_shapes import is_book
 from corpusmill.reading.input_file import InputFile, for_each_file, short_names
 from corpusmill.reading.plan import Plan
 from corpusmill.reading.readers import ArticleReader, Reader
@@ -44,6 +45,19 @@ class _Sample:
     rejects: list[Reject] = field(default_factory=list)
     present: set[str] = field(default_factory=set)
     absent: dict[str, str] = field(default_factory=dict)
+    text_bytes: int = 0
+    no_column: NoFieldError | None = None
+    is_book: bool = False
+
+    @property
+    def lacks_field(self) -> bool:
+        is_hopeless = self.rejects and not self.readable
+        return bool(self.no_column or (is_hopeless and self.rejects[0].reason in NO_FIELD))
+
+    @property
+    def rows(self) -> float:
+        """In the whole file, roughly."""
+        return self.readable * max(self.file.size / max(self.text_bytes, 1), 1)
 
 
 def check_sample(plan: Plan, max_rejected: float) -> None:
@@ -51,16 +65,49 @@ def check_sample(plan: Plan, max_rejected: float) -> None:
     check_encodings(plan)
     step = -(-len(plan.files) // _FILES)
     samples = for_each_file(partial(_read_sample, reader=plan.reader), plan.files[::step])
+    _refuse_files_without_the_field(samples, plan.reader, max_rejected)
     hopeless = [sample for sample in samples if sample.rejects and not sample.readable]
     tolerated = max(max_rejected, _TOLERATED_SHARE) * sum(sample.file.size for sample in samples)
     if sum(sample.file.size for sample in hopeless) > tolerated:
-        raise InputError(str(hopeless[0].rejects[0]))
+        raise InputError(str(max(hopeless, key=lambda sample: sample.file.size).rejects[0]))
     present = {path for sample in samples for path in sample.present}
     for sample in samples:
         for path, message in sample.absent.items():
             if path not in present:
                 raise InputError(f"{sample.file.path}: {message}")
     check_other_fields(plan)
+    if books := [sample.file.path for sample in samples if sample.is_book]:
+        more = (
+            f" and {len(books) - 1:,} more files look like books"
+            if books[1:]
+            else " looks like a book"
+        )
+        warn(
+            f"{books[0]}{more}, but each line is read as an article, which sees none of the text "
+            "before it. Pass --text_unit file. If lines are right, pass --format text."
+        )
+
+
+def _refuse_files_without_the_field(
+    samples: Sequence[_Sample], reader: Reader, max_rejected: float
+) -> None:
+    """A file's own advice, to pass another field, is right only if the others lack it too."""
+    lacking = sorted((s for s in samples if s.lacks_field), key=lambda sample: -sample.file.size)
+    good = [sample for sample in samples if sample.readable]
+    if not lacking:
+        return
+    if sum(sample.file.size for sample in good) < lacking[0].file.size * _TOLERATED_SHARE:
+        raise lacking[0].no_column or InputError(str(lacking[0].rejects[0]))
+    rejects, rows = sum(len(each.rejects) for each in lacking), sum(each.rows for each in good)
+    is_much = rejects >= _ARTICLES_PER_FILE or rejects > max_rejected * (rejects + rows / 3)
+    if is_much or any(sample.no_column for sample in lacking):
+        paths = [sample.file.path for sample in lacking]
+        raise InputError(
+            f"{', '.join([paths[0], *short_names(paths)[1:5]])}: no row has the field "
+            f'"{reader.options.text_field}", which {good[0].file.path} has. If it only '
+            "describes the data, move it away, or name the data in --input. If it is data, build "
+            "it by itself."
+        )
 
 
 def check_other_fields(plan: Plan) -> None:
@@ -69,7 +116,7 @@ def check_other_fields(plan: Plan) -> None:
     if not isinstance(reader, ArticleReader) or not reader.other_fields:
         return
     unseen, names = dict(enumerate(reader.other_fields)), dict[str, None]()
-    files = [file for file in plan.files if reader.format_of(file.path) != "text"]
+    files = [f for f in plan.files if reader.format_of(f.path) != "text" or "=" in f.path]
     for rows, some in (_ARTICLES_PER_FILE, files[:: -(-len(files) // _FILES) or 1]), (None, files):
         if rows is None and sum(file.size for file in files) > _QUICKLY_READ_BYTES:
             warn(f"{_no_row_has(unseen, names, 'of a sample ')} Looking through all the input.")
@@ -93,16 +140,31 @@ def _no_row_has(unseen: Mapping[int, str], names: Iterable[str], among: str) -> 
 def _read_sample(file: InputFile, reader: Reader) -> _Sample:
     with open_source(Slice.whole(file), reader.options, peek=True) as source:
         sample = _Sample(file, present=source.fields.present, absent=source.fields.absent)
-        characters = 0
-        for article in islice(reader.read(source), _ARTICLES_PER_FILE):
-            if not isinstance(article, Reject):
-                sample.readable += 1
-                characters += len(text_in(article))
-            elif article.reason != TOO_LONG:  # that says nothing about the flags
-                sample.rejects.append(article)
-            if characters > _CHARACTERS_PER_FILE:
-                break
+        try:
+            _read_into(sample, reader.read(source))
+        except NoFieldError as error:
+            sample.no_column = error
+        options = reader.options
+        is_by_line = (options.format, options.text_unit, reader.format_of(file.path)) == (
+            None,
+            "line",
+            "text",
+        )
+        sample.is_book = is_by_line and isinstance(reader, ArticleReader) and is_book(source)
     return sample
+
+
+def _read_into(sample: _Sample, articles: Iterable[object]) -> None:
+    characters = 0
+    for article in islice(articles, _ARTICLES_PER_FILE):
+        if not isinstance(article, Reject):
+            text = text_in(article)
+            sample.readable, characters = sample.readable + 1, characters + len(text)
+            sample.text_bytes += len(text.encode(errors="ignore"))
+        elif article.reason != TOO_LONG:  # that says nothing about the flags
+            sample.rejects.append(article)
+        if characters > _CHARACTERS_PER_FILE:
+            break
 
 
 def check_encodings(plan: Plan) -> None:

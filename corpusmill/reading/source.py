@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain
 from typing import BinaryIO, NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -33,6 +34,7 @@ TOO_LONG = "too_long"
 CUT_SHORT = "the file is cut short in this line, as after a broken download. Fetch it again."
 
 _EXCERPT_BYTES = 300
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 class Slice(NamedTuple):
@@ -113,8 +115,10 @@ class Source:
         if not self.other_fields:
             return Article(text, self.number, line)
         if not self.field_names:
-            self.field_names = paths_in(row)
-        return Article(text, self.number, line, [_value(row, path) for path in self.other_fields])
+            self.field_names = [*paths_in(row), *self.partitions]
+        return Article(
+            text, self.number, line, [self._value(row, path) for path in self.other_fields]
+        )
 
     def pick_article(self, line: int, row: object) -> Article | Reject:
         return self.article(line, self.fields.text(row), row)
@@ -124,10 +128,21 @@ class Source:
     ) -> Articles:
         """The same for many. Their `rows` are needed only if there are other fields to read."""
         fields = {
-            path: np.fromiter((_value(row, path) for row in rows), object, len(lines))
+            path: np.fromiter((self._value(row, path) for row in rows), object, len(lines))
             for path in self.other_fields
         }
         return Articles(codes, offsets, Origins(np.full(len(lines), self.number), lines, fields))
+
+    def _value(self, row: object, path: str) -> object:
+        if (value := value_at(row, path)) is ABSENT:
+            value = value_at(self.partitions, path) if self.partitions else None
+        return None if value is ABSENT else value
+
+    @cached_property
+    def partitions(self) -> dict[str, str | None]:
+        """The columns that Hive and Spark keep in folders' names, as in lang=zh/part-0.parquet."""
+        pairs = (name.partition("=") for name in self.path.split("/")[:-1] if "=" in name)
+        return {unquote(k): None if v == _NULL_PARTITION else unquote(v) for k, _, v in pairs}
 
     @property
     def bytes_read(self) -> int:
@@ -153,10 +168,6 @@ class Source:
             message = f"not {codec} text. If it is {other.upper()}, convert the file with "
             message += f"`{conversion(other, codec)}`."
         return self.reject(line, "encoding", message, data)
-
-
-def _value(row: object, path: str) -> object:
-    return None if (value := value_at(row, path)) is ABSENT else value
 
 
 @contextmanager

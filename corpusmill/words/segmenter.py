@@ -4,9 +4,11 @@ import hashlib
 import os
 import re
 import threading
+from collections.abc import Sequence
 from functools import lru_cache
 from importlib.metadata import distribution
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +20,8 @@ from corpusmill.user_cache import cached_arrays
 from corpusmill.words.hmm import Hmm, hmm_cut, import_jieba, load_hmm
 from corpusmill.words.trie import Trie, build_trie, dictionary_cut, split_forbidden
 
+Name = str | os.PathLike[str]
+
 _LOADING = threading.Lock()  # or each thread of a worker would build its own tables
 MAX_WORD_LENGTH = 100  # the cost of a character grows with the longest word
 MAX_CHARACTERS = 10_000_000  # what the trie's keys can address, with room to spare
@@ -27,13 +31,16 @@ _JOINABLE = re.compile(r"[\u4e00-\u9fd5a-zA-Z0-9+#&._%\-]+")
 
 
 class Segmenter:
-    """Finds the words that `jieba.lcut` finds, with an optional user dictionary.
+    """Finds the words that `jieba.lcut` finds, with any user dictionaries.
 
     It holds the user's words, not their path, so it can be sent to workers.
     """
 
-    def __init__(self, user_dict: str | os.PathLike[str] | None = None) -> None:
-        entries = [] if user_dict is None else read_user_dict(location(user_dict, "--user_dict"))
+    def __init__(self, user_dict: Name | Sequence[Name] | None = None) -> None:
+        names = [user_dict] if isinstance(user_dict, str | os.PathLike) else user_dict
+        entries = (
+            read_user_dicts([location(name, "--user_dict") for name in names]) if names else []
+        )
         self._hold("".join(f"{word}\n{frequency}\n" for word, frequency in entries))
 
     def _hold(self, user_words: str) -> None:
@@ -91,16 +98,19 @@ def _make_trie(user_words: str) -> Trie:
     return build_trie(stock[::3] + added[::2], np.array(stock[1::3] + added[1::2], np.int64))
 
 
-def read_user_dict(path: Location) -> list[tuple[str, int]]:
+def read_user_dicts(paths: Sequence[Location]) -> list[tuple[str, int]]:
     """Each line has a word, then maybe a frequency and a tag. jieba suggests a missing one."""
-    lines = [line.strip() for line in read_lines(path, "--user_dict")]
-    if sum(map(len, lines)) > MAX_CHARACTERS:
-        raise InputError(f"{path}: over {MAX_CHARACTERS:,} characters. Keep fewer words.")
+    files = [(path, [line.strip() for line in read_lines(path, "--user_dict")]) for path in paths]
+    if sum(len(line) for _, lines in files for line in lines) > MAX_CHARACTERS:
+        raise InputError(f"{paths[-1]}: over {MAX_CHARACTERS:,} characters. Keep fewer words.")
     jieba = import_jieba().Tokenizer()
     # Not initialize(), which trusts a cache file in the shared temporary folder.
     jieba.FREQ, jieba.total = jieba.gen_pfdict(jieba.get_dict_file())
     jieba.initialized = True
+    return [entry for path, lines in files for entry in _entries(jieba, path, lines)]
 
+
+def _entries(jieba: Any, path: Location, lines: Sequence[str]) -> list[tuple[str, int]]:
     entries = []
     for number, line in enumerate(lines, 1):
         if len(line) > MAX_WORD_LENGTH:

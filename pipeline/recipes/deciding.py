@@ -101,7 +101,7 @@ def _ingredients(
         "version of corpusmill": __version__,  # a release may correct a result
         "tokenizer's settings": loaded.tokenizer and loaded.tokenizer.kept_settings,
         "user_dict": loaded.segmenter and loaded.segmenter.user_dict_sha256,
-        "function": criteria.function and criteria.function.settings,
+        "function": [each.settings for each in criteria.functions],
         "blocklist": criteria.blocked_words,
         "exclude": [*map(vars, criteria.evaluation_sets)],
         "dedup_against": [each.digest for each in criteria.earlier],

@@ -108,7 +108,7 @@ class Classify(Task):
         label_files: dict[str, InputFile] = {}
         for split, names in (TRAIN, self.train), (VALIDATION, self.valid), (TEST, self.test):
             if names:
-                listed = listing.list_input(names, reading, output)
+                listed = listing.list_input(names, reading, output, split)
                 files, pairs = pickles.pair_pickles(listed.files)
                 found[split] = replace(listed, files=files)
                 label_files |= pairs

@@ -34,18 +34,19 @@ with epy.lazy_imports():
     from transforms import deduplicate
 
 if TYPE_CHECKING:
-    from corpusmill.tokens.tokenizer import Tokenizer
     from transforms.step import Transform
 
 
 @dataclass(frozen=True, kw_only=True)
 class Curating:
     keep_if: list[str] | None = flag(None, "condition on a row's other fields: 'score >= 3'")
-    function: str | None = flag(
+    function: list[str] | None = flag(
         None, "FILE.py:NAME, your own code: it gets a text, and returns one or None", is_path=True
     )
     cleaning: CleanPolicy = group(CleanPolicy)
-    blocklist: str | None = flag(None, "drop articles with a word of this file", is_path=True)
+    blocklist: list[str] | None = flag(
+        None, "drop articles with a word of these files", is_path=True
+    )
     exclude: list[str] | None = flag(
         None, "drop articles with text from these evaluation sets", is_path=True
     )
@@ -74,21 +75,21 @@ class Curating:
     def reader(self, reading: InputOptions, **options: Any) -> readers.Reader:
         return readers.ArticleReader(reading, other_fields=self.fields, **options)
 
-    def load(self, tokenizer: Tokenizer | None) -> staged.Criteria:
+    def load(self) -> staged.Criteria:
         policy, rewrite = self.cleaning, None
         if (policy.normalize or policy.script) and (self.blocklist or self.exclude):
-            rewrite = cleaner.Cleaner(policy, tokenizer).rewrite
+            rewrite = cleaner.Cleaner(policy).rewrite
         earlier = self.dedup_against and stored_signatures.open_earlier(
             self.dedup_against, self.dedup_policy, vars(policy)
         )
 
         def read(reader: Callable[..., Any], paths: Any) -> Any:
-            key = paths, rewrite and (policy.normalize, policy.script, tokenizer)
+            key = paths, rewrite and (policy.normalize, policy.script)
             return reused(reader, key, partial(reader, paths, rewrite))
 
         return staged.Criteria(
-            None if self.function is None else user_function.FunctionSource.read(self.function),
-            () if self.blocklist is None else read(blocking.read_blocklist, self.blocklist),
+            tuple(map(user_function.FunctionSource.read, self.function or ())),
+            read(blocking.read_blocklists, self.blocklist) if self.blocklist else (),
             read(exclusion.read_evaluation_sets, self.exclude) if self.exclude else (),
             stored_signatures.named_apart([*(earlier or ()), *self.above]),
         )
@@ -99,11 +100,11 @@ class Curating:
         steps: list[Transform] = []
         if self.keep_if:
             steps.append(t.KeepIf(*self.keep_if))
-        if criteria.function:
-            steps.append(t.ApplyFunction(criteria.function))
-        if self.cleaning != CleanPolicy():  # a vocabulary that is counted is not there yet
-            tokenizer = assets.tokenizer if loaded.tokenizer else None
-            steps.append(t.CleanArticles(self.cleaning, tokenizer))
+        for number, function in enumerate(criteria.functions, 1):
+            steps.append(t.ApplyFunction(function))
+            steps[-1].label = f"ApplyFunction{number}"  # Beam wants a name for each
+        if self.cleaning != CleanPolicy():
+            steps.append(t.CleanArticles(self.cleaning))
         if self.blocklist:
             steps.append(t.DropBlocked(assets.blocked_words))
         if self.exclude:
@@ -113,6 +114,14 @@ class Curating:
         if self.save_dropped:
             steps.append(t.SaveDropped())
         return steps
+
+    def folding(self, loaded: staged.Loaded, assets: staged.Assets) -> list[Transform]:
+        """It comes after the split, so that the tokenizer has no say in what is kept or held out.
+
+        A vocabulary that is counted lacks no character.
+        """
+        is_wanted = self.cleaning.normalize and loaded.tokenizer
+        return [t.FoldCharacters(assets.tokenizer, self.cleaning.script)] if is_wanted else []
 
     @property
     def dedup_policy(self) -> signatures.DedupPolicy:

@@ -71,6 +71,7 @@ class Gpt(Task):
             *self.curating.steps(self.loaded, assets),
             *self.tokenizing.steps(assets),
             t.HoldOut(layout.validation_fraction),
+            *self.curating.folding(self.loaded, assets),
             t.CutSentences(compat=compat),
             t.GroupArticles(layout.articles_per_paragraph),
             t.Tokenize(assets.tokenizer, compat=compat),
@@ -84,7 +85,7 @@ class Gpt(Task):
 
     def load(self) -> staged.Loaded:
         tokenizer = self.tokenizing.load(compat=self.layout.compat)
-        return staged.Loaded(tokenizer, criteria=self.curating.load(tokenizer))
+        return staged.Loaded(tokenizer, criteria=self.curating.load())
 
     def plan(
         self, reading: InputOptions, writing: OutputOptions, output: OwnOutput
@@ -134,6 +135,7 @@ class Unilm(Task):
             *self.curating.steps(self.loaded, assets),
             *self.tokenizing.steps(assets),
             t.HoldOut(layout.validation_fraction),
+            *self.curating.folding(self.loaded, assets),
             t.CutSentences(compat=compat),
             t.GroupArticles(layout.articles_per_paragraph),
             t.Tokenize(assets.tokenizer, compat=compat),
@@ -149,4 +151,4 @@ class Unilm(Task):
 
     def load(self) -> staged.Loaded:
         tokenizer = self.tokenizing.load(compat=self.layout.compat)
-        return staged.Loaded(tokenizer, criteria=self.curating.load(tokenizer))
+        return staged.Loaded(tokenizer, criteria=self.curating.load())

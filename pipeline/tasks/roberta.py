@@ -49,7 +49,7 @@ class Roberta(Task):
     dupe_factor: int | None = flag(
         None, f"passes: copies of the corpus, each with its own masks (default: {DEFAULT_PASSES})"
     )
-    user_dict: str | None = flag(None, "words to keep whole, in jieba's format", is_path=True)
+    user_dict: list[str] | None = flag(None, "words to keep whole, in jieba's format", is_path=True)
     segmented: bool = flag(False, "the text has its words: between spaces, or as a list")
     record_format: RecordFormat = flag("bert4keras", "bert: what Google's trainer reads")
     pairs: Pairs = flag("none", "with --record_format bert: next sentence, or sentence order")
@@ -61,6 +61,7 @@ class Roberta(Task):
             *self.curating.steps(self.loaded, assets),
             *self.tokenizing.steps(assets),
             t.HoldOut(layout.validation_fraction),
+            *self.curating.folding(self.loaded, assets),
             t.CutSentences(compat=compat),
             t.GroupArticles(layout.articles_per_paragraph),
             t.Tokenize(assets.tokenizer, segmenter, compat=compat, segmented=self.segmented),
@@ -80,9 +81,7 @@ class Roberta(Task):
 
     def load(self) -> staged.Loaded:
         tokenizer = self.tokenizing.load(for_masks=True, compat=self.layout.compat)
-        return staged.Loaded(
-            tokenizer, words.Segmenter(self.user_dict), self.curating.load(tokenizer)
-        )
+        return staged.Loaded(tokenizer, words.Segmenter(self.user_dict), self.curating.load())
 
     @property
     def passes(self) -> int:

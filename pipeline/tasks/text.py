@@ -73,7 +73,7 @@ class Text(Task):
         return readers.ArticleReader(reading, other_fields=fields, copies_fields=bool(self._kept))
 
     def load(self) -> staged.Loaded:
-        return staged.Loaded(criteria=self.curating.load(None))
+        return staged.Loaded(criteria=self.curating.load())
 
     @property
     def _kept(self) -> list[str]:

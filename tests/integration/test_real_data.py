@@ -1,5 +1,6 @@
 """Checks on Chinese Wikipedia and against the reference script. See docs/development.md."""
 
+import csv
 import json
 import random
 import runpy
@@ -263,3 +264,35 @@ def test_near_deduplication_agrees_with_brute_force(texts, tmp_path):
     assert barely.sum() > 300
     assert min(is_gone[close].mean(), is_gone[barely].mean()) >= 0.99
     assert wrongly < 0.001 * alone
+
+
+def test_the_curating_cases(command, tmp_path, monkeypatch):
+    for path in sorted((SHARED / "cases/curating").glob("*/case.json")):
+        monkeypatch.chdir(path.parent)
+        case, output = json.loads(path.read_bytes()), tmp_path / path.parent.name
+        outcome = command("build", "text", *case["flags"], "--output", output)
+        if "error" in case:
+            assert case["error"] in outcome.refusal()
+        else:
+            lines = next(output.glob("corpus-*")).read_bytes().splitlines()
+            assert [json.loads(line)["text"] for line in lines] == case["texts"], path
+
+
+def test_exclude_finds_cmmlus_items_and_spares_wikipedia(build, tmp_path):
+    files = sorted((SHARED / "data/cmmlu").iterdir())
+    rows = [row for path in files for row in [*csv.reader(path.open(encoding="utf-8"))][1:]]
+    layouts = ["{}\nA. {}\nB. {}\nC. {}\nD. {}", "3、{}（ ） (1){} (2){} (3){} (4){} 答案略"]
+    texts = [layouts[n % 2].format(*row[1:6]) for n, row in enumerate(rows)]
+    quoting = write(tmp_path / "a.jsonl", as_json_lines({"text": t} for t in [*texts, "别的"]))
+    for source, least, most in (quoting, 0.98, 1), (SHARED / "data/corpus", 0, 0.0005):
+        flags = ["--exclude", SHARED / "data/cmmlu", "--overwrite"]
+        outcome = build("text", *flags, input=source, vocab=None)
+        counts = manifest_of(outcome.dataset())["counts"]
+        assert least <= counts.get("articles_dropped", 0) / counts["articles_read"] < most
+        assert f"exclude   {counts.get('articles_dropped', 0):,} article" in outcome.stdout
+
+
+def test_the_default_decoder_build_pads_under_one_per_cent(build):
+    paths = {"input": SHARED / "data/corpus", "vocab": SHARED / "data/tokenizers/qwen"}
+    counts = manifest_of(build("gpt", "--sequence_length", 4096, **paths).dataset())["counts"]
+    assert counts["padding"] < 0.01 * counts["tokens"]

@@ -88,8 +88,9 @@ def test_every_drop_is_counted_and_saved_with_its_cause(build, command, files, f
     assert ("<script" in page, "<b>.txt" in page) == (False, False)
     for text in (
         "3: 1 failed, 1 lacked the field, 1 had another kind of value",
-        "hit.jsonl: hit 1 article; 1 of its 2 texts too short to use",
-        ".txt: hit 0 articles; 0 of its 1 texts too short to use",
+        "1 article in all; 1 of 3 items too short to look for",
+        "hit.jsonl: 1 (100.0%); 1 of 2 items too short to look for",
+        ".txt: 0 (0.0%); 0 of 1 item too short to look for",
         "1 blocklist",
         "1 edited",
     ):

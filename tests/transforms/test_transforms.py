@@ -27,7 +27,10 @@ from tests.judges import library_ids, read_with_tensorflow, text_ids
 from tests.outputs import digests
 from transforms import (
     BatchTexts,
+    CleanArticles,
+    CleanPolicy,
     CutSentences,
+    DropBlocked,
     GroupArticles,
     HoldOut,
     InputOptions,
@@ -258,3 +261,12 @@ def test_serialize_examples_reports_rejects_and_fails_on_too_many(tokenizer, tmp
         run()
     with pytest.warns(corpusmill.CorpusmillWarning, match="1 of 4 articles"):
         run(max_rejected=0.5)
+
+
+def test_a_blocked_word_is_found_after_the_cleaning_that_rewrote_it(source, tmp_path):
+    with new_pipeline() as p:
+        articles = (
+            p | source("去賭場玩", "去茶園玩") | CleanArticles(CleanPolicy(script="simplified"))
+        )
+        kept = articles | DropBlocked(write(tmp_path / "words.txt", "賭場"))
+        assert_that(kept | beam.FlatMap(texts_of), equal_to(["去茶园玩"]))

@@ -14,7 +14,7 @@ from corpusmill.articles import Articles
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError
 from corpusmill.reading.batches import Article, text_in
-from corpusmill.reading.fields import FieldError, Item, Pick, listing, same_name
+from corpusmill.reading.fields import FieldError, Item, NoFieldError, Pick, listing, same_name
 from corpusmill.reading.formats.json_text import decode_texts
 from corpusmill.reading.source import Source
 from corpusmill.settings import MB
@@ -53,7 +53,9 @@ class Wanted(NamedTuple):
 
 
 def _no_column(path: str, field: str, names: Sequence[str]) -> InputError:
-    return InputError(f'{path}: no column "{field}" (found: {listing(names)}). Pass --text_field.')
+    return NoFieldError(
+        f'{path}: no column "{field}" (found: {listing(names)}). Pass --text_field.'
+    )
 
 
 @contextmanager
@@ -170,6 +172,8 @@ def _with_floats_as_written(batch: Any) -> Any:
     def changed(field: Any, kind: Any) -> Any:
         if types.is_struct(field.type):
             return field.with_type(pyarrow.struct(changed(each, kind) for each in field.type))
+        if types.is_list(field.type):
+            return field.with_type(pyarrow.list_(changed(field.type.value_field, kind)))
         return field.with_type(kind) if types.is_float32(field.type) else field
 
     fields = batch.schema

@@ -17,6 +17,7 @@ from corpusmill.reading.fields import FieldError, Item, Pick
 from corpusmill.reading.formats.json_array import split_values
 from corpusmill.reading.formats.json_rows import rows_field_advice
 from corpusmill.reading.formats.json_text import plain_texts
+from corpusmill.reading.formats.text_shapes import SOGOU
 from corpusmill.reading.lines import clean_line, whole_lines
 from corpusmill.reading.source import CUT_SHORT, Source
 
@@ -129,6 +130,7 @@ def parse_item(source: Source, number: int, data: bytes, pick: Pick[Item]) -> It
         return source.undecodable(number, data)
     except json.JSONDecodeError as error:
         advice = "Pass --format wikiextractor." if data.startswith(b"<doc ") else _advice(data)
+        advice = "Pass --format sogou." if SOGOU.match(source.head) else advice
         if source.ends_in_line(number) and _is_unfinished(error):
             return source.reject(number, "not_json", CUT_SHORT, data)
         problem = f"{error.msg.removesuffix(' at')} at column {error.colno}"

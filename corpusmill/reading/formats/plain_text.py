@@ -1,18 +1,12 @@
 """Plain text: an article is a line, a paragraph between blank lines, or the whole file."""
 
-import re
 from collections.abc import Iterator
 
 from corpusmill.batch import Reject
-from corpusmill.errors import InputError
 from corpusmill.reading.batches import Article
+from corpusmill.reading.formats.text_shapes import refuse_markup, refuse_table
 from corpusmill.reading.lines import BoundedBuffer
 from corpusmill.reading.source import TOO_LONG, Source
-
-_OTHER_FORMATS = {
-    "jsonl": re.compile(rb'(\xef\xbb\xbf)?\s*+(\[\s*+)?\{\s*+"[^"\n]*+"\s*+:'),
-    "wikiextractor": re.compile(rb"(\xef\xbb\xbf)?\s*+<doc id="),
-}
 
 
 class ArticleOfLines:
@@ -42,19 +36,11 @@ class ArticleOfLines:
         return self._source.decode(self.first_line, data and data.strip(b"\n"))
 
 
-def refuse_markup(source: Source) -> None:
-    if source.options.format is None and source.part.start == 0:
-        for name, signature in _OTHER_FORMATS.items():
-            if signature.match(source.head):
-                raise InputError(
-                    f"{source.path}: named as plain text, but it looks like {name}. Pass "
-                    f"--format {name}, or --format text to train on the markup."
-                )
-
-
 def read_plain_text(source: Source) -> Iterator[Article | Reject]:
     refuse_markup(source)
     unit = source.options.text_unit
+    if unit == "line":
+        refuse_table(source)
     article = ArticleOfLines(source)
     for number, line in source.text_lines():
         blank = isinstance(line, str) and (not line or line.isspace())

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from corpusmill.errors import InputError
-from corpusmill.reading.fields import listing, same_name
+from corpusmill.reading.fields import NoFieldError, listing, same_name
 from corpusmill.reading.formats.table_rows import cells_of
 from corpusmill.reading.source import Source
 
@@ -66,7 +66,7 @@ def no_header(source: Source, lines: Lines, fields: Sequence[str]) -> InputError
     for line in lines.values():
         if len(widest) < 2:  # a title has one cell, so the first line with more is the best guess
             widest = [name for name in _readings(source, line)[0][0] if name] or widest
-    return InputError(
+    return NoFieldError(
         f'{source.path}: no header with "{",".join(fields)}" (found: {listing(widest)}). Pass '
         f"--text_field with the column's name, or {_NAME_THE_COLUMNS}."
         + (" If those ran together, pass --delimiter." if len(widest) == 1 else "")

@@ -1,11 +1,15 @@
 """WikiExtractor's `<doc>` output. Its titles are not escaped, so no XML parser can read it."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from corpusmill.batch import Reject
+from corpusmill.errors import InputError
 from corpusmill.reading.batches import Article
 from corpusmill.reading.formats.plain_text import ArticleOfLines
+from corpusmill.reading.formats.text_shapes import SOGOU
 from corpusmill.reading.source import Source
 
 _ATTRIBUTE = re.compile(r' (id|revid|url|title)="(.{0,2000}?)"(?= [a-z]+="|>$)')
@@ -13,7 +17,24 @@ _UNCLOSED = "unclosed_doc", "a <doc> without its </doc>. Is the file cut short?"
 _OUTSIDE = "outside_doc", "text outside a <doc>. Check --format."
 
 
+class Doc(NamedTuple):
+    line: int
+    opening: bytes
+    text: str
+
+
 def read_wikiextractor(source: Source) -> Iterator[Article | Reject]:
+    if SOGOU.match(source.head.removeprefix(BOM_UTF8)):
+        raise InputError(f"{source.path}: these are Sogou's records. Pass --format sogou.")
+    for doc in read_docs(source):
+        if isinstance(doc, Reject):
+            yield doc
+        else:
+            wanted = doc.opening.decode(errors="replace") if source.other_fields else ""
+            yield source.article(doc.line, doc.text, dict(_ATTRIBUTE.findall(wanted)))
+
+
+def read_docs(source: Source) -> Iterator[Doc | Reject]:
     article: ArticleOfLines | None = None
     opened_at, opening = 0, b""
     for number, data in source.lines():
@@ -23,8 +44,8 @@ def read_wikiextractor(source: Source) -> Iterator[Article | Reject]:
                 yield source.reject(opened_at, *_UNCLOSED)
             article, opened_at, opening = ArticleOfLines(source), number, tag
         elif article and tag == b"</doc>":
-            wanted = opening.decode(errors="replace") if source.other_fields else ""
-            yield source.article(opened_at, article.finish(), dict(_ATTRIBUTE.findall(wanted)))
+            text = article.finish()
+            yield text if isinstance(text, Reject) else Doc(opened_at, opening, text)
             article = None
         elif article:
             yield from article.add(number, source.decode(number, data))

@@ -27,7 +27,7 @@ def pair_pickles(files: Sequence[InputFile]) -> tuple[list[InputFile], dict[str,
     """The files to read, and for each pickle of texts, the pickle of its labels.
 
     >>> pair_pickles([InputFile(name, 1, "") for name in ("/val_x.pkl", "/val_y.pkl")])[1]
-    {'/val_x.pkl': InputFile(path='/val_y.pkl', size=1, revision='', in_folder=False)}
+    {'/val_x.pkl': InputFile(path='/val_y.pkl', size=1, revision='', depth=0)}
     """
     pickles = {file.path.lower(): file for file in files if is_pickle(file.path)}
     labels = {}

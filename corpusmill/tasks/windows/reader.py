@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from corpusmill.batch import Reject
 from corpusmill.reading.batches import Row
-from corpusmill.reading.formats.plain_text import refuse_markup
+from corpusmill.reading.formats.text_shapes import refuse_markup
 from corpusmill.reading.readers import Reader, read_articles
 from corpusmill.reading.source import Source
 

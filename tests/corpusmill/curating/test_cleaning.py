@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from corpusmill.articles import Articles
 from corpusmill.batch import Batch
-from corpusmill.curating.cleaner import Cleaner
+from corpusmill.curating.cleaner import Cleaner, Folding
 from corpusmill.curating.filters import repeated_shares
 from corpusmill.curating.normalizing import Normalizer, carries_meaning
 from corpusmill.settings import CleanPolicy
@@ -20,7 +20,8 @@ SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]"]
 
 
 def cleaned(texts, tokenizer=None, **policy):
-    return Cleaner(CleanPolicy(**policy), tokenizer)(Batch(Articles.from_texts(texts)))
+    batch = Cleaner(CleanPolicy(**policy))(Batch(Articles.from_texts(texts)))
+    return Folding(tokenizer, policy.get("script"))(batch) if tokenizer else batch
 
 
 @given(mixed_texts)
@@ -67,6 +68,19 @@ def test_no_character_but_a_digit_is_normalized_to_one():
     for text, result in zip(texts, NORMALIZE(Articles.from_texts(texts)).texts(), strict=True):
         if re.search("[0-9]", result):
             assert result == str(unicodedata.decimal(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("涨３．５％，１４：３０：０５见。", "涨3.5%，14:30:05见。"),
+        ("ｈｔｔｐ：／／ａ．ｃｎ／？ｑ＝１，ｍｅ＠ａ．ｃｎ．", "http://a.cn/?q=1，me@a.cn．"),
+        ("１，２００，０００元，２０１９，２０２０年", "1,200,000元，2019，2020年"),
+        ("答案：Ａ．他说：3．", "答案：A．他说：3．"),
+    ],
+)
+def test_the_marks_inside_a_full_width_number_or_address_become_narrow_with_it(text, expected):
+    assert NORMALIZE(Articles.from_texts([text])).texts() == [expected]
 
 
 def test_folding_changes_no_number_or_formula_either():

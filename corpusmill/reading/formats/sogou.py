@@ -1,0 +1,32 @@
+"""Sogou Labs' news. A `<doc>` has a line for each field. Nothing is escaped, so it is no XML."""
+
+import re
+from collections.abc import Iterator
+
+from corpusmill.batch import Reject
+from corpusmill.reading.batches import Article
+from corpusmill.reading.fields import FieldError
+from corpusmill.reading.formats.wikiextractor import read_docs
+from corpusmill.reading.source import Source
+
+_FIELD = re.compile(r"^[ \t]*<(url|docno|contenttitle|content)>", re.MULTILINE)
+_PARAGRAPH_END = "\ue40c"  # a private character, which stands for a line break in these files
+
+
+def read_sogou(source: Source) -> Iterator[Article | Reject]:
+    """`text` is the title and the content."""
+    for doc in read_docs(source):
+        if isinstance(doc, Reject):
+            yield doc
+            continue
+        _, *parts = _FIELD.split(doc.text.replace(_PARAGRAPH_END, "\n"))
+        row = {
+            name: value.strip().removesuffix(f"</{name}>").strip()
+            for name, value in zip(parts[::2], parts[1::2], strict=True)
+        }
+        if "content" in row:
+            row["text"] = "\n".join(filter(None, [row.get("contenttitle"), row["content"]]))
+        try:
+            yield source.pick_article(doc.line, row)
+        except FieldError as error:
+            yield source.reject(doc.line, error.reason, str(error), doc.text)
