@@ -12,7 +12,8 @@ import sys
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
+from pathlib import Path
+from typing import Any, TextIO
 
 from corpusmill import errors
 from corpusmill.errors import CorpusmillError, CorpusmillWarning, UsageError
@@ -29,7 +30,7 @@ def build(task: str, **flags: object) -> Dataset | Any:
     None leaves a flag at its default. With `dry_run=True`, nothing is built and None is returned.
     """
     plain = {name: _plain(name, value) for name, value in flags.items()}
-    request = {"task": str(task), "flags": plain, "is_watched": sys.stderr.isatty()}
+    request = {"task": str(task), "flags": plain, "is_watched": _is_watched()}
     with subprocess.Popen(
         [sys.executable, "-P", "-m", "pipeline.from_python"],
         stdin=subprocess.PIPE,
@@ -75,13 +76,31 @@ def _environment() -> dict[str, str]:
     return os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
 
 
+def _is_watched() -> bool:
+    return bool(sys.stderr) and not getattr(sys.stderr, "closed", False) and sys.stderr.isatty()
+
+
+def _show(text: str, stream: TextIO | None) -> None:
+    """The build goes on though nobody reads, as after `| head`."""
+    if stream is None or getattr(stream, "closed", False):
+        return
+    try:
+        print(text, end="", file=stream, flush=True)
+    except UnicodeEncodeError:
+        _show(text.encode("ascii", "backslashreplace").decode(), stream)
+    except BrokenPipeError:
+        # The text is still in the stream's buffer, and would fail again when Python exits.
+        with suppress(OSError), Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+
+
 def _relay(events: Iterable[bytes]) -> bool:
     """Prints, warns and raises as the child asks. Returns whether it got to the end."""
     for kind, text in map(json.loads, events):
         if kind == "done":
             return True
         if kind in ("stdout", "stderr"):
-            print(text, end="", file=getattr(sys, kind), flush=True)
+            _show(text, getattr(sys, kind))
         elif kind == "warning":
             warnings.warn(text, CorpusmillWarning, stacklevel=3)
         else:

@@ -4,6 +4,7 @@ python examples/own_pipeline.py INPUT.jsonl VOCAB DIR
 """
 
 import json
+import signal
 import sys
 
 import apache_beam as beam
@@ -42,6 +43,7 @@ def main(source: str, vocab: str, output: str) -> None:
             | WriteExamples(output)
         )
     data = corpusmill.open(output)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # so that `| head` ends it with no traceback
     print(f"{data.manifest['counts']['articles_used']} articles, {data.num_records()} records")
 
 

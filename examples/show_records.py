@@ -4,6 +4,7 @@ python examples/show_records.py DIR
 """
 
 import os
+import signal
 import sys
 
 from tokenizers import Tokenizer
@@ -27,6 +28,7 @@ def main(folder: str) -> None:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # so that `| head` ends it with no traceback
     if len(sys.argv) != 2:
         sys.exit(__doc__)
     main(sys.argv[1])

@@ -1,6 +1,7 @@
 """Train a tiny BertForMaskedLM on a roberta dataset that has a validation split."""
 
 import argparse
+import signal
 from collections.abc import Iterable
 from itertools import islice
 
@@ -69,4 +70,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # so that `| head` ends it with no traceback
     main()

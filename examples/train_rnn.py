@@ -3,6 +3,7 @@
 import argparse
 import math
 import os
+import signal
 
 import torch
 from torch import nn
@@ -71,4 +72,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # so that `| head` ends it with no traceback
     main()

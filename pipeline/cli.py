@@ -15,7 +15,7 @@ from etils import epy
 from corpusmill.errors import CorpusmillError, printable
 from corpusmill.kernel import when_compiling
 from corpusmill.settings import ExportOptions
-from corpusmill.storage import location, scheme_of
+from corpusmill.storage import location, reason, scheme_of
 from pipeline.arguments import job_from, options_from, parse_arguments
 from pipeline.options import InspectOptions, RecipeOptions, ReportOptions
 from pipeline.process import configure_process
@@ -27,29 +27,51 @@ with epy.lazy_imports():  # each command imports only what it needs
 
 COMPILING = "Compiling kernels for this machine. That takes up to a minute, and later runs skip it."
 
+_STDOUT, _STDERR = 1, 2
+
 
 class _Output(io.FileIO):
     """If its reader leaves, as `| head` does, the work and its exit status stay the same."""
 
     def write(self, data: Any) -> int:
-        with suppress(BrokenPipeError):
+        with suppress(ConnectionError):  # a broken pipe, or a socket's like
             return super().write(data)
         return len(data)
 
 
-def _lenient(stream: TextIO) -> TextIO:
+def fill_closed_descriptors() -> None:
+    """Otherwise a file that we open would take a standard stream's number, and get its text."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= _STDERR:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+
+
+def _lenient(stream: TextIO | None, descriptor: int) -> TextIO:
     """It also escapes what the terminal cannot show: labels and records are seldom ASCII."""
-    if not stream or stream not in (sys.__stdout__, sys.__stderr__):  # closed, or a caller's own
+    if stream and stream not in (sys.__stdout__, sys.__stderr__):  # a caller's own
         return stream
-    output = io.BufferedWriter(_Output(stream.fileno(), "w", closefd=False))
-    return io.TextIOWrapper(output, stream.encoding, "backslashreplace", line_buffering=True)
+    output = io.BufferedWriter(_Output(descriptor, "w", closefd=False))
+    encoding = stream.encoding if stream else "utf-8"
+    return io.TextIOWrapper(output, encoding, "backslashreplace", line_buffering=True)
 
 
 def main() -> NoReturn:
-    sys.stdout, sys.stderr = _lenient(sys.stdout), _lenient(sys.stderr)
-    status = run(sys.argv[1:])
-    with suppress(OSError):
+    fill_closed_descriptors()
+    sys.stdout, sys.stderr = _lenient(sys.stdout, _STDOUT), _lenient(sys.stderr, _STDERR)
+    try:
+        status = run(sys.argv[1:])
+    except SystemExit as request:  # argparse's, or that of a user's --function
+        status = request.code if isinstance(request.code, int) else int(request.code is not None)
+        if isinstance(request.code, str):
+            _say(f"error: {request.code}")
+    except KeyboardInterrupt:  # a second one, while the first was being told
+        status = 1
+    try:
         sys.stdout.flush()
+    except OSError as error:
+        if not status:
+            _say(f"error: standard output: {reason(error)}. Send it elsewhere.")
+        status = status or 1
     # After a failure, Beam's threads wait for ever on workers that are gone.
     os._exit(status)
 
@@ -103,4 +125,9 @@ def _dispatch(argv: Sequence[str], *, verbose: bool) -> None:
 
 
 def _say(message: str) -> None:
-    print(f"corpusmill: {printable(message)}", file=sys.stderr, flush=True)
+    with suppress(OSError):  # there is nowhere else to say it
+        print(f"corpusmill: {printable(message)}", file=sys.stderr, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -100,6 +100,7 @@ def _stop_with_the_caller() -> None:
 
 
 def main() -> NoReturn:
+    cli.fill_closed_descriptors()
     request, caller = json.loads(sys.stdin.buffer.readline()), _Caller()
     sys.stdout = _Stream(caller, "stdout", is_watched=False)
     sys.stderr = _Stream(caller, "stderr", is_watched=request["is_watched"])

@@ -4,7 +4,10 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 import corpusmill
+from tests.corpora import SAMPLE
 
 
 def status_when_nobody_reads(*arguments):
@@ -28,3 +31,29 @@ def test_the_exit_status_is_the_same_though_the_output_is_not_read(build, comman
     assert status_when_nobody_reads("inspect", folder / "missing") == 2
     next(folder.glob("*.tfrecord")).unlink()
     assert status_when_nobody_reads("verify", folder) == command("verify", folder).status != 0
+
+
+def in_shell(redirection, *arguments, code="from pipeline.cli import main; main()"):
+    command = ["bash", "-c", f'"$@" {redirection}', "-", sys.executable, "-c", code]
+    done = subprocess.run([*command, *map(str, arguments)], capture_output=True, text=True)
+    return done.returncode, done.stderr
+
+
+def test_a_closed_or_full_stream_gives_no_traceback(data):
+    folder = data("gpt").path
+    assert in_shell(">&-", "--help") == (0, "")
+    assert in_shell(">&- 2>&- <&-", "verify", folder) == (0, "")
+    assert in_shell("2>&-", "verify", folder / "missing") == (2, "")
+    if sys.platform == "linux":
+        status, stderr = in_shell(">/dev/full", "--help")
+        assert (status, len(stderr.splitlines())) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    "redirection", ["| true; exit $PIPESTATUS", pytest.param(">&- 2>&-", marks=pytest.mark.slow)]
+)
+def test_a_script_builds_though_nobody_reads(tmp_path, vocab, redirection):
+    code = "import corpusmill, sys; _, a, b, c = sys.argv; "
+    code += "corpusmill.build('gpt', input=a, vocab=b, output=c)"
+    assert in_shell(redirection, SAMPLE, vocab, tmp_path / "out", code=code) == (0, "")
+    assert corpusmill.open(tmp_path / "out").num_records()
