@@ -1,7 +1,8 @@
 """Reading only the head of a slice, and knowing for how many of its stored bytes that stands."""
 
 import io
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO, cast
 
 from corpusmill.articles import Articles
@@ -12,17 +13,19 @@ from corpusmill.reading.file_types import COLUMNAR, compression_of
 from corpusmill.reading.readers import Reader, columnar_format
 from corpusmill.reading.source import Source, open_source
 
-_SIP_BYTES = 4096
-_OVERRUN = 8  # times the limit, in search of a line's end
+_LEAST_SIP_BYTES, _SIPS = 16, 256
+_OVERRUN_BYTES = 16 << 20  # in search of a line's end
+_UNEVEN = 2  # times as dense in one half of a head as in the other
 
 
 class HeadReader:
-    """Stands in for a reader, and stops each slice after about `limit` bytes of text."""
+    """Stands in for a reader, and stops a slice once `is_enough` holds of the bytes of its text."""
 
-    def __init__(self, reader: Reader, limit: int) -> None:
-        self._reader, self._limit = reader, limit
-        self.stored_bytes: float | None = None  # that it has read, if it could count them
+    def __init__(self, reader: Reader, is_enough: Callable[[int], bool]) -> None:
+        self._reader, self._is_enough = reader, is_enough
+        self.stored_bytes: float | None = None  # that it stands for, if it could count them
         self.stopped_short = False
+        self.is_uneven = False  # so the rest of the slice may well be unlike the head
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._reader, name)
@@ -40,16 +43,19 @@ class HeadReader:
 
     def _first_rows(self, source: Source) -> Iterator[Any]:
         rows = characters = 0
+        marks = [(0, 0)]
         for item in self._reader.read_in_bulk(source):
-            if characters > self._limit // 2:
+            if self._is_enough(2 * characters):
                 with open_source(source.part, source.options) as again:
-                    share = rows / columnar_format(again).count_rows(again)
+                    share = self._share(marks, characters, columnar_format(again).count_rows(again))
                 self.stored_bytes = share * (source.part.end - source.part.start)
                 self.stopped_short = True
                 return
             are_many = isinstance(item, Articles)
             rows += len(item) if are_many else 1
             characters += len(item.codes) if are_many else len(text_in(item))
+            if rows > marks[-1][1] * (1 + 1 / _SIPS):
+                marks.append((characters, rows))
             yield item
 
     def _first_chunks(self, source: Source, chunks: Iterator[bytes]) -> Iterator[bytes]:
@@ -57,21 +63,49 @@ class HeadReader:
         if compression := compression_of(source.path):
             sipping = cast(BinaryIO, _Sipping(source.raw))
             chunks = decompressed_chunks(sipping, source.path, compression)
-        given = position = 0
-        stored_per_byte = 1.0
+        is_text = self._reader.format_of(source.path) == "text"  # which may be cut anywhere
+        overrun = _OVERRUN_BYTES if is_text else source.options.max_article_bytes
+        given = position = beyond = 0
+        marks = [(0, 0)]
         for chunk in chunks:
             if compression and source.raw.tell() > position:
                 # Only now is it certain that all of the bytes before have been unpacked.
-                stored_per_byte, position = position / max(given, 1), source.raw.tell()
-            if given > self._limit and (b"\n" in chunk or given > _OVERRUN * self._limit):
-                last = chunk[: chunk.find(b"\n") + 1]
-                stored_per_byte = stored_per_byte or position / given
-                self.stored_bytes, self.stopped_short = (given + len(last)) * stored_per_byte, True
+                marks += [(given, position)] if given else []
+                position = source.raw.tell()
+            beyond += len(chunk) if beyond or self._is_enough(given) else 0
+            if beyond and (b"\n" in chunk or beyond > overrun):
+                last = chunk[: chunk.find(b"\n") + 1] or chunk
+                self.stored_bytes = given = given + len(last)
+                self.stopped_short, size = True, source.part.file.size
+                if compression:
+                    # With no mark, it is still in a block of bzip2's, which is read all at once.
+                    self.is_uneven = not marks[1:] and position == size
+                    marks += [] if marks[1:] else [(given, position)]
+                    self.stored_bytes = size * self._share(marks, given, size)
                 yield last
                 return
             given += len(chunk)
             yield chunk
         self.stored_bytes = None if compression else given
+
+    def _share(self, marks: list[tuple[int, int]], given: int, end: int) -> float:
+        """The head's share of the slice's text. A mark is some text, and the place where it ends.
+
+        The rest is taken to go on as the head ends: a file that repeats itself compresses far
+        worse at its start. Here 200 of the head's 210 came from its last 10 places, of 110:
+
+        >>> head = HeadReader(None, bool)
+        >>> head._share([(0, 0), (10, 100), (210, 110)], 210, end=152), head.is_uneven
+        (0.2, True)
+        """
+        text, place = marks[-1]
+        half_text, half_place = marks[min(bisect_right(marks, (text // 2,)), len(marks) - 1) - 1]
+        pace, overall = (text - half_text) / (place - half_place), text / place
+        if not overall / _UNEVEN < pace < overall * _UNEVEN:
+            self.is_uneven = True
+        else:
+            pace = overall
+        return given / max(text + pace * (end - place), given, 1) or 1
 
 
 class _Sipping(io.RawIOBase):
@@ -84,6 +118,7 @@ class _Sipping(io.RawIOBase):
         return self._file.seek(offset, whence)
 
     def readinto(self, buffer: Any) -> int:
-        data = self._file.read(min(len(buffer), _SIP_BYTES))
+        sip = max(self._file.tell() // _SIPS, _LEAST_SIP_BYTES)
+        data = self._file.read(min(len(buffer), sip))
         buffer[: len(data)] = data
         return len(data)

@@ -15,10 +15,12 @@ from pipeline.options import Build
 from pipeline.runners.local.runner import LocalRunner
 from pipeline.summary import counted, print_rows
 
-# For all the builds together. Each gets a part by its size.
+# For all the builds together. Each gets a part of the bytes by its size.
 _SAMPLE_BYTES, _LEAST_SAMPLE_BYTES = 64 * MB, 2 * MB
 _SECONDS, _LEAST_SECONDS = 5, 0.3
 _START_UP_SECONDS = 3  # of Beam, the workers and their kernels, beyond what the checks took
+_ROUGH_ERROR = 0.1
+_FEW_ARTICLES = 30
 
 
 def print_dry_run(builds: Sequence[Build], checking_seconds: float) -> list[Size]:
@@ -28,7 +30,7 @@ def print_dry_run(builds: Sequence[Build], checking_seconds: float) -> list[Size
     for build in builds:
         job, plan, share = build.job, build.plan, build.plan.size / total
         budget = max(int(share * _SAMPLE_BYTES), _LEAST_SAMPLE_BYTES)
-        found = estimate(build, budget, max(share * _SECONDS, _LEAST_SECONDS))
+        found = estimate(build, budget, max(_SECONDS / len(builds), _LEAST_SECONDS))
         sizes.append(found.size)
         disk_bytes += found.disk_bytes
         extra_bytes = max(extra_bytes, found.extra_bytes)
@@ -41,6 +43,7 @@ def print_dry_run(builds: Sequence[Build], checking_seconds: float) -> list[Size
             rows.append(("time", f"about {_duration(seconds)} here, with --workers {workers}"))
         print_rows([*rows, *(("unknown", each) for each in _unknowns(build, found))])
         _warn_of_rejects(build, found)
+        _warn_of_small_sample(build, found)
     needed = disk_bytes + extra_bytes
     if builds[1:]:
         print(f"In all: about {size_text(needed)} of disk, and {_duration(seconds)} here.")
@@ -77,6 +80,8 @@ def _unknowns(build: Build, found: Estimate) -> Iterator[str]:
         yield "where --max_tokens would cut. The figures are for all the text."
     if found.sample.has_heads:
         yield "whether the long files that cannot be cut go on as they begin."
+    if unseen := found.sample.unseen_files:
+        yield f"whether any of {counted(unseen, 'file')} is packed far more tightly than the rest."
     if found.counted_vocabulary and not found.sample.is_whole:
         yield "the vocabulary that would be counted. The figures are for that of the sample."
 
@@ -90,6 +95,24 @@ def _warn_of_rejects(build: Build, found: Estimate) -> None:
             f"{share:.1%} of the sample was rejected, which is over --max_rejected ({limit:g}), so "
             f"the build would fail at its end.{example}"
         )
+
+
+def _warn_of_small_sample(build: Build, found: Estimate) -> None:
+    kept, output = found.articles_kept, build.job.output
+    if found.sample.is_whole:
+        if not kept:
+            warn(f"{output}: no text is left, so the build would fail. Check the filters.")
+        return
+    if kept < _FEW_ARTICLES:
+        why = f"only {kept} of its {build.plan.reader.noun} would be used"
+    elif found.error > _ROUGH_ERROR:
+        why = "the parts of the input that it read are too unlike each other"
+    else:
+        return
+    warn(
+        f"{output}: the sample is too small, since {why}. The figures may be many times off, and "
+        "only the build will tell."
+    )
 
 
 def _warn_of_small_disk(output: Location, needed: float) -> None:

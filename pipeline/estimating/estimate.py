@@ -1,5 +1,6 @@
 """Running a build's steps on a sample, in this process, and scaling up what they give."""
 
+import math
 import random
 import tempfile
 import time
@@ -34,6 +35,8 @@ class Estimate:
     extra_bytes: float  # that it needs only while it runs
     work_seconds: float  # on one core
     counted_vocabulary: bool
+    error: float  # the standard error of the records, as a share of them
+    articles_kept: int  # in the sample
 
     @property
     def size(self) -> Size:
@@ -74,6 +77,8 @@ def estimate(build: Build, budget: int, seconds: float) -> Estimate:
         extra_bytes=signatures + (2 * plain if job.writing.shuffle == "global" else 0),
         work_seconds=sum(sample.reading_seconds + each.seconds for each in readings),
         counted_vocabulary=counted_vocabulary,
+        error=math.hypot(totals.error(scale), sample.text_error / (sample.text or 1)),
+        articles_kept=totals.articles_kept,
     )
 
 
@@ -83,7 +88,9 @@ class _Reading:
     def __init__(self, sample: Sample, seconds: float, limit: int | None = None) -> None:
         self.sample, self._allowed, self._batches = sample, seconds, [*sample.batches]
         if not sample.is_whole:
-            random.Random(0).shuffle(self._batches)
+            # In a random order, but those that stand for more tend to come before time is up.
+            rng = random.Random(0)
+            self._batches.sort(key=lambda each: rng.expovariate(1) / (_text_in([each]) or 1))
         self._limit = limit or len(self._batches)
         self._timings: list[float] = []
 
@@ -147,11 +154,23 @@ class _Totals:
         self.counts: dict[str, float] = defaultdict(float)
         self.records: dict[str, float] = defaultdict(float)
         self.values = self.weighted_values = 0.0  # in the records, as a measure of their size
-        self.vocabulary_bytes = 0
+        self.vocabulary_bytes = self.articles_kept = 0
+        self.yields: list[tuple[float, float, float]] = []  # a batch's weight, text and values
+
+    def error(self, scale: float) -> float:
+        """From how much the batches differ in what their text gives."""
+        text = sum(weight * text for weight, text, _ in self.yields)
+        usual = self.weighted_values / (text or 1)
+        variance = sum(
+            max(1 - 1 / (scale * weight), 0) * (weight * (values - usual * text)) ** 2
+            for weight, text, values in self.yields
+        )
+        return math.sqrt(variance) / (self.weighted_values or 1)
 
     def add(self, batch: Batch[Table], weight: float) -> None:
         table, counts = batch.data, Counter(batch.ledger.counts)
         counts["articles_dropped"] = sum(each["articles"] for each in batch.ledger.dropped.values())
+        self.articles_kept += counts["articles_used"] - counts["articles_dropped"]
         for name, count in counts.items():
             self.counts[name] += weight * count
         self.records[batch.split] += weight * len(table)
@@ -165,7 +184,9 @@ class _Totals:
 def _second_reading(reading: _Reading, steps: Sequence[Transform], writer: WriteUnits) -> _Totals:
     totals = _Totals()
     for batch, weight in reading:
+        before = totals.values
         for each in through(before_copies_are_known(steps), [batch]):
             totals.add(each.holding(as_table(each.data)), weight)
             [*writer._process(each)]
+        totals.yields.append((weight, _text_in([Weighted(batch, 1)]), totals.values - before))
     return totals

@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import json
+import lzma
 import math
 import random
 import re
@@ -130,18 +131,20 @@ FORMS = {
 
 
 @pytest.mark.parametrize("suffix", FORMS)
-def test_a_sample_stands_for_the_whole_in_every_format(tmp_path, small_samples, suffix):
+@pytest.mark.parametrize("seconds", [0, math.inf])
+def test_a_sample_stands_for_the_whole_in_every_format(tmp_path, small_samples, suffix, seconds):
     rng, letters = random.Random(0), [*filter(str.isalpha, SAMPLE_TEXT)]
     texts = ["".join(rng.choices(letters, k=rng.randint(1, 600))) for _ in range(4000)]
     path = write(tmp_path / f"a.{suffix}", FORMS[suffix](texts))
     plan = plan_input([str(path)], ArticleReader(InputOptions()))
-    sample = sampling.sample_input(plan, 500_000, math.inf)
+    sample = sampling.sample_input(plan, 500_000, seconds)
     counts = Counter()
     for batch, weight in sample.batches:
         counts.update(estimated=weight * batch.ledger.counts["characters"], read=len(batch.data))
     assert counts["estimated"] == pytest.approx(sum(map(len, texts)), rel=0.05)
     assert counts["read"] <= 2000
-    assert sample.has_heads == (suffix not in ("jsonl", "arrow"))
+    is_read_through = seconds and suffix.startswith(("jsonl.", "parquet"))
+    assert sample.has_heads == (suffix not in ("jsonl", "arrow") and not is_read_through)
 
 
 def test_it_warns_when_the_disk_cannot_hold_the_dataset_and_its_shuffle(build, monkeypatch):
@@ -160,3 +163,75 @@ def test_it_warns_of_rejects_that_would_fail_the_build(build, tmp_path):
     source = write(tmp_path / "a.jsonl", json_lines(made_up_articles(19)) + "{\n")
     assert "5.0% of the sample was rejected" in build("gpt", "--dry_run", input=source).stderr
     assert build("gpt", "--dry_run", "--max_rejected", 0.1, input=source).stderr == ""
+
+
+def estimated_characters(paths, seconds):
+    sample = sampling.sample_input(
+        plan_input([*map(str, paths)], ArticleReader(InputOptions())), 500_000, seconds
+    )
+    held = [(weight, batch.ledger.counts["characters"]) for batch, weight in sample.batches]
+    assert sum(count for _, count in held) < 6e6
+    return sum(weight * count for weight, count in held)
+
+
+def random_texts(count, seed=0):
+    rng, letters = random.Random(seed), [*filter(str.isalpha, SAMPLE_TEXT)]
+    return ["".join(rng.choices(letters, k=300)) for _ in range(count)]
+
+
+PACKED = {name: FORMS[name] for name in ("jsonl.gz", "jsonl.zst", "parquet")} | {
+    "jsonl.xz": lambda texts: lzma.compress(json_lines(texts).encode(), preset=0),
+}
+REPEATED = ["night market " * 100] * 16_000  # 21 million characters, in a few kilobytes
+
+
+@pytest.mark.parametrize("suffix", PACKED)
+def test_a_file_that_packs_far_better_after_its_head_is_read_on(tmp_path, small_samples, suffix):
+    texts = random_texts(2000) + REPEATED
+    path = write(tmp_path / f"a.{suffix}", PACKED[suffix](texts))
+    assert estimated_characters([path], math.inf) == pytest.approx(sum(map(len, texts)), rel=0.01)
+
+
+@pytest.mark.parametrize("suffix", PACKED)
+def test_a_tiny_file_that_holds_most_of_the_text_is_not_missed(tmp_path, small_samples, suffix):
+    texts = random_texts(200)
+    ordinary = PACKED[suffix](texts)
+    for number in range(40):
+        write(tmp_path / f"{number}.{suffix}", ordinary)
+    write(tmp_path / f"20a.{suffix}", PACKED[suffix](REPEATED))
+    due = sum(map(len, 40 * texts + REPEATED))
+    assert estimated_characters([tmp_path], math.inf) == pytest.approx(due, rel=0.05)
+
+
+@pytest.mark.parametrize("suffix", ["jsonl.gz", "jsonl.xz", "parquet"])
+def test_the_head_of_a_tightly_packed_file_tells_its_size(
+    tmp_path, small_samples, monkeypatch, suffix
+):
+    monkeypatch.setattr(sampling, "_LEAST_HEAD_BYTES", 2_500_000)
+    monkeypatch.setattr(sampling, "_whole", lambda *_: None)
+    path = write(tmp_path / f"a.{suffix}", PACKED[suffix](REPEATED))
+    assert estimated_characters([path], 0) == pytest.approx(sum(map(len, REPEATED)), rel=0.5)
+
+
+def test_a_giant_article_is_counted_and_not_cut(tmp_path, small_samples):
+    texts = ["night market " * 1_500_000, "short"]
+    plan = plan_input(
+        [str(write(tmp_path / "a.jsonl", json_lines(texts)))], ArticleReader(InputOptions())
+    )
+    sample = sampling.sample_input(plan, 500_000, math.inf)
+    found = sum(weight * batch.ledger.counts["characters"] for batch, weight in sample.batches)
+    assert found == pytest.approx(len(texts[0]), rel=0.05)
+
+
+def test_it_says_when_the_sample_is_too_small(build, tmp_path, small_samples, monkeypatch):
+    texts = random_texts(4000)
+    source = write(tmp_path / "a.jsonl", json_lines([*texts, "长" * 400]))
+    assert build("gpt", "--dry_run", input=source).stderr == ""
+    few = build("gpt", "--dry_run", "--min_chars", 400, input=source).stderr
+    assert re.search("the sample is too small, since only [01] of its articles", few)
+    assert "no text is left" in build("gpt", "--dry_run", "--min_chars", 10**6).stderr
+
+    monkeypatch.setattr(dry_run, "_SECONDS", 0)
+    monkeypatch.setattr(dry_run, "_LEAST_SECONDS", 0)
+    uneven = write(tmp_path / "a.jsonl.gz", PACKED["jsonl.gz"](texts[:150] + REPEATED + texts))
+    assert "too unlike each other" in build("gpt", "--dry_run", input=uneven).stderr
