@@ -46,9 +46,8 @@ def list_input(
 ) -> Listing:
     files, hidden = find_files(names, output)
     _refuse_lfs_pointers(files)
-    ours = files_beside_built_text(files)
-    if ours and not (files := [file for file in files if file.path not in ours]):
-        raise InputError(f"{next(iter(ours))}: it describes a dataset. Pass its whole folder.")
+    ours = files_beside_built_text(files, names)
+    files = [file for file in files if file.path not in ours]
     data, companions = set_companions_aside(files, options)
     return Listing(data, hidden, ours | companions)
 

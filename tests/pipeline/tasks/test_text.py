@@ -127,7 +127,7 @@ def test_cleaning_once_and_then_tokenizing_gives_the_shards_of_one_job(
 
 
 @pytest.mark.slow
-def test_a_later_build_leaves_the_validation_split_out_and_warns_of_a_named_log(text, build):
+def test_a_later_build_leaves_the_validation_split_out_and_the_logs_too(text, build):
     clean = text("--validation_fraction", 0.3, "--min_chars", 80, "--save_dropped").dataset()
     train, held = rows_of(clean), rows_of(clean, "validation")
     assert sorted(row["text"] for row in train + held) == sorted(
@@ -136,4 +136,4 @@ def test_a_later_build_leaves_the_validation_split_out_and_warns_of_a_named_log(
     outcome = build("gpt", input=clean, output="later")
     assert f"{len(train)} read" in outcome.stdout
     assert "its validation split is left out" in outcome.stderr
-    assert "dropped.jsonl is read as" in build("gpt", input=clean / "*.jsonl", output="o").stderr
+    assert f"{len(train)} read" in build("gpt", input=clean / "*.jsonl", output="o").stdout
