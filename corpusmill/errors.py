@@ -39,6 +39,10 @@ class InputError(CorpusmillError):
     exit_status = 2
 
 
+class UnreadableError(InputError):
+    """The system did not hand an input file over, which may pass."""
+
+
 class DatasetError(CorpusmillError):
     """A folder does not hold a whole dataset that this version can read."""
 

@@ -11,10 +11,10 @@ from corpusmill.building.ownership import locked
 from corpusmill.building.resuming import check_output, prepare, remove_if_useless
 from corpusmill.building.staging import SHARING_ADVICE, Staging
 from corpusmill.dataset.manifest import FORMAT_VERSION
-from corpusmill.errors import CorpusmillError, UsageError
+from corpusmill.errors import CorpusmillError, InputError, UnreadableError, UsageError
 from corpusmill.reading.plan import Plan
 from corpusmill.reading.screening import check_sample
-from corpusmill.storage import Location, exists, location
+from corpusmill.storage import Location, exists, location, scheme_of
 from corpusmill.versions import library_versions, required_versions
 from pipeline.options import Build, Job
 from pipeline.process import export_s3_flags, return_freed_memory
@@ -48,7 +48,7 @@ def checked_build(job: Job, plan: Plan) -> Build:
     """Loads what the flags name, and reads a little of the input."""
     output = location(job.output, "--output")
     for earlier in job.task.loaded.criteria.earlier:
-        if _is_same_folder(location(earlier.folder), output):
+        if not earlier.is_of_this_run and _is_same_folder(location(earlier.folder), output):
             raise UsageError("--dedup_against names --output itself. Build into another folder.")
     return_freed_memory()
     check_sample(plan, job.writing.max_rejected)
@@ -95,10 +95,18 @@ def _staged(build: Build, runner: Runner) -> Iterator[set[int]]:
             if finished:
                 announce(f"Resuming: {len(finished)} of {build.plan.unit_count} units are done.")
             yield finished
-        except BaseException:
+        except BaseException as error:
             if not runner.left_running:
-                remove_if_useless(build.staging)
+                is_bad = _is_fault_of_a_file(error, build.plan)
+                remove_if_useless(build.staging, build.job.writing, input_is_bad=is_bad)
             raise
+
+
+def _is_fault_of_a_file(error: BaseException, plan: Plan) -> bool:
+    """Only of a local one: a broken connection to a store can look like damage."""
+    if not isinstance(error, InputError) or isinstance(error, UnreadableError):
+        return False
+    return any(str(error).startswith(f"{f.path}:") for f in plan.files if not scheme_of(f.path))
 
 
 def _run(

@@ -16,6 +16,7 @@ from corpusmill.curating.dropping import dropped_text, sum_dropped
 from corpusmill.dataset import names
 from corpusmill.dataset.manifest import (
     COUNT_NAMES,
+    IN_EARLIER_DATASET,
     OPTIONAL,
     Manifest,
     StoredFile,
@@ -43,7 +44,7 @@ def checked_receipts(staging: Staging, options: OutputOptions) -> list[Receipt]:
     counts = _total_counts(receipts)
     if counts["articles_rejected"]:
         _check_rejects(staging, receipts, counts, options.max_rejected)
-    _check_shards(receipts, counts, options.num_shards)
+    check_shards(staging, receipts, options.num_shards)
     return receipts
 
 
@@ -71,7 +72,7 @@ def assemble(
         reasons = merge_rejects(folder, receipts, new_file(names.REJECTED))
     if "save_dropped" in settings:
         merge_dropped(folder, receipts, new_file(names.DROPPED))
-    if final.shards:
+    if final.shards or staging.source_note:
         origins = origins_to_json(unit_files(receipts), final.record_origins)
         write_atomically(new_file(names.ORIGINS), origins)
     if card := final.card():
@@ -146,12 +147,15 @@ def _check_rejects(
         )
 
 
-def _check_shards(
-    receipts: Sequence[Receipt], counts: Counter[str], num_shards: int | None
-) -> None:
+def check_shards(staging: Staging, receipts: Sequence[Receipt], num_shards: int | None) -> None:
+    """Refuses what no run with the same input and flags could publish."""
+    counts = _total_counts(receipts)
     filled = sum(any(shard.split == TRAIN for shard in receipt.shards) for receipt in receipts)
     if counts["articles_used"] and not receipts[0].features:
         return  # a task that only counts
+    has_copies = any(IN_EARLIER_DATASET in receipt.dropped for receipt in receipts)
+    if not filled and has_copies and staging.source_note:
+        return  # the recipe goes on without it, and later sources need its signatures
     if not filled and counts["records_per_pass"]:
         raise UsageError(
             "every article was held out. Lower --validation_fraction."
@@ -160,8 +164,9 @@ def _check_shards(
         )
     if not filled and counts["articles_dropped"]:
         reasons = dropped_text(sum_dropped(each.dropped for each in receipts))
+        more = ", or pass input that --dedup_against does not hold already" if has_copies else ""
         raise UsageError(
-            f"no text is left after dropping articles ({reasons}). Loosen the filters."
+            f"no text is left after dropping articles ({reasons}). Loosen the filters{more}."
         )
     if not filled:
         raise InputError(

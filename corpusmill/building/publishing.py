@@ -31,6 +31,7 @@ from corpusmill.storage import (
     delete_folder,
     entries,
     exists,
+    location,
     move_files,
     read_bytes,
     write_atomically,
@@ -142,6 +143,9 @@ def _write_down(
     refuse_foreign_files(staging.output, manifest.output_format)
     claim(staging.output, names)
     write_atomically(staging.folder / MANIFEST, manifest.to_json())
+    if note := staging.source_note:
+        text = note.text(read_bytes(staging.folder / MANIFEST))
+        write_atomically(location(note.path), text, via=staging.folder)
     write_atomically(staging.moves_path, json.dumps(names))
     return {names[file.name]: file.bytes for file in manifest.all_files}
 

@@ -3,18 +3,22 @@
 import json
 from contextlib import suppress
 
-from corpusmill.building.ownership import listed_files, owned_files, refuse_foreign_files
+from corpusmill.building.assembly import check_shards
+from corpusmill.building.ownership import listed_files, locked, owned_files, refuse_foreign_files
 from corpusmill.building.receipts import Receipt
 from corpusmill.building.staging import KEPT, Staging
 from corpusmill.dataset.manifest import read_manifest
-from corpusmill.dataset.names import MANIFEST
+from corpusmill.dataset.names import MANIFEST, STAGING
 from corpusmill.errors import CorpusmillError, UsageError
+from corpusmill.settings import OutputOptions
 from corpusmill.storage import (
     Location,
     Move,
     delete_files,
     delete_folder,
     entries,
+    exists,
+    explaining_writes,
     make_folder,
     move_files,
     read_bytes,
@@ -34,21 +38,25 @@ def check_output(output: Location, output_format: str, *, overwrite: bool) -> No
 
 def prepare(staging: Staging) -> set[int]:
     """Take the folder over, clear stale work, and return the finished units."""
-    folder = staging.folder
     staging.begin()
     with staging.writing():
         for name, size in entries(staging.root).items():
             if size is None and name != staging.run:
                 delete_folder(staging.root / name)
         _take_back_moves(staging)
-        delete_folder(staging.progress_folder)
-        sizes = entries(folder)
-        finished = {each.unit: each for each in staging.receipts() if _is_intact(each, sizes)}
-        keep = {staging.receipt_path(unit).name for unit in finished}
-        keep.update(name for receipt in finished.values() for name in receipt.file_names)
-        stale = [name for name in sizes.keys() - keep if not name.endswith(KEPT)]
-        delete_files(folder, [name for name in stale if sizes[name] is not None])
+        finished = _keep_only_finished_units(staging)
         make_folder(staging.progress_folder)
+    return finished
+
+
+def _keep_only_finished_units(staging: Staging) -> set[int]:
+    delete_folder(staging.progress_folder)
+    sizes = entries(staging.folder)
+    finished = {each.unit: each for each in staging.receipts() if _is_intact(each, sizes)}
+    keep = {staging.receipt_path(unit).name for unit in finished}
+    keep.update(name for receipt in finished.values() for name in receipt.file_names)
+    stale = [name for name in sizes.keys() - keep if not name.endswith(KEPT)]
+    delete_files(staging.folder, [name for name in stale if sizes[name] is not None])
     return set(finished)
 
 
@@ -68,8 +76,11 @@ def _is_intact(receipt: Receipt, sizes: dict[str, int | None]) -> bool:
     )
 
 
-def remove_if_useless(staging: Staging) -> None:
-    """After a failure, leave no hidden folder behind that a later run has no use for."""
+def remove_if_useless(staging: Staging, options: OutputOptions, *, input_is_bad: bool) -> None:
+    """After a failure, leave nothing behind that a later run has no use for.
+
+    With `input_is_bad`, an input file must be mended, and then all the work starts afresh.
+    """
     output = staging.output
     with suppress(OSError, CorpusmillError):
         launch = staging.current_launch()
@@ -77,12 +88,34 @@ def remove_if_useless(staging: Staging) -> None:
             delete_folder(staging.folder)
         elif launch != staging.launch:
             return  # its job may be running on a cluster
-        elif not any(receipt.shards for receipt in staging.receipts()):
+        elif not _can_be_resumed(staging, options, input_is_bad=input_is_bad):
             delete_folder(staging.folder)
+        elif not exists(staging.moves_path):
+            _keep_only_finished_units(staging)
         runs = [name for name, size in entries(staging.root).items() if size is None]
         has_runs = any(entries(staging.root / name) for name in runs)
         if not has_runs and owned_files(output) <= listed_files(output):
             delete_folder(staging.root)
+
+
+def _can_be_resumed(staging: Staging, options: OutputOptions, *, input_is_bad: bool) -> bool:
+    receipts = staging.receipts()
+    if not any(receipt.shards for receipt in receipts):
+        return False
+    if len(receipts) < receipts[0].unit_count:
+        return not input_is_bad
+    try:  # Too many rejects are no bar, since a run with a higher limit goes on from here.
+        check_shards(staging, receipts, options.num_shards)
+    except CorpusmillError:
+        return False
+    return True
+
+
+def abandon(output: Location) -> None:
+    """Remove all that an unfinished build left beside a dataset that is to stay."""
+    with locked(output), explaining_writes(output):
+        delete_files(output, owned_files(output) - listed_files(output))
+        delete_folder(output / STAGING)
 
 
 def _is_published(staging: Staging) -> bool:

@@ -14,6 +14,7 @@ DIR/.corpusmill-staging/
         manifest.json, moves.json   written when publishing begins
 """
 
+import hashlib
 import uuid
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
@@ -46,12 +47,24 @@ _RECEIPT = ".receipt"
 
 
 @dataclass(frozen=True)
+class SourceNote:
+    """Where a recipe wants to be told which dataset a build made, since its launcher may die."""
+
+    path: str
+    ingredients: str  # their digest
+
+    def text(self, manifest: bytes) -> str:
+        return f"{self.ingredients} {hashlib.sha256(manifest).hexdigest()}"
+
+
+@dataclass(frozen=True)
 class Staging:
     output: Location
     run: str
     launch: str = field(default_factory=lambda: uuid.uuid4().hex)
     # A user's own pipeline. It may never run, so it leaves other builds' work and launch alone.
     is_guest: bool = False
+    source_note: SourceNote | None = None  # only a recipe's source has one
 
     @property
     def root(self) -> Location:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from corpusmill.batch import TRAIN
 from corpusmill.dataset.manifest import Shard, digest_of
 from corpusmill.dataset.names import split_stem
 
@@ -14,6 +15,6 @@ def card_text(shards: Sequence[Shard], suffix: str) -> str:
     """
     lines = ["configs:", "- config_name: default", f"  description: sha256 {digest_of(shards)}"]
     lines.append("  data_files:")
-    for split in dict.fromkeys(shard.split for shard in shards):
+    for split in dict.fromkeys(shard.split for shard in shards) or [TRAIN]:
         lines += [f"  - split: {split}", f'    path: "{split_stem(split)}*-of-*{suffix}"']
     return "\n".join([*lines, ""])

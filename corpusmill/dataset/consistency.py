@@ -29,7 +29,7 @@ def _in_shards(manifest: Manifest) -> Iterator[str]:
                 yield f"it lists {shard.name} where {due} should be"
                 break
     passes = [pass_index or 0 for split, pass_index in groups if split == TRAIN]
-    if passes != [*range(manifest.options.get("dupe_factor", 1))]:
+    if passes != [*range(manifest.options.get("dupe_factor", 1))] and not manifest.is_all_copies:
         yield f"its train shards are of the passes {passes}, which is not what dupe_factor says"
     records = sum(shard.records for shard in manifest.shards if not shard.pass_index)
     if (

@@ -9,7 +9,7 @@ from functools import cached_property
 from types import GenericAlias
 from typing import Any, TypeVar, get_origin
 
-from corpusmill.batch import VALIDATION, Dropped
+from corpusmill.batch import TRAIN, VALIDATION, Dropped
 from corpusmill.concurrency import Result
 from corpusmill.dataset.names import (
     EXPORT,
@@ -28,6 +28,7 @@ from corpusmill.storage import Location, exists, is_folder, open_file, read_byte
 FORMAT_VERSION = 2  # the newest that this release reads
 OPTIONAL = ("labels", "sources", "dropped", "more_files", "feature_kinds")  # left out if empty
 MIXTURE = "mixture"  # the key that only a mixture's manifest has
+IN_EARLIER_DATASET = "in_earlier_dataset"  # a reason for dropping
 
 # Manifests of corpusmill 0.1 have no feature_kinds, and these are the ones that they imply.
 _IMPLIED_KINDS: dict[str, Kind] = {
@@ -193,6 +194,11 @@ class Manifest:
         return TEXT in self.schema
 
     @property
+    def is_all_copies(self) -> bool:
+        """Whether earlier datasets left it nothing to train on. Only a recipe publishes such."""
+        return IN_EARLIER_DATASET in self.dropped and all(s.split != TRAIN for s in self.shards)
+
+    @property
     def has_origins(self) -> bool:
         return any(file.name == ORIGINS for file in self.files)
 
@@ -203,6 +209,11 @@ class Manifest:
     def shards_of(self, split: str, folder: Location) -> list[Shard]:
         split = split_named(split)
         shards = [shard for shard in self.shards if shard.split == split]
+        if not shards and self.is_all_copies:
+            raise UsageError(
+                f"{folder} has nothing to train on, since its articles copy those of earlier "
+                "datasets. Leave it out, or pass its recipe's folder."
+            )
         if not shards:
             splits = ", ".join(dict.fromkeys(shard.split for shard in self.shards))
             raise UsageError(

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from corpusmill.concurrency import Result, in_parallel
-from corpusmill.errors import InputError
+from corpusmill.errors import InputError, UnreadableError
 from corpusmill.storage import Location, location, read_range, reason, scheme_of, status_of
 
 
@@ -59,7 +59,7 @@ class InputFile(NamedTuple):
         )
 
     def _unreadable(self, error: OSError) -> InputError:
-        return InputError(f"{self.path}: {reason(error)}. Check the file.")
+        return UnreadableError(f"{self.path}: {reason(error)}. Check the file.")
 
 
 class OwnOutput(NamedTuple):
