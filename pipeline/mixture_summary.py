@@ -4,7 +4,9 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from operator import mul
 
-from corpusmill.dataset.mixing import Blend, Size, repeats_of
+from corpusmill.batch import VALIDATION
+from corpusmill.dataset.manifest import IN_EARLIER_DATASET
+from corpusmill.dataset.mixing import Blend, Size, SourceDataset, repeats_of
 from corpusmill.errors import printable
 from corpusmill.settings import size_text
 from corpusmill.storage import Location
@@ -20,7 +22,9 @@ def print_mixture(
     print(printable(f"{heading}: {counted(len(sources), 'source')}, {size_text(size)}"))
     sizes = {each.name: each.size for each in sources}
     print_portions(sizes, blend.weights, is_text=sources[0].manifest.is_text)
-    print_rows([*_padding_rows(blend), *mixture_steps(blend, folder)])
+    print_rows(
+        [*all_copies_rows(blend.all_copies), *_padding_rows(blend), *mixture_steps(blend, folder)]
+    )
     if seconds is not None:
         print_rows([("time", f"{seconds:,.1f} s")])
 
@@ -46,6 +50,16 @@ def print_portions(sizes: Mapping[str, Size], weights: Sequence[float], *, is_te
         for column in zip(*sizes.values(), strict=True)
     )
     print_rows([("epoch", f"{tokens:,.0f} tokens in {records:,.0f} records")])
+
+
+def all_copies_rows(sources: Sequence[SourceDataset]) -> Iterator[Row]:
+    for each in sources:
+        copies = each.manifest.dropped[IN_EARLIER_DATASET]["articles"]
+        read = counted(each.manifest.counts["articles_read"], "article")
+        text = f"{each.name} has nothing new to train on: {copies:,} of its {read} are copies"
+        held_out = each.records(VALIDATION)
+        unused = f", and leaves {counted(held_out, 'held-out record')} unused" if held_out else ""
+        yield "not mixed", f"{text} of earlier ones. It takes no share{unused}."
 
 
 def times_text(repeats: float) -> str:

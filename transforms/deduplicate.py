@@ -20,7 +20,12 @@ from corpusmill.batch import Batch
 from corpusmill.curating.copies import CopyDropper, Signer
 from corpusmill.curating.duplicates import Block, Findings, Search, Signed, UnitFindings
 from corpusmill.curating.signatures import DedupPolicy
-from corpusmill.dataset.stored_signatures import enter_stored, open_earlier, stored_units
+from corpusmill.dataset.stored_signatures import (
+    enter_earlier,
+    enter_stored,
+    open_earlier,
+    stored_units,
+)
 from corpusmill.settings import Dedup, EarlierDataset
 from corpusmill.storage import Location, delete_folder, location, scheme_of
 from transforms.read import Paths, ReadArticles, ReadUnits, path_names
@@ -124,9 +129,7 @@ class DropDuplicates(Step):
         """All the rounds of `find`, in this process."""
         search = self.search(folder)
         blocks = [*map(search.add, signed)]
-        for stored in stored_units(self.earlier):
-            blocks += enter_stored(search, stored)
-        search.run_alone(blocks)
+        search.run_alone([*blocks, *enter_earlier(search, self.earlier, blocks)])
         return search
 
     def _process(self, batch: Batch[Articles]) -> Iterator[Batch[Articles]]:

@@ -47,6 +47,8 @@ BLOCK_ARTICLES = 1 << INDEX_BITS
 
 _PAIRS_AT_ONCE = 1 << 15
 _KEYS, _PAIRS, _QUESTIONS, _COPIES = "keys", "pairs", "asked", "copies"
+_PICKED = -1  # in place of a dataset's number, for a block of articles from many
+_PLACES = "picked.places"  # of each such article: its dataset, unit, file and line
 
 Function = Callable[[Any], Iterable[Any]]
 
@@ -94,13 +96,29 @@ class Search:
 
     def add(self, signed: Signed) -> Block:
         """Store a block of this dataset's signatures."""
+        return self._store(self.own, signed)
+
+    def add_picked(self, signatures: Signatures, units: IntArray) -> list[Block]:
+        """Store articles picked from the first earlier datasets, each with its dataset and unit."""
+        places, numbered = np.c_[units, signatures[:, ORIGIN]].astype("<i8"), signatures.copy()
+        numbered[:, ORIGIN] = np.arange(len(places))[:, None]
+        with explaining_writes(self.folder):
+            make_folder(self.folder)
+            write_pieces_atomically(self.folder / _PLACES, [places.tobytes()])
+        return [
+            self._store(_PICKED, Signed(0, first, numbered[first : first + BLOCK_ARTICLES], 0))
+            for first in range(0, len(numbered), BLOCK_ARTICLES)
+        ]
+
+    def _store(self, dataset: int, signed: Signed) -> Block:
         unit, first, signatures, text_checksum = signed
-        path = self.folder / "signatures" / f"{unit:05}.{first}"
+        name = f"{unit:05}.{first}" if dataset == self.own else f"picked.{first}"
+        path = self.folder / "signatures" / name
         with explaining_writes(self.folder):
             make_folder(path.parent)
             write_pieces_atomically(path, [signatures.data])
         stored = str(path), 0, crc32(signatures.data), text_checksum
-        return self.enter(Block(self.own, unit, first, len(signatures), *stored), signatures)
+        return self.enter(Block(dataset, unit, first, len(signatures), *stored), signatures)
 
     def enter(self, block: Block, signatures: Signatures) -> Block:
         """Have a block that is stored, here or in an earlier dataset, take part."""
@@ -156,7 +174,7 @@ class Search:
         # Most of an article's keys lead to the same original.
         unique = distinct(earlier << INDEX_BITS | later & INDEX_MASK)
         blocks = self._blocks()
-        signatures = self._signatures(blocks[number])
+        signatures = self.signatures(blocks[number])
 
         def questions() -> Iterator[tuple[IntArray, IntArray]]:
             for pairs in np.array_split(unique, len(unique) // _PAIRS_AT_ONCE + 1):
@@ -177,7 +195,7 @@ class Search:
         def copies() -> Iterator[tuple[IntArray, IntArray]]:
             signatures = None
             for rows in self._spill(_QUESTIONS).read_rows(number, columns):
-                signatures = self._signatures(blocks[number]) if signatures is None else signatures
+                signatures = self.signatures(blocks[number]) if signatures is None else signatures
                 own, theirs = signatures[rows[:, 1] & INDEX_MASK], rows[:, 2:].view(np.uint32)
                 is_copy = self.policy.confirms(own[:, BINS], theirs)
                 found = np.c_[rows[is_copy, :2], own[is_copy, ORIGIN]]
@@ -205,7 +223,11 @@ class Search:
                 rows = rows[rows[:, 1].argsort()]
                 places, firsts = np.unique(rows[:, 0], return_index=True)
                 originals = np.c_[sources[rows[firsts, 1] >> INDEX_BITS], rows[firsts, 2:]]
-                yield Findings(block, places & INDEX_MASK, originals, self._signatures(block))
+                if (is_picked := originals[:, 0] == _PICKED).any():
+                    with reading_back(path := self.folder / _PLACES):
+                        picked = np.frombuffer(read_bytes(path), "<i8").reshape(-1, 4)
+                    originals[is_picked] = picked[originals[is_picked, 2]]
+                yield Findings(block, places & INDEX_MASK, originals, self.signatures(block))
 
     def _spill(self, name: str) -> Spill:
         return Spill(self.folder / name)
@@ -214,7 +236,7 @@ class Search:
         with reading_back(path := self.folder / "blocks.json"):
             return [Block(*each) for each in json.loads(read_bytes(path))]
 
-    def _signatures(self, block: Block) -> Signatures:
+    def signatures(self, block: Block) -> Signatures:
         # NumPy asks for huge pages, which makes this faster than reading into bytes.
         signatures = np.empty((block.articles, self.policy.columns), np.uint32)
         with reading_back(path := location(block.path)), open_file(path) as file:

@@ -7,6 +7,7 @@ seen exactly once, and the others repeat.
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal, localcontext
 from typing import Any, NamedTuple
 
 from corpusmill.batch import TRAIN
@@ -18,6 +19,9 @@ MIXABLE_TASKS = "roberta", "gpt", "unilm", "text"
 MAX_SOURCES = 1000  # a loader holds a file open for each
 
 _MAX_EPOCH_RECORDS = 1 << 48  # so that the schedule's products fit 64 bits
+_MOST_GROWTH = 1000  # of an epoch, over all the tokens that it is drawn from
+_MOST_REPEATS = 1_000_000
+_LEAST_SHARE = 1e-100  # a smaller one is as absurd, and must not turn into 0
 
 
 class Size(NamedTuple):
@@ -54,6 +58,33 @@ class SourceDataset:
         return self.size.tokens
 
 
+def shares_of(weights: Sequence[float | Decimal]) -> list[float]:
+    """The weights as parts of 1. Only their ratios matter, however large or small they are.
+
+    >>> shares_of([7, 3, 0]), shares_of([1e308, 1e308])
+    ([0.7, 0.3, 0.0], [0.5, 0.5])
+    """
+    with localcontext(Context(Emin=MIN_EMIN, Emax=MAX_EMAX)):
+        exact = [Decimal(repr(each) if isinstance(each, float) else each) for each in weights]
+        largest = max(exact)
+        total = sum(each / largest for each in exact)
+        return [max(float(each / largest / total), _LEAST_SHARE) if each else 0.0 for each in exact]
+
+
+def check_epoch(weights: Sequence[float], tokens: Mapping[str, int]) -> None:
+    """Refuses new weights whose epoch nobody could mean. `tokens` are by the source's name."""
+    repeats = dict(zip(tokens, repeats_of(weights, [*tokens.values()]), strict=True))
+    drawn = [name for name in tokens if repeats[name]]
+    growth = sum(tokens[n] * repeats[n] for n in drawn) / sum(tokens[n] for n in drawn)
+    once, most = min(drawn, key=repeats.__getitem__), max(drawn, key=repeats.__getitem__)
+    if growth > _MOST_GROWTH or repeats[most] > _MOST_REPEATS:
+        times = f"{repeats[most]:,.0f}" if repeats[most] < 1e15 else "over 1e15"
+        raise UsageError(
+            f"with these weights, an epoch would repeat {most} {times} times to see {once} once. "
+            f"Raise the weight of {once} or make it 0, or lower that of {most}."
+        )
+
+
 def repeats_of(weights: Sequence[float], tokens: Sequence[int]) -> list[float]:
     """How often an epoch sees each source.
 
@@ -71,14 +102,19 @@ class Blend:
 
     sources: Sequence[SourceDataset]
     weights: Sequence[float]  # which add up to 1
+    all_copies: Sequence[SourceDataset] = ()  # a recipe's other sources, which are not mixed
 
     @staticmethod
-    def of(sources: Sequence[SourceDataset], weights: Sequence[float] | None) -> "Blend":
+    def of(
+        sources: Sequence[SourceDataset],
+        weights: Sequence[float] | None,
+        all_copies: Sequence[SourceDataset] = (),
+    ) -> "Blend":
         """With no weights, the sources mix by size."""
         _check_alike(sources)
-        weights = weights or [source.tokens for source in sources]
-        total = sum(weights)
-        blend = Blend(sources, [weight / total for weight in weights])
+        for source in sources:
+            source.manifest.shards_of(TRAIN, source.folder)
+        blend = Blend(sources, shares_of(weights or [s.tokens for s in sources]), all_copies)
         if not sum(blend.draws) < _MAX_EPOCH_RECORDS:
             raise UsageError(
                 f"with these weights, an epoch would have over {_MAX_EPOCH_RECORDS:,} records. "

@@ -17,10 +17,12 @@ from corpusmill.errors import DatasetError
 from corpusmill.storage import Location, read_bytes
 
 _FORMAT_VERSION = 2  # the oldest whose readers know a mixture, whatever the newest becomes
+_ALL_COPIES = "all_copies"  # apart from the mixed sources, so that any reader passes over them
 
 
 def mixture_document(blend: Blend) -> dict[str, Any]:
     sources = zip(blend.sources, blend.weights, blend.repeats, strict=True)
+    all_copies = [{"name": each.name, "digest": each.manifest.digest} for each in blend.all_copies]
     return {
         "format_version": _FORMAT_VERSION,
         "task": blend.sources[0].manifest.task,
@@ -36,6 +38,7 @@ def mixture_document(blend: Blend) -> dict[str, Any]:
             }
             for source, weight, repeats in sources
         ],
+        **({_ALL_COPIES: all_copies} if all_copies else {}),
     }
 
 
@@ -47,13 +50,17 @@ def is_mixture(folder: Location) -> bool:
 
 
 def listed_sources(folder: Location) -> list[dict[str, Any]]:
-    """The manifest's entries, without a look at the datasets that they name."""
+    """The manifest's entries, without a look at the datasets that they name.
+
+    Those of the sources that are all copies come last, and have no weight.
+    """
     return read_document(folder, _checked_entries)
 
 
 def read_mixture(folder: Location, read_source: Callable[[Location], Any] = read_manifest) -> Blend:
     """`read_source` gives the manifest of the dataset in a folder."""
     entries = listed_sources(folder)
+    mixed = [entry for entry in entries if "weight" in entry]
 
     def source(entry: dict[str, Any]) -> SourceDataset:
         path = folder / entry["name"]
@@ -64,18 +71,21 @@ def read_mixture(folder: Location, read_source: Callable[[Location], Any] = read
             )
         return SourceDataset(entry["name"], path, manifest)
 
-    return Blend.of(in_parallel(source, entries), [entry["weight"] for entry in entries])
+    sources = in_parallel(source, entries)
+    return Blend.of(sources[: len(mixed)], [e["weight"] for e in mixed], sources[len(mixed) :])
 
 
 def _checked_entries(document: dict[str, Any]) -> list[dict[str, Any]]:
-    entries = [*document[MIXTURE]]
+    mixed, others = [*document[MIXTURE]], document.get(_ALL_COPIES, ())
+    entries = [*mixed, *({"name": each["name"], "digest": each["digest"]} for each in others)]
     if len(entries) > MAX_SOURCES or len({entry["name"] for entry in entries}) < len(entries):
         raise ValueError("it lists a source twice, or too many")
     for entry in entries:
         if not isinstance(name := entry["name"], str) or source_name_problem(name):
             raise ValueError(f"it lists {name!r}")
+    for entry in mixed:
         if not (0 <= entry["weight"] < math.inf and entry["digest"]):
-            raise ValueError(f"the weight or digest of {name} is impossible")
-    if not any(entry["weight"] for entry in entries):
+            raise ValueError(f"the weight or digest of {entry['name']} is impossible")
+    if not any(entry["weight"] for entry in mixed):
         raise ValueError("no source has a weight")
     return entries

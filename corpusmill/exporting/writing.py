@@ -42,6 +42,7 @@ def export(
     sources = [*data.sources.values()] if isinstance(data, Mixture) else [data]
     present = {shard.split for each in sources for shard in each._manifest.shards}
     splits = [split for split in (TRAIN, VALIDATION, TEST) if split in present]
+    data.files(TRAIN)  # refuses a dataset with nothing to train on
     if data._manifest.is_text and options.output_format != "parquet":
         raise UsageError(f"{data.path} holds text, and TFRecords hold tokens. Export Parquet.")
 

@@ -28,10 +28,11 @@ class Mixture(Dataset):
         sources: Mapping[str, Dataset],
         weights: Sequence[float] | None,
         path: Location | None = None,
+        all_copies: Sequence[SourceDataset] = (),
     ) -> None:
         self._sources = dict(sources)
         stored = [SourceDataset(name, each.path, each._manifest) for name, each in sources.items()]
-        self._blend = Blend.of(stored, weights)
+        self._blend = Blend.of(stored, weights, all_copies)
         super().__init__(stored[0].folder, stored[0].manifest)
         self.path = path
 

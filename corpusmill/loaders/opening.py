@@ -8,7 +8,7 @@ from typing import Any
 
 from corpusmill.concurrency import in_parallel
 from corpusmill.dataset.manifest import Manifest
-from corpusmill.dataset.mixing import MAX_SOURCES
+from corpusmill.dataset.mixing import MAX_SOURCES, SourceDataset, check_epoch, shares_of
 from corpusmill.dataset.mixture_manifest import is_mixture, read_mixture
 from corpusmill.errors import DatasetError, UsageError
 from corpusmill.loaders.dataset import Dataset, open_dataset
@@ -40,9 +40,8 @@ def _open_mixture(folder: Location) -> Mixture:
         return opened[source]._manifest
 
     blend = read_mixture(folder, open_source)
-    return Mixture(
-        {each.name: opened[each.folder] for each in blend.sources}, blend.weights, folder
-    )
+    sources = {each.name: opened[each.folder] for each in blend.sources}
+    return Mixture(sources, blend.weights, folder, blend.all_copies)
 
 
 def mix(sources: Mapping[Any, float | None] | Iterable[Named]) -> Mixture:
@@ -64,7 +63,13 @@ def mix(sources: Mapping[Any, float | None] | Iterable[Named]) -> Mixture:
         if (folder := str(dataset.path.resolve())) in seen:
             raise UsageError(f"{seen[folder]} and {name} are one dataset. Give it one weight.")
         seen[folder] = name
-    return Mixture(dict(zip(names, datasets, strict=True)), weights)
+    by_name = dict(zip(names, datasets, strict=True))
+    if weights:
+        tokens = {
+            n: SourceDataset(n, each.path, each._manifest).tokens for n, each in by_name.items()
+        }
+        check_epoch(weights, tokens)
+    return Mixture(by_name, weights)
 
 
 def _one_dataset(source: Named) -> Dataset:
@@ -78,8 +83,9 @@ def _checked_weights(sources: Mapping[Any, Any]) -> list[float] | None:
         return None
     for source, weight in sources.items():
         is_number = isinstance(weight, Real) and not isinstance(weight, bool)
-        if not (is_number and 0 <= float(weight) < math.inf):
+        if not (is_number and 0 <= weight < math.inf):
             raise UsageError(f"the weight of {source} must be a number, at least 0, got {weight!r}")
     if not any(sources.values()):
         raise UsageError("all the weights are 0. Raise one, or pass a list to mix by size.")
-    return [*map(float, sources.values())]
+    # A whole number may be too large for a float.
+    return shares_of([each if isinstance(each, int) else float(each) for each in sources.values()])

@@ -114,7 +114,8 @@ class _Finder:
         if self._output is None:
             return False
         if self._root_in_output:  # the input lives there too, so leave out only our own files
-            return self._may_write(name) and self._resolved(folder) == self._output
+            top = target.removeprefix(self._output).partition("/")[0]  # empty if it is elsewhere
+            return self._may_write(name if self._resolved(folder) == self._output else top)
         return f"{target}/".startswith(self._output)
 
 

@@ -1,18 +1,19 @@
 """What is checked of all a recipe's sources before any is built."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Set
 from typing import Any
 
 from corpusmill.building.ownership import own_output
 from corpusmill.dataset.manifest import read_manifest
 from corpusmill.dataset.mixture_manifest import is_mixture
-from corpusmill.dataset.names import MANIFEST, RECIPE_STATE
+from corpusmill.dataset.names import MANIFEST, RECIPE_STATE, REPORT, VOCABULARIES
 from corpusmill.errors import DatasetError, UsageError
 from corpusmill.reading.input_file import OwnOutput
 from corpusmill.reading.plan import Plan
 from corpusmill.storage import Location, entries, location, reason
 from pipeline.recipes.recipe import Recipe, RecipeSource
 
+_OWN_FILES = MANIFEST, RECIPE_STATE, REPORT, *VOCABULARIES
 _TOKENIZER_FLAGS = "vocab", "lower_case", "eos_token", "bos_token", "pad_token", "compat"
 
 
@@ -75,18 +76,29 @@ def _differing(
     )
 
 
-def planned(recipe: Recipe, source: RecipeSource) -> Plan:
-    """No source reads the mixture's folder, unless its input is named within that."""
-    job, folder = source.job, location(source.job.output)
+def planned(recipe: Recipe, source: RecipeSource, built_here: Set[str]) -> Plan:
+    """No source reads what the recipe writes. `built_here` are its sources, past and present.
+
+    Other files in the mixture's folder are read only by an input that is named within that.
+    """
+    job, output = source.job, f"{str(recipe.output).rstrip('/')}/"
+
+    def refuse_other_sources(paths: Iterable[str]) -> None:
+        for path in paths:
+            name = path.removeprefix(output).partition("/")[0]
+            if path.startswith(output) and name != source.name and name in built_here:
+                raise UsageError(f"its input is where {name} is built. Move one of them.")
+
     with source.blaming("input"):
         inputs = [str(location(name).resolve()) for name in job.task.inputs]
-        for other in recipe.sources:
-            if other is not source and _has_any(other.job.output, inputs):
-                raise UsageError(f"its input is where {other.name} is built. Move one of them.")
-        own = own_output(folder, job.output_format)
-        if not _has_any(str(recipe.output), inputs):
-            own = OwnOutput(recipe.output, own.may_write)
-        return job.task.plan(job.reading, job.writing, own)
+        refuse_other_sources(inputs)
+        if not _has_any(job.output, inputs):
+            own = OwnOutput(recipe.output, lambda name: name in built_here or name in _OWN_FILES)
+            return job.task.plan(job.reading, job.writing, own)
+        own = own_output(location(job.output), job.output_format)
+        plan = job.task.plan(job.reading, job.writing, own)
+        refuse_other_sources(str(location(file.path).resolve()) for file in plan.files)
+        return plan
 
 
 def _has_any(folder: str, paths: Sequence[str]) -> bool:

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from corpusmill.dataset.mixing import MAX_SOURCES, MIXABLE_TASKS
+from corpusmill.dataset.mixing import MAX_SOURCES, MIXABLE_TASKS, check_epoch, shares_of
 from corpusmill.dataset.names import source_name_problem
 from corpusmill.errors import CorpusmillError, UsageError
 from corpusmill.settings import changed_fields
@@ -45,6 +45,23 @@ class Recipe:
     output: Location
     sources: Sequence[RecipeSource]
     weights: Weights | None
+    line: int  # of the weights, or else of the sources
+
+    def shares(self, tokens: Mapping[str, int]) -> list[float]:
+        """Those of the sources that have something to train on, given each one's `tokens`."""
+        try:
+            if not tokens:
+                raise UsageError(
+                    "every source is all copies of dedup_against, so there is nothing to mix. Add "
+                    "new input."
+                )
+            shares = (
+                self.weights.by_source(tokens) if self.weights else shares_of([*tokens.values()])
+            )
+            check_epoch(shares, tokens)
+        except UsageError as error:
+            raise self.sources[0].document.error(self.line, str(error)) from None
+        return shares
 
 
 def read_recipe(name: str, options: RecipeOptions, beam_flags: list[str]) -> Recipe:
@@ -83,7 +100,9 @@ def read_recipe(name: str, options: RecipeOptions, beam_flags: list[str]) -> Rec
         if task == "text":
             raise document.error(shared["weights"].line, "no loader reads text. Remove weights.")
         weights = read_weights(document, shared["weights"], [each.name for each in sources])
-    return Recipe(folder, output, sources, weights)
+    return Recipe(
+        folder, output, sources, weights, shared["weights" if weights else "sources"].line
+    )
 
 
 class _Flags:

@@ -2,8 +2,10 @@
 
 import json
 import time
+import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
+from typing import Any
 
 from etils import epy
 
@@ -16,11 +18,14 @@ from corpusmill.dataset.mixture_manifest import mixture_document
 from corpusmill.dataset.names import MANIFEST, RECIPE_STATE, REPORT, STAGING
 from corpusmill.dataset.stored_tokenizer import vocabulary_files
 from corpusmill.errors import CorpusmillError, UsageError, printable
+from corpusmill.reading.built_text import UNFINISHED
 from corpusmill.reuse import reusing
 from corpusmill.storage import (
     Location,
     delete,
+    delete_folder,
     entries,
+    exists,
     explaining_writes,
     make_folder,
     read_bytes,
@@ -28,13 +33,14 @@ from corpusmill.storage import (
 )
 from pipeline.arguments import flag_types
 from pipeline.launch import choose_runner, run_builds, translate
-from pipeline.mixture_summary import print_mixture, print_portions
+from pipeline.mixture_summary import all_copies_rows, print_mixture, print_portions
 from pipeline.options import RecipeOptions
 from pipeline.recipes.checks import check_alike, check_mixture_folder
 from pipeline.recipes.deciding import Decision, decide
+from pipeline.recipes.history import known_sources
 from pipeline.recipes.recipe import Recipe, read_recipe
 from pipeline.runners.runner import Runner
-from pipeline.summary import print_summary
+from pipeline.summary import print_rows, print_summary
 
 with epy.lazy_imports():  # it imports Beam, which a run with nothing to build does without
     from pipeline.estimating import dry_run
@@ -51,22 +57,65 @@ def run(name: str, options: RecipeOptions, beam_flags: list[str]) -> None:
     for source in recipe.sources:
         runner.check(source.job)
     check_mixture_folder(recipe.output)
-    with reusing(), nullcontext() if runner.is_dry_run else locked(recipe.output):
+    with (
+        reusing(),
+        _each_warning_once(),
+        nullcontext() if runner.is_dry_run else locked(recipe.output),
+    ):
         check_alike(recipe.sources)
         if tokenizer := first.task.loaded.tokenizer:
             files = {name: text.encode() for name, text in tokenizer.files.items()}
             refuse_foreign_tokenizer(recipe.output, files)
-        decisions = decide(recipe)
+        decisions = decide(recipe, is_dry_run=runner.is_dry_run)
         _tell(recipe, decisions)
         if runner.is_dry_run:
             return _dry_run(recipe, decisions, runner, time.monotonic() - started)
-        _build(decisions, runner)
-        blend = _blend(recipe)
-        _publish(recipe.output, blend)
+        with _marked_unfinished(recipe.output, decisions):
+            _build(decisions, runner)
+            blend = _blend(recipe)
+            _publish(recipe.output, blend)
     print_mixture(
         blend, f"Built mixture {recipe.output}", recipe.output, time.monotonic() - started
     )
     return None
+
+
+@contextmanager
+def _each_warning_once() -> Iterator[None]:
+    """A flag at the top level would otherwise give its warning for every source."""
+    show, shown = warnings.showwarning, set[str]()
+
+    def show_if_new(message: Warning | str, *more: Any, **named: Any) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            show(message, *more, **named)
+
+    warnings.showwarning = show_if_new
+    try:
+        yield
+    finally:
+        warnings.showwarning = show
+
+
+@contextmanager
+def _marked_unfinished(output: Location, decisions: Sequence[Decision]) -> Iterator[None]:
+    """Until the mark is gone, no build takes the folder as its input."""
+    state = output / RECIPE_STATE
+    is_first_run = not exists(state)
+    if any(each.build for each in decisions):
+        with explaining_writes(state):
+            make_folder(state)
+            write_atomically(state / UNFINISHED, "")
+    try:
+        yield
+    except BaseException:
+        with suppress(OSError):
+            if is_first_run and not known_sources(output):
+                delete_folder(state)
+        raise
+    with explaining_writes(state):
+        if exists(state / UNFINISHED):
+            delete(state / UNFINISHED)
 
 
 def _tell(recipe: Recipe, decisions: Sequence[Decision]) -> None:
@@ -83,6 +132,8 @@ def _tell(recipe: Recipe, decisions: Sequence[Decision]) -> None:
 def _build(decisions: Sequence[Decision], runner: Runner) -> None:
     for each in decisions:
         each.history.catch_up()
+        if not each.build:
+            each.history.note_up_to_date()
     stale = [(each, each.build) for each in decisions if each.build]
     with runner.getting_ready([build.plan for _, build in stale]):
         for its_runner, group in _pipelines(stale, runner):
@@ -90,15 +141,19 @@ def _build(decisions: Sequence[Decision], runner: Runner) -> None:
                 each.history.note_begun(each.ingredients)
             try:
                 run_builds(its_runner, [build for _, build in group], spare_beam=True)
-            except CorpusmillError:
+            except BaseException as error:
+                for each, _ in () if its_runner.left_running else group:
+                    with suppress(OSError, CorpusmillError):
+                        each.history.note_failed()
+                if not isinstance(error, CorpusmillError):
+                    raise
                 unfinished = [each for each, _ in group if each.history.why_build(each.ingredients)]
                 with unfinished[0].source.blaming() if unfinished else nullcontext():
                     raise
             for each, build in group:
                 each.history.note_built(each.ingredients)
-                print_summary(
-                    read_manifest(build.staging.output), f"Built {each.source.name}", None
-                )
+                manifest = read_manifest(build.staging.output)
+                print_summary(manifest, f"Built {each.source.name}", None)
 
 
 def _pipelines(builds: Sequence[Item], runner: Runner) -> Iterator[tuple[Runner, Sequence[Item]]]:
@@ -114,8 +169,9 @@ def _stored(recipe: Recipe, name: str) -> SourceDataset:
 
 def _blend(recipe: Recipe) -> Blend:
     sources = [_stored(recipe, source.name) for source in recipe.sources]
-    tokens = {source.name: source.tokens for source in sources}
-    return Blend.of(sources, recipe.weights.by_source(tokens) if recipe.weights else None)
+    mixed = [each for each in sources if not each.manifest.is_all_copies]
+    shares = recipe.shares({each.name: each.tokens for each in mixed})
+    return Blend.of(mixed, shares, [each for each in sources if each.manifest.is_all_copies])
 
 
 def _publish(output: Location, blend: Blend) -> None:
@@ -137,11 +193,17 @@ def _dry_run(recipe: Recipe, decisions: Sequence[Decision], runner: Runner, took
     for its_runner, group in _pipelines(builds, runner):
         translate(its_runner, group)
     estimates = iter(dry_run.print_dry_run(builds, took) if builds else ())
+    stored = [_stored(recipe, each.source.name) for each in decisions if not each.build]
+    all_copies = [each for each in stored if each.manifest.is_all_copies]
+    known = {each.name: each.size for each in stored if not each.manifest.is_all_copies}
     sizes = {
-        each.source.name: next(estimates) if each.build else _stored(recipe, each.source.name).size
+        each.source.name: next(estimates) if each.build else known[each.source.name]
         for each in decisions
+        if each.build or each.source.name in known
     }
-    tokens = {name: size.tokens for name, size in sizes.items()}
     print(printable(f"Dry run: the mixture would go to {recipe.output}"))
-    weights = recipe.weights.by_source(tokens) if recipe.weights else [*tokens.values()]
-    print_portions(sizes, weights, is_text=recipe.sources[0].job.name == "text")
+    # A source of which the sample kept nothing has been warned of, and has no epoch to tell.
+    if all(size.records for size in sizes.values()):
+        shares = recipe.shares({name: size.tokens for name, size in sizes.items()})
+        print_portions(sizes, shares, is_text=recipe.sources[0].job.name == "text")
+    print_rows(all_copies_rows(all_copies))

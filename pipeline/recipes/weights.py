@@ -1,14 +1,16 @@
 """A recipe's weights. A key is a source's name, or a pattern whose sources share it by size."""
 
 import difflib
-import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from fnmatch import fnmatchcase
 
 from yaml import ScalarNode
 
+from corpusmill.dataset.mixing import shares_of
+from corpusmill.errors import UsageError
 from pipeline.recipes.document import Document, Entry, described
 
 _EXAMPLE = 'weights: {wiki: 0.7, "news-*": 0.3}'
@@ -16,17 +18,25 @@ _EXAMPLE = 'weights: {wiki: 0.7, "news-*": 0.3}'
 
 @dataclass(frozen=True)
 class Weights:
-    groups: Sequence[tuple[float, Sequence[str]]]  # each weight, and the sources that share it
+    groups: Sequence[tuple[Decimal, Sequence[str]]]  # each weight, and the sources that share it
 
     def by_source(self, tokens: Mapping[str, int]) -> list[float]:
+        """The share of each source in `tokens`. Any other is not mixed, and its weight lapses.
+
+        >>> weights = Weights([(Decimal(6), ["wiki"]), (Decimal(4), ["a", "b"])])
+        >>> weights.by_source({"wiki": 1, "a": 10, "b": 10}), weights.by_source({"b": 10})
+        ([0.6, 0.2, 0.2], [1.0])
         """
-        >>> Weights([(6, ["wiki"]), (4, ["a", "b"])]).by_source({"wiki": 1, "a": 30, "b": 10})
-        [6.0, 3.0, 1.0]
-        """
+        groups = [(w, mixed) for w, names in self.groups if (mixed := tokens.keys() & names)]
+        if not any(weight for weight, _ in groups):
+            raise UsageError(
+                "every source with a weight is all copies of earlier ones. Give a weight to "
+                f"{next(iter(tokens))}, or move it below them."
+            )
         shares: dict[str, float] = {}
-        for weight, names in self.groups:
+        for share, (_, names) in zip(shares_of([w for w, _ in groups]), groups, strict=True):
             total = sum(tokens[name] for name in names)
-            shares |= {name: weight * tokens[name] / total for name in names}
+            shares |= {name: share * (tokens[name] / total) for name in names}
         return [shares[name] for name in tokens]
 
 
@@ -61,13 +71,14 @@ def read_weights(document: Document, block: Entry, names: Sequence[str]) -> Weig
     return Weights(groups)
 
 
-def _number(document: Document, entry: Entry) -> float:
+def _number(document: Document, entry: Entry) -> Decimal:
+    """Not a float, which would take a tiny weight for 0."""
     if isinstance(entry.value, ScalarNode):
         text = entry.value.value.strip()
-        with suppress(ValueError):
-            weight = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-            if 0 <= weight < math.inf:
-                return weight
+        with suppress(ArithmeticError):
+            weight = Decimal(text.removesuffix("%"))
+            if weight.is_finite() and weight >= 0:
+                return weight / 100 if text.endswith("%") else weight
     raise document.error(
         entry.line,
         f"the weight of {entry.key} must be a number, at least 0, got {described(entry.value)}. "

@@ -8,6 +8,7 @@ from dataclasses import asdict, replace
 from itertools import islice
 from typing import Any
 
+from corpusmill.batch import TRAIN
 from corpusmill.batching.quotas import Quotas
 from corpusmill.batching.schedule import Schedule
 from corpusmill.dataset.manifest import read_manifest, split_named
@@ -56,13 +57,17 @@ def _going_round(source: SourceDataset, split: str, start: int, count: int) -> I
 
 def _inspect_dataset(folder: Location, options: InspectOptions) -> None:
     manifest = read_manifest(folder)
-    total = sum(shard.records for shard in manifest.shards_of(options.split, folder))
-    _check_start(options.start, total)
-    samples = Sampler(folder, manifest, options.split).read(options.start, options.records)
+    samples: Iterable[Sample] = ()
+    if not (manifest.is_all_copies and options.split == TRAIN):
+        total = sum(shard.records for shard in manifest.shards_of(options.split, folder))
+        _check_start(options.start, total)
+        samples = Sampler(folder, manifest, options.split).read(options.start, options.records)
     if options.json:
         print(_safe_json({"manifest": manifest.to_dict(), "records": [*map(_as_json, samples)]}))
         return
-    print_summary(manifest, f"{manifest.task} dataset {folder}", folder)
+    print_summary(
+        manifest, f"{manifest.task} dataset {folder}", None if manifest.is_all_copies else folder
+    )
     if not manifest.has_origins:
         print_rows(
             [("origins", "none, since an earlier release built it. Build it again for them.")]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from corpusmill.batch import VALIDATION
 from corpusmill.dataset.manifest import Manifest
 from corpusmill.dataset.mixing import Blend
-from pipeline.mixture_summary import times_text
+from pipeline.mixture_summary import all_copies_rows, times_text
 from pipeline.next_steps import Row
 from pipeline.summary import drops_in_detail
 from pipeline.viewing.figures import fates_but_drops
@@ -62,6 +62,7 @@ class MixtureView:
                 blend.sources, blend.weights, blend.repeats, strict=True
             )
         ]
+        self.not_mixed = [text for _, text in all_copies_rows(blend.all_copies)]
         self.is_text = blend.sources[0].manifest.is_text
         self.unit = "characters" if self.is_text else "tokens"
         self.fates = [*dict.fromkeys(fate for each in self.sources for fate in each.fates)]

@@ -74,7 +74,7 @@ def _dataset_page(folder: Location) -> str:
         plots=figures.plots(manifest),
         unknown=figures.unknown_rows(manifest),
         rejects=_first_rejects(folder) if manifest.rejects else [],
-        samples=_samples(folder, manifest),
+        samples=[] if manifest.is_all_copies else _samples(folder, manifest),
     )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from tqdm import tqdm
 
 from corpusmill.dataset.consistency import contradictions
-from corpusmill.dataset.manifest import read_document, read_manifest
+from corpusmill.dataset.manifest import MIXTURE, read_document, read_manifest
 from corpusmill.dataset.mixture_manifest import (
     is_mixture,
     listed_sources,
@@ -44,7 +44,7 @@ def _verify_mixture(folder: Location) -> None:
             f"{folder / MANIFEST} contradicts its sources, or itself. Run its recipe again, and "
             "change weights only there."
         )
-    print(printable(f"{folder}: a mixture of {len(entries):,}, all intact"))
+    print(printable(f"{folder}: a mixture of {len(due[MIXTURE]):,}, all intact"))
 
 
 def _agree(stated: Any, due: Any) -> bool:

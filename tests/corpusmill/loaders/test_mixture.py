@@ -213,3 +213,17 @@ def test_a_stored_mixture_opens_whole_and_keeps_its_order(command):
         (2, 1),
     ]
     assert "a mixture of 3, all intact" in command("verify", folder).stdout
+
+
+@pytest.mark.parametrize("scale", [2.5e307, 1e-320, 10**400], ids=["huge", "tiny", "whole"])
+def test_only_the_ratios_of_the_weights_matter(data, small, scale):
+    mixed = corpusmill.mix({data(*STREAM): 6 * scale, small(*STREAM): 2 * scale})
+    assert [*mixed.weights.values()] == pytest.approx([0.75, 0.25])
+
+
+@pytest.mark.parametrize("weights", [(1e-12, 1), (1, 1e-6), (1e-300, 1e300), (5e-324, 1)])
+def test_an_absurd_epoch_is_refused_and_the_weight_to_raise_is_named(data, small, weights):
+    sources = data(*STREAM), small(*STREAM)
+    with pytest.raises(corpusmill.UsageError, match="an epoch would repeat") as refusal:
+        corpusmill.mix(dict(zip(sources, weights, strict=True)))
+    assert f"Raise the weight of {sources[weights.index(min(weights))].path} " in str(refusal.value)
