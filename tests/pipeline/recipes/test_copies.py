@@ -10,6 +10,7 @@ from corpusmill.curating.duplicates import Search
 from corpusmill.dataset import stored_signatures
 from pipeline.launch import run_builds
 from pipeline.recipes import run
+from pipeline.runners.local.runner import LocalRunner
 from tests.corpora import json_lines, made_up_articles, write
 from tests.outputs import digests, manifest_of
 
@@ -46,7 +47,10 @@ def test_a_source_of_copies_is_reported_and_the_others_are_mixed(kitchen, comman
 
 
 @pytest.mark.slow
-def test_it_is_built_in_a_pipeline_too_and_exported_by_no_one(kitchen, command, monkeypatch):
+def test_it_shares_a_pipeline_as_on_a_cluster_and_is_never_exported(kitchen, command, monkeypatch):
+    new_pipeline = LocalRunner.new_pipeline
+    monkeypatch.setattr(LocalRunner, "builds_at_once", 3)
+    monkeypatch.setattr(LocalRunner, "new_pipeline", lambda self, all: new_pipeline(self, all[:1]))
     monkeypatch.setattr(run, "run_builds", lambda runner, builds, **_: run_builds(runner, builds))
     make_all_copies(kitchen)
     kitchen.rebuilt(dedup="exact", shuffle="global", weights={"wiki": 1, "n*": 1})
