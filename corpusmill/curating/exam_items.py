@@ -35,6 +35,12 @@ class Item(NamedTuple):
     options: list[str]
 
 
+def is_plain(text: str) -> bool:
+    """Whether it is text, and cannot have options in it. This is quicker than finding those."""
+    has_second_label = "B" in text or "b" in text or "Ｂ" in text
+    return not (has_second_label or text.isspace() or not text or _URL_OR_ID.fullmatch(text))
+
+
 def contents_of(row: object) -> tuple[list[str], list[Item]]:
     """All of a row's texts, and the items that they make.
 

@@ -7,7 +7,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, compress, islice
 
 import numpy as np
 import orjson
@@ -17,7 +17,7 @@ from corpusmill.batch import Batch
 from corpusmill.curating import quotations
 from corpusmill.curating.character_map import CharacterMap
 from corpusmill.curating.dropping import dropping
-from corpusmill.curating.exam_items import Item, contents_of
+from corpusmill.curating.exam_items import Item, contents_of, is_plain
 from corpusmill.errors import InputError, warn
 from corpusmill.reading.evaluation_sets import evaluation_rows
 from corpusmill.reading.input_file import short_names
@@ -57,19 +57,18 @@ def read_evaluation_sets(
     names: Sequence[str], rewrite: Rewrite | None = None
 ) -> list[EvaluationSet]:
     """Also with what `rewrite` makes of the texts, since the articles will have been rewritten."""
-    files: dict[str, list[Row]] = {}
+    files: dict[str, tuple[list[str], list[Row]]] = {}  # the rows that are one text, and the others
     characters = 0
     for path, values in evaluation_rows(names):
-        files[path] = []
+        plain, rows = files[path] = [], []
         for line, value in values:
-            try:
-                texts, items = contents_of(value)
-            except RecursionError:
-                raise InputError(
-                    f"--exclude: {path}:{line}: nested too deeply. Flatten it."
-                ) from None
-            files[path] += [(texts, items)] * any(map(str.strip, texts))
-            if (characters := characters + sum(map(len, texts))) > MAX_CHARACTERS:
+            if isinstance(value, str) and is_plain(value):
+                plain.append(value)
+                characters += len(value)
+            elif any(map(str.strip, (row := _row(path, line, value))[0])):
+                rows.append(row)
+                characters += sum(map(len, row[0]))
+            if characters > MAX_CHARACTERS:
                 raise InputError(
                     f"{path}: with this file, --exclude has over {MAX_CHARACTERS:,} characters. "
                     "Pass only the test sets, and not their training sets."
@@ -77,17 +76,30 @@ def read_evaluation_sets(
     loosen = CharacterMap(letters_and_digits)
     forms: list[Rewrite] = [loosen, *([lambda texts: loosen(rewrite(texts))] if rewrite else [])]
     named = zip(short_names([*files]), files.values(), strict=True)
-    sets = [_evaluation_set(name, rows, forms) for name, rows in named]
+    sets = [_evaluation_set(name, plain, rows, forms) for name, (plain, rows) in named]
     if not any(each.passages or each.items for each in sets):
         warn("--exclude will drop nothing: its texts are too short to tell a quotation by.")
     return sets
 
 
-def _evaluation_set(name: str, rows: Sequence[Row], forms: Sequence[Rewrite]) -> EvaluationSet:
+def _row(path: str, line: int, value: object) -> Row:
+    try:
+        return contents_of(value)
+    except RecursionError:
+        raise InputError(f"--exclude: {path}:{line}: nested too deeply. Flatten it.") from None
+
+
+def _evaluation_set(
+    name: str, plain: Sequence[str], rows: Sequence[Row], forms: Sequence[Rewrite]
+) -> EvaluationSet:
+    # A long plain text is a passage and no more, so those are prepared in bulk.
+    in_forms = [form(Articles.from_texts(plain)) for form in forms]
+    is_long = np.all([quotations.weights_of(each) >= quotations.RUN for each in in_forms], axis=0)
+    passages = {text for each in in_forms for text in compress(each.texts(), is_long)}
+    rows = [*rows, *map(contents_of, compress(plain, ~is_long))]
     instructions = _in_most_rows(rows)
     parts = (chain(texts, *chain.from_iterable(items)) for texts, items in rows)
     strings = [*dict.fromkeys(chain.from_iterable(parts))]
-    passages: set[str] = set()
     found: set[tuple[str, ...]] = set()
     usable = np.zeros(len(rows), bool)
     for form in forms:
@@ -100,9 +112,8 @@ def _evaluation_set(name: str, rows: Sequence[Row], forms: Sequence[Rewrite]) ->
             passages.update(long)
             found.update(short)
             usable[number] |= bool(long or short)
-    return EvaluationSet(
-        name, len(rows), int((~usable).sum()), sorted(passages), [*map(list, sorted(found))]
-    )
+    count, too_short = len(rows) + int(is_long.sum()), int((~usable).sum())
+    return EvaluationSet(name, count, too_short, sorted(passages), [*map(list, sorted(found))])
 
 
 def _in_most_rows(rows: Sequence[Row]) -> list[str]:

@@ -95,27 +95,23 @@ def _for_exclude(message: str) -> InputError:
 def _text_rows(source: Source) -> Iterator[Row | Reject]:
     """A line that begins with an option's letter belongs to the one above."""
     refuse_markup(source)
-    first, lines = 0, list[str]()
-
-    def row() -> Row:
-        is_table = (
-            len(lines) == 1
-            and "\t" in lines[0]
-            and not _OPTION_LINE.match(lines[0].partition("\t")[2])
-        )
-        return Row(
-            source.path, first, (), Cells(lines[0].split("\t")) if is_table else "\n".join(lines)
-        )
-
+    first, held = 0, ""
     for number, line in source.text_lines():
         if isinstance(line, Reject):
             yield line
-        elif lines and _OPTION_LINE.match(line):
-            lines.append(line)
-        elif line.strip():
-            yield from [row()] if lines else ()
-            first, lines = number, [line.strip()]
-    yield from [row()] if lines else ()
+        elif held and _OPTION_LINE.match(line):
+            held += f"\n{line}"
+        elif line := line.strip():
+            if held:
+                yield Row(source.path, first, (), _cells_if_any(held))
+            first, held = number, line
+    if held:
+        yield Row(source.path, first, (), _cells_if_any(held))
+
+
+def _cells_if_any(text: str) -> str | Cells:
+    is_row = "\t" in text and "\n" not in text and not _OPTION_LINE.match(text.partition("\t")[2])
+    return Cells(text.split("\t")) if is_row else text
 
 
 def _unwrapped(rows: Iterator[Row | Reject]) -> Iterator[Row | Reject]:
