@@ -159,7 +159,7 @@ class Condition:
 
     def _ambiguity(self, value: str, conventions: Iterable[str]) -> str:
         form = (
-            "as in 1234.5, with no mark between thousands"
+            "as in 1234.5000, with four decimals and no mark between thousands"
             if self.convert is as_number
             else "as in 2024-03-31"
         )

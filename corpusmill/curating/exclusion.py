@@ -49,8 +49,10 @@ def letters_and_digits(character: str) -> str:
     """
     >>> "".join(map(letters_and_digits, "Ｗhat is ２+2，小明?"))
     'whatis22小明'
+    >>> ["".join(map(letters_and_digits, each)) for each in ("caf\\xe9", "cafe\\u0301")]
+    ['cafe', 'cafe']
     """
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", character).casefold()))
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", character).casefold()))
 
 
 def read_evaluation_sets(
