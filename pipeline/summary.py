@@ -127,7 +127,7 @@ def drops_in_detail(manifest: Manifest) -> Iterator[Row]:
     for name in sets:
         groups[name.partition("/")[0]].append(name)
     hits = {group: sum(count("excluded", name) for name in groups[group]) for group in groups}
-    for group in sorted(groups, key=lambda group: -hits[group]) if len(groups) > 1 else ():
+    for group in sorted(groups, key=lambda group: -hits[group]):
         share, short = hits[group] / max(total, 1), _too_short([sets[n] for n in groups[group]])
         yield "exclude", f"{group}: {hits[group]:,} ({share:.1%}); {short}"
 

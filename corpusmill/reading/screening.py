@@ -69,7 +69,7 @@ def check_sample(plan: Plan, max_rejected: float) -> None:
     hopeless = [sample for sample in samples if sample.rejects and not sample.readable]
     tolerated = max(max_rejected, _TOLERATED_SHARE) * sum(sample.file.size for sample in samples)
     if sum(sample.file.size for sample in hopeless) > tolerated:
-        raise InputError(str(max(hopeless, key=lambda sample: sample.file.size).rejects[0]))
+        raise InputError(str(_typical(hopeless).rejects[0]))
     present = {path for sample in samples for path in sample.present}
     for sample in samples:
         for path, message in sample.absent.items():
@@ -88,16 +88,23 @@ def check_sample(plan: Plan, max_rejected: float) -> None:
         )
 
 
+def _typical(samples: Sequence[_Sample]) -> _Sample:
+    """The first of the large files. The advice for a small one may be wrong for the data."""
+    largest = max(sample.file.size for sample in samples)
+    return next(sample for sample in samples if 2 * sample.file.size >= largest)
+
+
 def _refuse_files_without_the_field(
     samples: Sequence[_Sample], reader: Reader, max_rejected: float
 ) -> None:
     """A file's own advice, to pass another field, is right only if the others lack it too."""
-    lacking = sorted((s for s in samples if s.lacks_field), key=lambda sample: -sample.file.size)
+    lacking = [sample for sample in samples if sample.lacks_field]
     good = [sample for sample in samples if sample.readable]
     if not lacking:
         return
-    if sum(sample.file.size for sample in good) < lacking[0].file.size * _TOLERATED_SHARE:
-        raise lacking[0].no_column or InputError(str(lacking[0].rejects[0]))
+    typical = _typical(lacking)
+    if sum(sample.file.size for sample in good) < typical.file.size * _TOLERATED_SHARE:
+        raise typical.no_column or InputError(str(typical.rejects[0]))
     rejects, rows = sum(len(each.rejects) for each in lacking), sum(each.rows for each in good)
     is_much = rejects >= _ARTICLES_PER_FILE or rejects > max_rejected * (rejects + rows / 3)
     if is_much or any(sample.no_column for sample in lacking):

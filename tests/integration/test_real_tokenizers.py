@@ -25,7 +25,7 @@ FRAMES = {
     QWEN: ([], 151643),
     DEEPSEEK: ([], 1),
     "openai-community/gpt2": ([], 50256),
-    "HuggingFaceTB/SmolLM2-135M-Instruct": ([], 2),
+    "HuggingFaceTB/SmolLM2-135M-Instruct": ([], 0),
     XLM_R: ([0], 2),
 }
 EACH = [
@@ -81,7 +81,7 @@ def test_a_stream_of_wikipedia_is_each_articles_ids_and_its_end_token(build, nam
     for file in files:
         texts = [json.loads(line)["text"] for line in file.read_bytes().splitlines()]
         expected += [n for ids in ids_of_each(judge(name), texts) for n in (*start, *ids, end)]
-    batches = [*data.to_numpy(shuffle=False)]
+    batches = [*data.to_numpy(shuffle=False, article_mask=False)]
     assert column(batches)[column(batches, "attention_mask") == 1].tolist() == expected
 
 

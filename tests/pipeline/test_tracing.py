@@ -48,7 +48,8 @@ def all_records(command, folder, split="train"):
         "gpt --sequence_length 32 --validation_fraction 0.2 --min_chars 4",
         "gpt --sequence_length 32 --packing dense",
         "gpt --sequence_length 32 --packing stream",
-        "gpt --sequence_length 32 --framing article",
+        "gpt --sequence_length 32 --framing article --packing greedy",
+        "gpt --sequence_length 32 --packing none",
         "gpt --sequence_length 32 --framing article --packing dense --validation_fraction 0.2",
         "gpt --sequence_length 32 --framing article --packing stream --output_format parquet",
         "gpt --output_format megatron --shuffle global",
@@ -70,7 +71,7 @@ def test_each_record_names_the_lines_that_it_has_text_from(build, command, lines
     for record in records:
         marks = [mark for mark, _ in groupby(each for each in record["text"] if each in lines)]
         origins, expected = record["origins"], [lines[mark] for mark in marks]
-        if any(each in job for each in ("stream", "article --packing dense", "nsp")):
+        if any(each in job for each in ("stream", "article --packing dense", "none", "nsp")):
             # A record may also have no more of an article than its full stop, or a special token.
             assert [each for each in origins if each in expected] == expected
             assert len(origins) <= len(expected) + 2

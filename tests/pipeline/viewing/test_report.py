@@ -123,7 +123,7 @@ def test_in_chromium_a_mixtures_sources_stand_side_by_side(browser, kitchen, com
     page, events = visit(browser, kitchen.output / "report.html", **settings)
     assert events == ["request"]
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert "<img src=x>.jsonl: hit" in page.text_content("details")
+    assert "<img src=x>.jsonl: 3 (100.0%)" in page.text_content("details")
     news = manifest_of(kitchen.output)["mixture"][2]
     cells = page.locator("#sources tr").last.inner_text().split("\t")
     assert cells[:2] == ["news", f"{news['tokens']:,}"]
