@@ -21,7 +21,7 @@ from corpusmill.spill import reading_back
 from corpusmill.storage import Location, open_file
 
 # One sample, and the token that is its last label. The second is for shards asked to be tiny.
-LEAST_TOKENS, _LEAST_OF_TINY = 131_072 + 1, 8_192 + 1
+_LEAST_TOKENS, _LEAST_OF_TINY = 131_072 + 1, 8_192 + 1
 
 Joined = dict[str, Written | None]  # by a staged shard's name: what takes its place, if anything
 
@@ -59,7 +59,7 @@ def join_short_shards(
 def _least_tokens(total: int, id_bytes: int, options: OutputOptions) -> float:
     limit = options.shard_limit_mb
     asked = limit * MB / id_bytes if limit else total / (options.num_shards or 1)
-    return min(max(asked / 2, _LEAST_OF_TINY), LEAST_TOKENS)
+    return min(max(asked / 2, _LEAST_OF_TINY), _LEAST_TOKENS)
 
 
 def long_enough(sizes: Sequence[int], least: float) -> list[slice]:

@@ -85,7 +85,7 @@ class Condition:
             raise _refusal(text, "Write a field, a comparison and a value, as in 'score >= 3'.")
         path, operand = match["path"], match["operand"]
         name = " ".join(match["operator"].lower().split())
-        is_list = name.endswith("in")
+        is_list, is_ordered = name.endswith("in"), name[0] in "<>"
         if not (_LIST if is_list else _CONSTANT).fullmatch(operand):
             raise _refusal(text, _advice(operand, is_list=is_list))
         constants = [*map(_constant, _CONSTANT.findall(operand))]
@@ -101,14 +101,14 @@ class Condition:
 
         if convert is not _as_string:
             return made(constants, convert)
-        convert = _as_string if name[0] in "<>" else _as_keyword
+        convert = _as_string if is_ordered else _as_keyword
         plain = made([*map(convert, constants)], convert)
-        times = [_time_in(text, str(each), is_ordered=name[0] in "<>") for each in constants]
+        times = [_time_in(text, str(each), is_ordered=is_ordered) for each in constants]
         if not all(times):
             return plain
         # An id such as a crawl's "2024-10" looks like a month, and its "2024-18" does not.
         is_whole_date = all(len(re.findall(r"\d+|[a-zA-Z]+", str(each))) > 2 for each in constants)
-        as_strings = None if is_whole_date and name[0] in "<>" else plain
+        as_strings = None if is_whole_date and is_ordered else plain
         return replace(
             made(times, as_time if is_whole_date else _as_spelled_time), as_strings=as_strings
         )
@@ -135,8 +135,10 @@ class Condition:
     def _conventions(self, values: Sequence[Any], spelled: Sequence[Readings]) -> set[str]:
         """Those that could have given all the column's spellings."""
         possible = set.intersection(*map(set, {frozenset(each) for each in spelled}))
+        if possible != {POINT, COMMA}:
+            return possible
         texts = [each.strip() for each in values if isinstance(each, str)]
-        if possible != {POINT, COMMA} or any("," in each for each in texts):
+        if any("," in each for each in texts):
             return possible
         # Three digits after a point are nearly always decimals. Not so in 800 and 1.200.
         has_both = any(map(str.isdigit, texts)) and any(re.search(r"\.\d\d0$", t) for t in texts)

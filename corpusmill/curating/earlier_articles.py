@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from corpusmill.arrays import IntArray
+from corpusmill.arrays import IntArray, distinct, ranges
 from corpusmill.curating.candidates import INDEX_BITS, INDEX_MASK, rows_by_bucket
 from corpusmill.curating.signatures import Signatures
 
@@ -60,13 +60,12 @@ class EarlierArticles:
         """The signatures of those articles, in order, and each one's dataset and unit."""
         if not blocks or not self._runs:
             return None
-        wanted = np.unique(np.concatenate([_keys_and_articles(block)[0] for block in blocks]))
+        wanted = distinct(np.concatenate([_keys_and_articles(block)[0] for block in blocks]))
         signatures, units = [], []
         for run in self._runs:
             starts = run.keys.searchsorted(wanted)
             counts = run.keys.searchsorted(wanted, side="right") - starts
-            places = np.arange(counts.sum()) + (starts - counts.cumsum() + counts).repeat(counts)
-            articles = np.unique(run.articles[places])
+            articles = distinct(run.articles[ranges(starts, counts)])
             signatures.append(run.signatures[articles])
             units.append(run.units[articles])
         return np.concatenate(signatures), np.concatenate(units)

@@ -170,11 +170,10 @@ class Manifest:
     @property
     def usual_width(self) -> int:
         """The same, or else the average. Text has characters for positions."""
-        size, records = (
-            self.counts.get("tokens") or self.counts["characters"],
-            self.counts["records_per_pass"],
-        )
-        return self.width or size // max(records, 1) + 1
+        if self.width:
+            return self.width
+        size = self.counts.get("tokens") or self.counts["characters"]
+        return size // max(self.counts["records_per_pass"], 1) + 1
 
     @property
     def output_format(self) -> str:

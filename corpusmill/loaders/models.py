@@ -63,7 +63,11 @@ class _Hook:
         if mask is not None and not (isinstance(mask, Tensor) and mask.ndim == 2 and mask.all()):
             return None
         starts = _article_starts(positions)
-        return (args, kwargs | self.way(model, starts)) if starts[:, 1:].any() else None
+        return (args, kwargs | _arguments(self.way, model, starts)) if starts[:, 1:].any() else None
+
+
+def _arguments(way: Way, model: Any, starts: Tensor) -> Arguments:
+    return way(model, starts) | ({"use_cache": False} if _takes(model, "use_cache") else {})
 
 
 def _article_starts(positions: Tensor) -> Tensor:
@@ -72,7 +76,7 @@ def _article_starts(positions: Tensor) -> Tensor:
 
 def _by_positions(model: Any, starts: Tensor) -> Arguments:
     """transformers makes each layer's mask itself, so a sliding window still holds."""
-    arguments: Arguments = {"attention_mask": None} | _without_cache(model)
+    arguments: Arguments = {"attention_mask": None}
     if "flash" in model.config._attn_implementation:  # which reads the positions of one row only
         bounds = nn.functional.pad(starts.flatten(), (0, 1), value=True).nonzero()[:, 0].int()
         longest = int(bounds.diff().max())
@@ -82,7 +86,7 @@ def _by_positions(model: Any, starts: Tensor) -> Arguments:
 
 
 def _by_added_mask(model: Any, starts: Tensor) -> Arguments:
-    return {"attention_mask": _to_add(_sees(model, starts), model.dtype)} | _without_cache(model)
+    return {"attention_mask": _to_add(_sees(model, starts), model.dtype)}
 
 
 def _by_mask_for_each_kind_of_layer(model: Any, starts: Tensor) -> Arguments:
@@ -90,12 +94,12 @@ def _by_mask_for_each_kind_of_layer(model: Any, starts: Tensor) -> Arguments:
     sees, window = _sees(model, starts), model.config.sliding_window
     near = sees.triu(1 - window) if _is_causal(model) else sees.triu(-window).tril(window)
     masks = {_FULL: _to_add(sees, model.dtype), _SLIDING: _to_add(near, model.dtype)}
-    return {"attention_mask": masks} | _without_cache(model)
+    return {"attention_mask": masks}
 
 
 def _by_mask_of_ones(model: Any, starts: Tensor) -> Arguments:
     """The encoders of transformers 4 take no other square mask."""
-    return {"attention_mask": _sees(model, starts).long()} | _without_cache(model)
+    return {"attention_mask": _sees(model, starts).long()}
 
 
 def _sees(model: Any, starts: Tensor) -> Tensor:
@@ -110,10 +114,6 @@ def _to_add(sees: Tensor, dtype: torch.dtype) -> Tensor:
 
 def _is_causal(model: Any) -> bool:
     return model.can_generate() or any(getattr(each, "is_causal", 0) for each in model.modules())
-
-
-def _without_cache(model: Any) -> Arguments:
-    return {"use_cache": False} if _takes(model, "use_cache") else {}
 
 
 def _way_for(model: Any) -> Way:
@@ -166,7 +166,7 @@ class _Trial:
 
     def passes(self, way: Way) -> bool:
         """Whether the second article's output ignores the first, and is what it is alone."""
-        one, other = self._packed(way(self._model, _article_starts(self._positions)))
+        one, other = self._packed(_arguments(way, self._model, _article_starts(self._positions)))
         rounding = max(8 * torch.finfo(self._model.dtype).eps, 1e-3) * self._alone.abs().mean()
         is_apart = _distance(one, other) <= self._leak / 100
         return is_apart and _distance(one, self._alone) <= float(rounding)

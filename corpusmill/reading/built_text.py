@@ -54,7 +54,7 @@ class _Input:
     """The files in folders that may be datasets, and how --input came to them."""
 
     def __init__(self, files: Sequence[InputFile], names: Sequence[str]) -> None:
-        self.files, self._names, self.manifest = files, names, cache(_manifest)
+        self._names, self.manifest = names, cache(_manifest)
         self.folders: dict[str, dict[str, InputFile]] = defaultdict(dict)  # files by their names
         telling = (
             file for file in files if file.path.endswith((_MANIFEST, *_LOGS)) or _is_shard(file)

@@ -151,12 +151,8 @@ def _read_sample(file: InputFile, reader: Reader) -> _Sample:
             _read_into(sample, reader.read(source))
         except NoFieldError as error:
             sample.no_column = error
-        options = reader.options
-        is_by_line = (options.format, options.text_unit, reader.format_of(file.path)) == (
-            None,
-            "line",
-            "text",
-        )
+        is_text_by_default = reader.options.format is None and reader.format_of(file.path) == "text"
+        is_by_line = is_text_by_default and reader.options.text_unit == "line"
         sample.is_book = is_by_line and isinstance(reader, ArticleReader) and is_book(source)
     return sample
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from corpusmill.batch import Reject
 from corpusmill.reading.batches import Article
 from corpusmill.reading.fields import FieldError
+from corpusmill.reading.formats.tables import as_lines
 from corpusmill.reading.formats.wikiextractor import read_docs
 from corpusmill.reading.source import Source
 
@@ -25,7 +26,7 @@ def read_sogou(source: Source) -> Iterator[Article | Reject]:
             for name, value in zip(parts[::2], parts[1::2], strict=True)
         }
         if "content" in row:
-            row["text"] = "\n".join(filter(None, [row.get("contenttitle"), row["content"]]))
+            row["text"] = as_lines([row.get("contenttitle", ""), row["content"]])
         try:
             yield source.pick_article(doc.line, row)
         except FieldError as error:
