@@ -12,7 +12,7 @@ import pyarrow.parquet
 
 from benchmarks import inputs
 from benchmarks.timings import Case, Timer
-from corpusmill.settings import MB
+from corpusmill.sizes import MB
 
 FLAGS = ["--dedup exact", "--dedup near", "--packing dense", "--normalize"]
 FLAGS += ["--script simplified", "--max_repetition 0.5", "--shuffle global"]

@@ -14,7 +14,7 @@ import tokenizers
 import corpusmill
 from benchmarks.references import PADDLE, definitions, dialogue_tokenizer
 from benchmarks.timings import COMMAND
-from corpusmill.settings import MB
+from corpusmill.sizes import MB
 
 BATCH_SIZE, ROUNDS = 32, 16
 

@@ -15,7 +15,7 @@ import pyarrow
 import pyarrow.parquet
 
 from corpusmill.articles import Articles
-from corpusmill.settings import MB
+from corpusmill.sizes import MB
 from corpusmill.words.segmenter import Segmenter
 
 

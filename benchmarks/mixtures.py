@@ -16,7 +16,7 @@ from benchmarks import inputs
 from benchmarks.loaders import BATCH_SIZE
 from benchmarks.measure import measure
 from benchmarks.timings import COMMAND, Case, Timer
-from corpusmill.settings import MB
+from corpusmill.sizes import MB
 
 PARTS = ["recipes", "loading", "dry_run"]
 

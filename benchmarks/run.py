@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks import curating, inputs, outputs
 from benchmarks.chart import bar_chart
 from benchmarks.timings import COMMAND, Case, Timer, Timing
-from corpusmill.settings import MB
+from corpusmill.sizes import MB
 
 PARTS = ["roberta", "gpt", "scaling", "files", "kinds", "curating", "memory", "startup", "stages"]
 PARTS += ["bpe", "formats", "filters", "dedup", "outputs"]

@@ -21,7 +21,7 @@ from benchmarks.measure import measure
 from benchmarks.proxy import Proxy
 from benchmarks.store_servers import BUCKET, seaweedfs, serving
 from benchmarks.timings import COMMAND
-from corpusmill.settings import MB
+from corpusmill.sizes import MB
 from pipeline.runners.flink.java import HOST, free_port
 
 PARTS = ["large", "small", "publishing"]

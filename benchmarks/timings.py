@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.inputs import megabytes
 from benchmarks.measure import Measurement, measure
-from corpusmill.settings import MB
+from corpusmill.sizes import MB
 
 COMMAND = str(Path(sys.executable).with_name("corpusmill"))
 

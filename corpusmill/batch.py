@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar, cast
 
+from corpusmill.settings import Settings
+
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
@@ -89,7 +91,7 @@ class Batch(Generic[Data]):
     split: str = TRAIN
     pass_index: int | None = None
     ledger: Ledger = field(default_factory=Ledger)
-    settings: Mapping[str, Any] = field(default_factory=dict)  # of the steps so far
+    settings: Settings = field(default_factory=Settings)  # of the steps so far
     files: Mapping[int, FilePart] = field(default_factory=dict)  # those that its origins name
     duplicates: Iterable[Any] = ()  # for DropDuplicates: the findings about the unit
 
@@ -119,7 +121,7 @@ class Batch(Generic[Data]):
 
     def noting(self, **settings: Any) -> "Batch[Data]":
         """This batch with a step's settings on record, for the manifest."""
-        return replace(self, settings={**self.settings, **settings})
+        return replace(self, settings=self.settings.noting(**settings))
 
     def child(self, index: int, *, last: bool, **changes: Any) -> "Batch[Data]":
         """One of several batches made from this one. The first inherits the ledger."""

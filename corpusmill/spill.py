@@ -19,7 +19,7 @@ import numpy as np
 from corpusmill.arrays import IntArray, offsets_of
 from corpusmill.concurrency import ahead, fitting, in_parallel
 from corpusmill.errors import CorpusmillError
-from corpusmill.settings import MB
+from corpusmill.sizes import MB
 from corpusmill.storage import (
     Location,
     explaining_writes,

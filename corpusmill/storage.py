@@ -18,7 +18,7 @@ from corpusmill import object_store
 from corpusmill.concurrency import in_parallel
 from corpusmill.errors import CorpusmillError, InputError, UsageError
 from corpusmill.object_store import ObjectReader, ObjectWriter, client
-from corpusmill.settings import MB
+from corpusmill.sizes import MB
 
 if TYPE_CHECKING:
     from upath import UPath

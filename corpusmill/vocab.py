@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any, overload
 
 from corpusmill.errors import InputError, UsageError
-from corpusmill.settings import TokenKind, check_choice
+from corpusmill.flags import check_choice
+from corpusmill.settings import TokenKind
 from corpusmill.storage import is_folder, location, read_text, write_atomically
 
 COUNTED_VOCAB = "counted-vocab.json"  # its name in a dataset

@@ -10,7 +10,10 @@ from typing import Any, Literal, NoReturn, Union, get_args, get_origin, get_type
 
 import corpusmill
 from corpusmill.errors import UsageError
-from corpusmill.settings import ExportOptions, InputOptions, OutputOptions, flags_of
+from corpusmill.exporting.options import ExportOptions
+from corpusmill.flags import flags_of
+from corpusmill.reading.options import InputOptions
+from corpusmill.shards.options import OutputOptions
 from pipeline.options import InspectOptions, Job, RecipeOptions, ReportOptions, RunOptions
 from pipeline.tasks import TASKS
 from pipeline.tasks.task import Task

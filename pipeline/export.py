@@ -7,7 +7,8 @@ from tqdm import tqdm
 import corpusmill
 from corpusmill.errors import printable
 from corpusmill.exporting import writing
-from corpusmill.settings import ExportOptions, size_text
+from corpusmill.exporting.options import ExportOptions
+from corpusmill.sizes import size_text
 from corpusmill.storage import Location, location
 from pipeline.next_steps import load_dataset_row
 from pipeline.summary import counted, print_rows

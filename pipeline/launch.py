@@ -12,7 +12,7 @@ from corpusmill.building.resuming import check_output, prepare, remove_if_useles
 from corpusmill.building.staging import SHARING_ADVICE, Staging
 from corpusmill.dataset.manifest import FORMAT_VERSION
 from corpusmill.errors import CorpusmillError, InputError, UnreadableError, UsageError
-from corpusmill.reading.plan import Plan
+from corpusmill.reading.input_plan import InputPlan
 from corpusmill.reading.screening import check_sample
 from corpusmill.storage import Location, exists, location, scheme_of
 from corpusmill.versions import library_versions, required_versions
@@ -44,7 +44,7 @@ def choose_runner(job: Job) -> Runner:
     return {"flink": FlinkRunner, "dataflow": DataflowRunner}.get(name, RemoteRunner)(job)
 
 
-def checked_build(job: Job, plan: Plan) -> Build:
+def checked_build(job: Job, plan: InputPlan) -> Build:
     """Loads what the flags name, and reads a little of the input."""
     output = location(job.output, "--output")
     for earlier in job.task.loaded.criteria.earlier:
@@ -102,7 +102,7 @@ def _staged(build: Build, runner: Runner) -> Iterator[set[int]]:
             raise
 
 
-def _is_fault_of_a_file(error: BaseException, plan: Plan) -> bool:
+def _is_fault_of_a_file(error: BaseException, plan: InputPlan) -> bool:
     """Only of a local one: a broken connection to a store can look like damage."""
     if not isinstance(error, InputError) or isinstance(error, UnreadableError):
         return False
@@ -159,7 +159,7 @@ def _check_published(staging: Staging) -> None:
         )
 
 
-def _fingerprint(job: Job, plan: Plan) -> str:
+def _fingerprint(job: Job, plan: InputPlan) -> str:
     """Names a run by all that shapes its data. Only a run of the same name is resumed."""
     parts = (
         FORMAT_VERSION,

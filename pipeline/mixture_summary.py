@@ -8,7 +8,7 @@ from corpusmill.batch import VALIDATION
 from corpusmill.dataset.manifest import IN_EARLIER_DATASET
 from corpusmill.dataset.mixing import Blend, Size, SourceDataset, repeats_of
 from corpusmill.errors import printable
-from corpusmill.settings import size_text
+from corpusmill.sizes import size_text
 from corpusmill.storage import Location
 from pipeline.next_steps import Row, mixture_steps
 from pipeline.summary import counted, print_rows

@@ -21,8 +21,8 @@ Row = tuple[str, str]
 def dataset_steps(manifest: Manifest, folder: Location) -> Iterator[Row]:
     if manifest.output_format == "megatron":
         yield from _megatron_rows([SourceDataset("", folder, manifest)], None)
-    elif manifest.options.get("record_format") == "bert" and manifest.output_format == "tfrecord":
-        predictions = manifest.options["max_predictions"]
+    elif manifest.settings.record_format == "bert" and manifest.output_format == "tfrecord":
+        predictions = manifest.settings.max_predictions
         yield (
             "trainer",
             f"--max_seq_length={manifest.width} --max_predictions_per_seq={predictions}",

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from corpusmill.batch import TRAIN
-from corpusmill.settings import InputOptions, OutputOptions, check_range, flag
+from corpusmill.flags import check_range, flag
+from corpusmill.reading.options import InputOptions
+from corpusmill.shards.options import OutputOptions
 from pipeline.tasks.task import Task
 
 if TYPE_CHECKING:
     from corpusmill.building.staging import Staging
-    from corpusmill.reading.plan import Plan
+    from corpusmill.reading.input_plan import InputPlan
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +51,7 @@ class Build:
     """A job whose input is planned, and that has passed every check."""
 
     job: Job
-    plan: "Plan"
+    plan: "InputPlan"
     staging: "Staging"
 
 

@@ -10,7 +10,7 @@ from tqdm import tqdm
 from corpusmill.building.staging import Staging
 from corpusmill.concurrency import in_parallel
 from corpusmill.errors import printable
-from corpusmill.reading.plan import Plan
+from corpusmill.reading.input_plan import InputPlan
 from corpusmill.storage import entries, read_bytes
 
 COUNTING, BUILDING = "Counting", "Building"
@@ -30,7 +30,9 @@ def announce(message: str) -> None:
 class _Phase:
     """One reading of the input."""
 
-    def __init__(self, title: str, plan: Plan, staging: Staging, finished: Collection[int]) -> None:
+    def __init__(
+        self, title: str, plan: InputPlan, staging: Staging, finished: Collection[int]
+    ) -> None:
         self.title, self._folder = title, staging.progress_folder
         self._sizes = {
             staging.progress_path(title, unit.index).name: sum(s.end - s.start for s in unit.slices)
@@ -49,7 +51,7 @@ class _Phase:
 
 @contextmanager
 def progress_bar(
-    plan: Plan, staging: Staging, finished: Collection[int], *, counting: bool
+    plan: InputPlan, staging: Staging, finished: Collection[int], *, counting: bool
 ) -> Iterator[Callable[[], None]]:
     """Yields the function that brings the bar up to date."""
     building = _Phase(BUILDING, plan, staging, finished)

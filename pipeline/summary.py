@@ -10,7 +10,7 @@ from corpusmill.dataset.manifest import Manifest
 from corpusmill.dataset.names import DROPPED, REJECTED
 from corpusmill.errors import printable, warn
 from corpusmill.histograms import CLASSES
-from corpusmill.settings import size_text
+from corpusmill.sizes import size_text
 from corpusmill.storage import Location
 from pipeline.next_steps import Row, dataset_steps
 
@@ -61,7 +61,7 @@ def print_summary(
             "number must stand alone, and a date or a string needs quotes in the condition."
         )
     filled = sum(shard.split == TRAIN and not shard.pass_index for shard in manifest.shards)
-    if filled < (asked := manifest.options.get("num_shards") or 0):
+    if filled < (asked := manifest.settings.num_shards or 0):
         is_megatron = manifest.output_format == "megatron"
         why = (
             "more would be too short for Megatron"
@@ -69,7 +69,7 @@ def print_summary(
             else "dropping left the rest no text"
         )
         warn(f"a pass has {filled} of the {asked} shards asked for: {why}.")
-    if (classes := sorted(map(int, manifest.labels))) and classes[-1] >= len(classes):
+    if (classes := sorted(map(int, manifest.settings.labels))) and classes[-1] >= len(classes):
         warn(
             f"the {len(classes):,} classes are numbered from {classes[0]} to {classes[-1]}, so a "
             f"model's head would need {classes[-1] + 1:,}. Pass --renumber_labels to number them "
@@ -95,7 +95,7 @@ def reading_rows(manifest: Manifest, rejects_file: str = REJECTED) -> Iterator[R
     if manifest.dropped:
         yield "dropped", dropped_text(manifest.dropped)
     yield from _breakdown_rows(manifest)
-    if "save_dropped" in manifest.options:
+    if manifest.settings.save_dropped:
         yield "saved", f"the dropped articles, in {DROPPED}"
     if changes := rewritten(manifest):
         yield "rewritten", changes
@@ -151,43 +151,43 @@ def rewritten(manifest: Manifest) -> str:
 
 
 def left_out(manifest: Manifest) -> Iterator[str]:
-    kinds = manifest.input.get("companion_kinds", {})
+    kinds = manifest.settings.input.get("companion_kinds", {})
     splits = [name for name, kind in kinds.items() if kind.endswith(" split")]
-    in_splits = manifest.input.get("in_other_splits", 0)
+    in_splits = manifest.settings.input.get("in_other_splits", 0)
     others = [name for name in kinds if name not in splits]
     for count, what, names in (
         (in_splits, "of other splits", splits),
-        (manifest.input.get("companions", 0) - in_splits, "beside the data", others),
+        (manifest.settings.input.get("companions", 0) - in_splits, "beside the data", others),
     ):
         if count:
             names = names[:_COMPANIONS_SHOWN]
             more = f" and {count - len(names):,} more" if count > len(names) else ""
             yield f"{counted(count, 'file')} {what}: {', '.join(names)}{more}"
     for name, what in _LEFT_OUT.items():
-        if count := manifest.counts.get(name) or manifest.input.get(name):
+        if count := manifest.counts.get(name) or manifest.settings.input.get(name):
             yield f"{count:,} {what}"
     if count := manifest.counts["tokens_truncated"]:
         rows = manifest.counts.get("rows_truncated")
         where = f"of {rows:,} over-long rows" if rows else "past the limit"
-        where = "of over-long sentences" if manifest.options.get("compat") else where
+        where = "of over-long sentences" if manifest.settings.compat else where
         yield f"{count:,} tokens {where} ({truncating_flag(manifest)})"
 
 
 def tokenizer_rows(manifest: Manifest) -> Iterator[Row]:
     """The special tokens that the records hold, with why each was chosen, and any slow path."""
-    tokens = manifest.tokenizer.get("special_tokens", {})
-    is_framed = manifest.task != "windows" and manifest.options.get("special_tokens", True)
+    tokens = manifest.settings.tokenizer.get("special_tokens", {})
+    is_framed = manifest.task != "windows" and manifest.settings.special_tokens
     if "eos" in tokens and is_framed:
         told = {
             role: f"{each['token']} ({each['id']}, from {each['source']})"
             for role, each in tokens.items()
         }
-        has_start = manifest.options.get("start_ids") != []
+        has_start = manifest.settings.start_ids != []
         start = told.get("bos", "the end token") if has_start else "none"
         around = "article" if manifest.is_framed_by_article else "record"
         yield "framing", f"by {around}: start {start}, end {told['eos']}"
         yield "pad", told.get("pad", "the end token")
-    if why := manifest.tokenizer.get("slow_because"):
+    if why := manifest.settings.tokenizer.get("slow_because"):
         yield "tokenizer", f"the tokenizers library, not the fast path, since {why}"
 
 
@@ -202,7 +202,7 @@ def class_counts(manifest: Manifest) -> dict[str, dict[str, int]]:
     """For each split, the rows of each class, under its label."""
     return {
         name.removeprefix(CLASSES): {
-            manifest.labels.get(y, "unlabelled"): n for y, n in bins.items()
+            manifest.settings.labels.get(y, "unlabelled"): n for y, n in bins.items()
         }
         for name, bins in sorted(manifest.tallies.items(), key=lambda item: TEST in item[0])
         if name.startswith(CLASSES)
@@ -224,24 +224,24 @@ def _record_rows(manifest: Manifest, counts: Counter[str]) -> Iterator[Row]:
     if not manifest.is_text:
         yield "tokens", f"{counts['tokens']:,}, {share('unknown_tokens', counts['tokens'])} [UNK]"
     held_out = 0
-    if manifest.options.get("validation_fraction"):
+    if manifest.settings.validation_fraction:
         held_out = sum(shard.records for shard in manifest.shards if shard.split == VALIDATION)
     text = f"{sum(shard.records for shard in manifest.shards) - held_out:,}"
-    if (passes := manifest.options.get("dupe_factor", 1)) > 1:
+    if (passes := manifest.settings.dupe_factor or 1) > 1:
         text += f" in {passes} passes"
     if length := manifest.width:
         text += f", {length} long, {share('padding', counts['records_per_pass'] * length)} padding"
-    if fields := manifest.options.get("keep_fields"):
+    if fields := manifest.settings.keep_fields:
         text += f", with {', '.join(fields)}"
     if counts["rounds"]:
         text += f", with {counts['rounds']:,} rounds"
     yield "records", text
-    if manifest.options.get("validation_fraction"):
+    if manifest.settings.validation_fraction:
         yield "held out", f"{counts['articles_held_out']:,} articles, {held_out:,} records"
-    if pairs := manifest.options.get("pairs"):
+    if (pairs := manifest.settings.pairs) != "none":
         negative = share("negative_pairs", counts["records_per_pass"])
         yield "pairs", f"{pairs}, {negative} with label 1"
     if counts["maskable_tokens"]:
         yield "masked", f"{share('masked_tokens', counts['maskable_tokens'])} of the tokens"
     if manifest.has_dynamic_masks:
-        yield "masked", f"{manifest.options['mask_rate']:.0%} of the words, anew at each epoch"
+        yield "masked", f"{manifest.settings.mask_rate:.0%} of the words, anew at each epoch"

@@ -1,6 +1,9 @@
 """corpusmill's steps as Beam transforms, for pipelines of your own. See docs/transforms.md."""
 
-from corpusmill.settings import CleanPolicy, InputOptions, MaskPolicy, OutputOptions
+from corpusmill.curating.options import CleanPolicy
+from corpusmill.reading.options import InputOptions
+from corpusmill.records.options import MaskPolicy
+from corpusmill.shards.options import OutputOptions
 from corpusmill.tokens.loading import load_tokenizer
 from corpusmill.words.segmenter import Segmenter
 from transforms.batch_texts import BatchTexts

@@ -7,8 +7,9 @@ import apache_beam as beam
 
 from corpusmill.articles import Articles
 from corpusmill.batch import Batch
-from corpusmill.reading.batches import Article, Batcher
-from corpusmill.settings import MAX_SHARDS, check_range
+from corpusmill.flags import check_range
+from corpusmill.reading.batchers import Article, Batcher
+from corpusmill.shards.options import MAX_SHARDS
 from corpusmill.text.holdout import text_hash
 from transforms.step import Collection, Transform
 

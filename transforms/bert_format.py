@@ -14,7 +14,7 @@ class FormatForBert(Step):
     """Follows a `MaskWholeWords` whose policy has `max_predictions`."""
 
     def _process(self, batch: Batch[Records]) -> Iterator[Batch[Table]]:
-        features, predictions = batch.data.features, batch.settings.get("max_predictions")
+        features, predictions = batch.data.features, batch.settings.max_predictions
         if not predictions or MASK_IDS not in features or SEGMENT_IDS in features:
             raise UsageError(
                 "FormatForBert needs stored masks with max_predictions, and records that are not "

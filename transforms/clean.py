@@ -6,7 +6,9 @@ from corpusmill.articles import Articles
 from corpusmill.batch import Batch
 from corpusmill.building.assets import Deferred, Staged
 from corpusmill.curating.cleaner import Cleaner, Folding
-from corpusmill.settings import CleanPolicy, Script, check_choice
+from corpusmill.curating.options import CleanPolicy
+from corpusmill.flags import check_choice
+from corpusmill.settings import Script
 from corpusmill.tokens.tokenizer import Tokenizer
 from transforms.step import Step
 

@@ -19,6 +19,7 @@ from corpusmill.articles import Articles
 from corpusmill.batch import Batch
 from corpusmill.curating.copies import CopyDropper, Signer
 from corpusmill.curating.duplicates import Block, Findings, Search, Signed, UnitFindings
+from corpusmill.curating.options import EarlierDataset
 from corpusmill.curating.signatures import DedupPolicy
 from corpusmill.dataset.stored_signatures import (
     enter_earlier,
@@ -26,7 +27,7 @@ from corpusmill.dataset.stored_signatures import (
     open_earlier,
     stored_units,
 )
-from corpusmill.settings import Dedup, EarlierDataset
+from corpusmill.settings import Dedup
 from corpusmill.storage import Location, delete_folder, location, scheme_of
 from transforms.read import Paths, ReadArticles, ReadUnits, path_names
 from transforms.rounds import Round

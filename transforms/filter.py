@@ -27,7 +27,10 @@ class KeepIf(Step):
         self.fields = [*dict.fromkeys(each.path for each in self._conditions)]
 
     def _process(self, batch: Batch[Articles]) -> Iterator[Batch[Articles]]:
-        texts = [*batch.settings.get("keep_if", ()), *(each.text for each in self._conditions)]
+        texts = [
+            *batch.settings.stated.get("keep_if", ()),
+            *(each.text for each in self._conditions),
+        ]
         for condition in self._conditions:
             batch = keeping_if(batch, condition)
         yield batch.noting(keep_if=texts)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from corpusmill.articles import Articles
 from corpusmill.batch import VALIDATION, Batch
-from corpusmill.settings import check_validation_fraction
+from corpusmill.curating.options import check_validation_fraction
 from corpusmill.text.holdout import hold_out
 from transforms.step import Step
 

@@ -6,11 +6,12 @@ import numpy as np
 
 from corpusmill.batch import Batch
 from corpusmill.errors import UsageError
+from corpusmill.flags import check_range
 from corpusmill.histograms import WORD_TOKENS
 from corpusmill.records.features import MASK_IDS, WORD_STARTS
 from corpusmill.records.masking import in_mask_units, mask_whole_words, word_lengths
+from corpusmill.records.options import DEFAULT_PASSES, MAX_PASSES, MaskPolicy
 from corpusmill.records.packing import WORD_START, Records
-from corpusmill.settings import DEFAULT_PASSES, MAX_PASSES, MaskPolicy, check_range
 from transforms.pack import Pack
 from transforms.step import Collection, Step, steps_before
 
@@ -37,7 +38,7 @@ class MaskWholeWords(_Masking):
 
     def _process(self, batch: Batch[Records]) -> Iterator[Batch[Records]]:
         _require_record_framing(batch)
-        policy, passes = self._policy, batch.settings.get("dupe_factor", self._passes)
+        policy, passes = self._policy, batch.settings.dupe_factor or self._passes
         batch = batch.noting(task="roberta", **policy.settings, dupe_factor=passes, seed=self._seed)
         maskable = batch.data.text_tokens
         for child in [batch] if batch.pass_index is not None else batch.passes(passes):
@@ -65,5 +66,5 @@ class MarkWords(_Masking):
 
 
 def _require_record_framing(batch: Batch[Records]) -> None:
-    if batch.settings.get("framing") == "article":
+    if batch.settings.framing == "article":
         raise UsageError('masks need each record between [CLS] and [SEP]. Use framing="record".')

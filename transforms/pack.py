@@ -5,19 +5,17 @@ from dataclasses import replace
 from itertools import starmap
 
 from corpusmill.batch import Batch
+from corpusmill.flags import check_choice
 from corpusmill.records.dense import pack_densely
-from corpusmill.records.packers import ArticlePacker, Filler
-from corpusmill.records.packing import Records, pack, truncated_tokens
-from corpusmill.settings import (
-    Compat,
-    Framing,
-    Packing,
-    check_choice,
+from corpusmill.records.options import (
     check_framing,
     check_packing,
     check_sequence_length,
     with_defaults,
 )
+from corpusmill.records.packers import ArticlePacker, Filler
+from corpusmill.records.packing import Records, pack, truncated_tokens
+from corpusmill.settings import Compat, Framing, Packing
 from corpusmill.tokens.encoder import Tokens
 from transforms.step import Step
 

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 from corpusmill.batch import Batch
 from corpusmill.errors import UsageError
+from corpusmill.flags import check_range
 from corpusmill.records.features import NEXT_SENTENCE_LABELS
+from corpusmill.records.options import DEFAULT_PASSES, MAX_PASSES, MAX_SEQUENCE_LENGTH
 from corpusmill.records.packing import Records
 from corpusmill.records.pairs import Pairer
-from corpusmill.settings import DEFAULT_PASSES, MAX_PASSES, MAX_SEQUENCE_LENGTH, Pairs, check_range
+from corpusmill.settings import Pairs
 from corpusmill.tokens.encoder import Tokens
 from transforms.pack import holding_records
 from transforms.step import Step

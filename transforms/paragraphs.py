@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from corpusmill.batch import Batch
-from corpusmill.settings import check_range
+from corpusmill.flags import check_range
 from corpusmill.text.paragraphs import Grouper, Paragraphs
 from corpusmill.text.sentences import Sentences
 from transforms.step import Step

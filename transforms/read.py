@@ -8,11 +8,12 @@ from typing import Any
 import apache_beam as beam
 
 from corpusmill.batch import Batch
-from corpusmill.reading.plan import Plan, Unit, plan_input
+from corpusmill.reading.input_plan import InputPlan, Unit, plan_input
+from corpusmill.reading.options import InputOptions
 from corpusmill.reading.readers import ArticleReader
 from corpusmill.reading.screening import check_encodings, check_other_fields
 from corpusmill.reading.units import read_unit
-from corpusmill.settings import InputOptions
+from corpusmill.settings import Settings
 from transforms.step import Collection, Step, Transform
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -54,14 +55,14 @@ class ReadArticles(Transform):
 class ReadUnits(Step):
     """Reads the work units that it is sent, so that the graph need hold no list of files."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: InputPlan) -> None:
         super().__init__()
         self._reader = reader = plan.reader
         summary = plan.listing.summary()
         if not isinstance(reader, ArticleReader):
             summary["rows"] = reader.noun
         settings = {"input": summary, **asdict(reader.options)}
-        self._whole = Batch(None, unit_count=plan.unit_count, settings=settings)
+        self._whole = Batch(None, unit_count=plan.unit_count, settings=Settings.of(settings))
 
     def _process(self, unit: Unit) -> Iterator[Batch[Any]]:
         # The manifest takes this from the first unit, and it may name a thousand files.

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from corpusmill.articles import Articles
 from corpusmill.batch import Batch
-from corpusmill.settings import Compat, SentenceRules, check_choice
+from corpusmill.flags import check_choice
+from corpusmill.settings import Compat, SentenceRules
 from corpusmill.text.sentences import CUTTERS, Sentences
 from transforms.step import Step
 

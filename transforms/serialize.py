@@ -8,9 +8,10 @@ import apache_beam as beam
 
 from corpusmill.batch import TRAIN, Batch, FilePart, Reject
 from corpusmill.errors import InputError, warn
+from corpusmill.flags import check_range
 from corpusmill.records.packing import as_table
-from corpusmill.settings import OutputOptions, check_range
 from corpusmill.shards import tfrecord
+from corpusmill.shards.options import OutputOptions
 from transforms.step import Collection, Transform
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from corpusmill.batch import Batch
 from corpusmill.building.assets import Deferred, Staged
 from corpusmill.errors import UsageError
-from corpusmill.settings import Compat, check_choice
+from corpusmill.flags import check_choice
+from corpusmill.settings import Compat
 from corpusmill.text.paragraphs import Paragraphs
 from corpusmill.tokens.encoder import Encoder, Tokens
 from corpusmill.tokens.tokenizer import Tokenizer

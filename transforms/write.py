@@ -20,8 +20,8 @@ from corpusmill.building.unit_writer import UnitWriter
 from corpusmill.errors import UsageError
 from corpusmill.records.features import Table
 from corpusmill.records.packing import Records, as_table
-from corpusmill.settings import OutputOptions
 from corpusmill.shards import DEFAULT
+from corpusmill.shards.options import OutputOptions
 from corpusmill.storage import location
 from transforms.rounds import Round
 from transforms.step import Collection, Step
@@ -125,7 +125,7 @@ class WriteUnits(Step):
     def _with_format(self, batch: Batch[Table]) -> Batch[Table]:
         """A step whose records fit no TFRecord has noted the format that they do fit."""
         name = self._options.output_format
-        if name == DEFAULT and (needed := batch.settings.get("output_format")):
+        if name == DEFAULT and (needed := batch.settings.output_format) != DEFAULT:
             raise UsageError(f"these records are for the output_format {needed}. Leave {name} out.")
         return batch if name in (None, DEFAULT) else batch.noting(output_format=name)
 

@@ -12,8 +12,8 @@ from corpusmill.dataset.manifest import Manifest
 from corpusmill.dataset.stored_tokenizer import stored_tokenizer
 from corpusmill.records.features import TOKEN_IDS, WORD_STARTS, Feature, Schema
 from corpusmill.records.masking import Masker, roles_of
+from corpusmill.records.options import MaskPolicy
 from corpusmill.records.permutation import scrambled
-from corpusmill.settings import MaskPolicy
 from corpusmill.storage import Location
 
 
@@ -44,7 +44,7 @@ class DynamicMasker:
 
     def __init__(self, folder: Location, manifest: Manifest) -> None:
         tokenizer = stored_tokenizer(folder, manifest)
-        policy = MaskPolicy.from_settings(manifest.options)
+        policy = MaskPolicy.from_settings(manifest.settings)
         self._masker, self._special = Masker.of(tokenizer, policy), tokenizer.special_ids
 
     def __call__(self, features: Mapping[Feature, IntArray], states: RandomStates) -> IntArray:

@@ -26,7 +26,7 @@ from corpusmill.batching.shares import between, in_share_order, share_of_range
 from corpusmill.batching.streamed import Decoder, Row, StreamedBatches, read_once
 from corpusmill.concurrency import in_parallel
 from corpusmill.dataset.manifest import Manifest
-from corpusmill.settings import MaskPolicy
+from corpusmill.records.options import MaskPolicy
 
 
 class MixedBatches(StreamedBatches):
@@ -102,8 +102,8 @@ class MixedBatches(StreamedBatches):
 
 
 def _way_to_decode(manifest: Manifest) -> tuple[object, ...]:
-    masks = manifest.has_dynamic_masks and MaskPolicy.from_settings(manifest.options)
-    return manifest.output_format, masks, str(manifest.options.get("start_ids"))
+    masks = manifest.has_dynamic_masks and MaskPolicy.from_settings(manifest.settings)
+    return manifest.output_format, masks, str(manifest.settings.start_ids)
 
 
 @dataclass(frozen=True)

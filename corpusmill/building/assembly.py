@@ -17,17 +17,14 @@ from corpusmill.dataset import names
 from corpusmill.dataset.manifest import (
     COUNT_NAMES,
     IN_EARLIER_DATASET,
-    OPTIONAL,
     Manifest,
     StoredFile,
     format_version_for,
-    noun_of,
 )
 from corpusmill.dataset.origins import origins_to_json
 from corpusmill.errors import CorpusmillError, InputError, UsageError
 from corpusmill.histograms import CHARACTERS_IN_MANIFEST, HistogramSum
-from corpusmill.settings import OutputOptions
-from corpusmill.shards import format_name
+from corpusmill.shards.options import OutputOptions
 from corpusmill.storage import Location, entries, move, write_atomically
 from corpusmill.versions import library_versions
 
@@ -53,7 +50,7 @@ def assemble(
 ) -> tuple[Manifest, dict[str, str]]:
     """The manifest, and the staged name of each file in it."""
     receipts = checked_receipts(staging, options)
-    counts, folder, settings = _total_counts(receipts), staging.folder, dict(receipts[0].settings)
+    counts, folder, settings = _total_counts(receipts), staging.folder, receipts[0].settings
     written = receipts if shuffled is None else shuffled
     final = FinalNames(
         written, join_short_shards(folder, written, settings, options), receipts, settings
@@ -70,7 +67,7 @@ def assemble(
     reasons: Counter[str] = Counter()
     if counts["articles_rejected"]:
         reasons = merge_rejects(folder, receipts, new_file(names.REJECTED))
-    if "save_dropped" in settings:
+    if settings.save_dropped:
         merge_dropped(folder, receipts, new_file(names.DROPPED))
     if final.shards or staging.source_note:
         origins = origins_to_json(unit_files(receipts), final.record_origins)
@@ -79,17 +76,12 @@ def assemble(
         write_atomically(new_file(names.CARD), card)
     files = [replace(StoredFile.describe(folder / old), name=new) for new, old in staged.items()]
     staged |= {file.name: old for old, file in (final.shards | final.others).items()}
-    settings.pop("field_types", None)  # the shards have them
     manifest = Manifest(
         format_version=format_version_for(settings),
-        task=settings.pop("task"),
+        settings=settings.noting(input={**settings.input, "units": len(receipts)}),
         features=receipts[0].features,
         feature_kinds=receipts[0].feature_kinds,
-        input={**settings.pop("input", {}), "units": len(receipts)},
-        tokenizer=settings.pop("tokenizer"),
-        **{key: settings.pop(key) for key in OPTIONAL if key in settings},
-        options=settings,
-        libraries=library_versions(format_name(settings)),
+        libraries=library_versions(settings.output_format),
         counts=dict(counts),
         rejects=dict(sorted(reasons.items())),
         tallies=HistogramSum(each.histograms for each in receipts).result(CHARACTERS_IN_MANIFEST),
@@ -102,10 +94,6 @@ def assemble(
 
 def _name_for_this_attempt() -> str:
     return f"merged.{uuid.uuid4().hex[:12]}"
-
-
-def _noun(receipts: Sequence[Receipt]) -> str:
-    return noun_of(receipts[0].settings.get("input", {}))
 
 
 def _total_counts(receipts: Sequence[Receipt]) -> Counter[str]:
@@ -142,8 +130,8 @@ def _check_rejects(
             "Mend them" if rejected == read else f"Mend them, or raise --max_rejected ({limit:g})"
         )
         raise InputError(
-            f"{rejected:,} of {read:,} {_noun(receipts)} were rejected, and are listed in {kept}. "
-            f"{remedy}. The first: {next(staged_rejects(staging.folder, receipts))}"
+            f"{rejected:,} of {read:,} {receipts[0].settings.noun} were rejected, and are listed "
+            f"in {kept}. {remedy}. The first: {next(staged_rejects(staging.folder, receipts))}"
         )
 
 
@@ -171,8 +159,8 @@ def check_shards(staging: Staging, receipts: Sequence[Receipt], num_shards: int 
     if not filled:
         raise InputError(
             f"the input has no text, so there would be no record ({counts['articles_read']:,} "
-            f"{_noun(receipts)} read, {counts['articles_empty']:,} empty). Check --input and "
-            "--text_field."
+            f"{receipts[0].settings.noun} read, {counts['articles_empty']:,} empty). Check "
+            "--input and --text_field."
         )
     # A unit may well hold nothing but copies, and no other --num_shards need do better.
     if num_shards and filled != num_shards and not counts["articles_dropped"]:

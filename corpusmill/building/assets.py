@@ -12,12 +12,12 @@ from typing import Any, Generic, TypeVar
 
 from corpusmill.building.staging import KEPT, Staging
 from corpusmill.curating.exclusion import EvaluationSet, sets_from_text, sets_to_text
+from corpusmill.curating.options import EarlierDataset
 from corpusmill.curating.user_function import FunctionSource
 from corpusmill.reading.input_file import InputFile
-from corpusmill.reading.plan import Unit
+from corpusmill.reading.input_plan import Unit
 from corpusmill.reading.source import Slice
 from corpusmill.reuse import reused
-from corpusmill.settings import EarlierDataset
 from corpusmill.spill import reading_back
 from corpusmill.storage import Location, read_bytes, write_atomically
 from corpusmill.tokens.tokenizer import Tokenizer

@@ -8,7 +8,7 @@ from corpusmill.building.short_shards import Joined
 from corpusmill.dataset import names
 from corpusmill.dataset.card import card_text
 from corpusmill.dataset.manifest import Shard, StoredFile, by_pass
-from corpusmill.shards import Settings, format_name
+from corpusmill.settings import Settings
 
 _READ_BY_DATASETS = "parquet", "jsonl"
 
@@ -48,7 +48,7 @@ class FinalNames:
             self._rename(receipt.signatures, names.signatures_name(receipt.unit, len(receipts)))
 
     def card(self) -> str | None:
-        if format_name(self._settings) not in _READ_BY_DATASETS:
+        if self._settings.output_format not in _READ_BY_DATASETS:
             return None
         return card_text([*self.shards.values()], names.shard_suffix(self._settings))
 

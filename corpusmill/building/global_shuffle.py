@@ -24,9 +24,10 @@ from corpusmill.dataset.manifest import Shard, by_pass
 from corpusmill.dataset.record_origins import read_blocks
 from corpusmill.errors import CorpusmillError
 from corpusmill.records.permutation import permuted
-from corpusmill.settings import MB, OutputOptions
 from corpusmill.shards import DamagedRecordError, shard_format
+from corpusmill.shards.options import OutputOptions
 from corpusmill.shards.tfrecord import TfRecord
+from corpusmill.sizes import MB
 from corpusmill.spill import Spill, reading_back
 from corpusmill.storage import exists, open_file, read_bytes
 

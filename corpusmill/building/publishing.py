@@ -23,7 +23,7 @@ from corpusmill.concurrency import Result
 from corpusmill.dataset.manifest import Manifest
 from corpusmill.dataset.names import MANIFEST, REPORT, STAGING
 from corpusmill.errors import CorpusmillError
-from corpusmill.settings import OutputOptions
+from corpusmill.shards.options import OutputOptions
 from corpusmill.storage import (
     Move,
     delete,

@@ -4,12 +4,12 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from corpusmill.batch import Dropped, Reject
 from corpusmill.dataset.manifest import Shard, StoredFile
 from corpusmill.dataset.origins import UnitFiles
 from corpusmill.records.features import Feature, Kind, Schema
+from corpusmill.settings import Settings
 from corpusmill.storage import Location, create_file, open_file
 
 
@@ -38,10 +38,10 @@ class Receipt(Written):
     lines_before_cut: dict[str, int]
     features: dict[str, int | None]
     feature_kinds: dict[str, Kind]
-    settings: dict[str, Any]
+    settings: Settings
 
     def to_json(self) -> str:
-        return json.dumps(self, default=vars)
+        return json.dumps(vars(self) | {"settings": self.settings.stated}, default=vars)
 
     @staticmethod
     def from_json(text: str | bytes) -> "Receipt":
@@ -50,6 +50,7 @@ class Receipt(Written):
         document["indexes"] = [StoredFile(**each) for each in document.get("indexes", ())]
         for name in "origins", "signatures":
             document[name] = document.get(name) and StoredFile(**document[name])
+        document["settings"] = Settings.of(document["settings"])
         return Receipt(**document)
 
     @property

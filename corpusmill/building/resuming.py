@@ -10,7 +10,7 @@ from corpusmill.building.staging import KEPT, Staging
 from corpusmill.dataset.manifest import read_manifest
 from corpusmill.dataset.names import MANIFEST, STAGING
 from corpusmill.errors import CorpusmillError, UsageError
-from corpusmill.settings import OutputOptions
+from corpusmill.shards.options import OutputOptions
 from corpusmill.storage import (
     Location,
     Move,

@@ -10,8 +10,9 @@ from corpusmill.building.receipts import Written
 from corpusmill.concurrency import in_parallel
 from corpusmill.dataset.manifest import Shard, StoredFile
 from corpusmill.dataset.record_origins import encode_block
-from corpusmill.settings import MB, OutputOptions
 from corpusmill.shards import Serializer, ShardFormat
+from corpusmill.shards.options import OutputOptions
+from corpusmill.sizes import MB
 from corpusmill.storage import Location, create_file
 
 

@@ -14,9 +14,10 @@ from corpusmill.building.shard_writer import ShardWriter
 from corpusmill.concurrency import in_parallel
 from corpusmill.dataset.manifest import Shard, StoredFile, by_pass
 from corpusmill.dataset.record_origins import read_blocks
-from corpusmill.settings import MB, OutputOptions
-from corpusmill.shards import Settings, format_name
+from corpusmill.settings import Settings
 from corpusmill.shards.megatron import Megatron
+from corpusmill.shards.options import OutputOptions
+from corpusmill.sizes import MB
 from corpusmill.spill import reading_back
 from corpusmill.storage import Location, open_file
 
@@ -36,9 +37,9 @@ class _Part(NamedTuple):
 def join_short_shards(
     folder: Location, written: Sequence[Written], settings: Settings, options: OutputOptions
 ) -> Joined:
-    if format_name(settings) != "megatron":
+    if settings.output_format != "megatron":
         return {}
-    megatron = Megatron(settings["tokenizer"]["vocab_size"])
+    megatron = Megatron(settings.vocab_size)
     parts = {
         shard.name: _Part(shard, each.indexes[number], each.origins, number)
         for each in written

@@ -18,8 +18,8 @@ from corpusmill.curating.dropping import sum_dropped
 from corpusmill.dataset.record_origins import FILE, LINE
 from corpusmill.histograms import CHARACTERS_IN_RECEIPT, HistogramSum
 from corpusmill.records.features import Table
-from corpusmill.settings import OutputOptions
 from corpusmill.shards import shard_format
+from corpusmill.shards.options import OutputOptions
 from corpusmill.storage import write_atomically
 
 
@@ -58,7 +58,7 @@ class UnitWriter:
 
     def _write_beside_shards(self, batch: Batch[Table]) -> None:
         ledger = batch.ledger
-        is_logged, is_signed = "save_dropped" in batch.settings, "dedup" in batch.settings
+        is_logged, is_signed = batch.settings.save_dropped, batch.settings.dedup
         if ledger.rejects:
             lines = (json.dumps(vars(each)) + "\n" for each in ledger.rejects)
             self._rejects.write("".join(lines).encode())
@@ -96,7 +96,7 @@ class UnitWriter:
             lines_before_cut=dict(self._lines_before_cut),
             features={feature.name: width for feature, width in schema.items()},
             feature_kinds={feature.name: feature.kind for feature in schema},
-            settings=dict(batch.settings),
+            settings=batch.settings,
         )
         if self._staging.is_open():  # a later launch may have cleared this attempt's files
             for name, text in vocabulary.items():

@@ -12,8 +12,8 @@ from corpusmill.arrays import IdArray, offsets_of
 from corpusmill.compat.record_files import Encoded, write_record_file
 from corpusmill.errors import UsageError, printable
 from corpusmill.records.masking import Masker
+from corpusmill.records.options import MaskPolicy, check_sequence_length
 from corpusmill.records.packing import IN_WORD, WORD_START, lay_out, place_sentences
-from corpusmill.settings import MaskPolicy, check_sequence_length
 from corpusmill.shards.tfrecord.examples import encode_examples
 from corpusmill.tokens.special import SpecialIds
 

@@ -9,8 +9,10 @@ from corpusmill.curating.dropping import dropping
 from corpusmill.curating.filters import chinese_characters, repeated_shares, visible_characters
 from corpusmill.curating.folding import Folder
 from corpusmill.curating.normalizing import Normalizer
+from corpusmill.curating.options import CleanPolicy
 from corpusmill.curating.scripts import in_script
-from corpusmill.settings import CleanPolicy, Script, changed_fields
+from corpusmill.flags import changed_fields
+from corpusmill.settings import Script
 from corpusmill.tokens.tokenizer import Tokenizer
 
 

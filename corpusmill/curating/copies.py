@@ -13,9 +13,9 @@ from corpusmill.articles import Articles
 from corpusmill.batch import Batch
 from corpusmill.curating.dropping import dropping
 from corpusmill.curating.duplicates import BLOCK_ARTICLES, Findings, Signed
+from corpusmill.curating.options import EarlierDataset
 from corpusmill.curating.signatures import VERSION, DedupPolicy, Signatures
 from corpusmill.errors import UsageError
-from corpusmill.settings import EarlierDataset
 
 _OTHER_ARTICLES = (
     "--dedup reads the input twice, and the second reading gave other articles than the first. "

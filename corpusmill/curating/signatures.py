@@ -19,8 +19,9 @@ from numpy.typing import NDArray
 
 from corpusmill.arrays import BoolArray, CodeArray, FloatArray, IntArray
 from corpusmill.articles import Articles
+from corpusmill.curating.options import DEFAULT_DEDUP_THRESHOLD, check_dedup
 from corpusmill.kernel import kernel
-from corpusmill.settings import DEFAULT_DEDUP_THRESHOLD, Dedup, check_dedup
+from corpusmill.settings import Dedup
 
 Signatures = NDArray[np.uint32]
 

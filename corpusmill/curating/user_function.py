@@ -90,7 +90,7 @@ class FunctionCaller:
         unwanted = np.array([result is None for result in results], bool)
         # After any earlier function's, with commas between.
         notes = {
-            name: ",".join(filter(None, [batch.settings.get(name), value]))
+            name: ",".join(filter(None, [batch.settings.stated.get(name), value]))
             for name, value in self._settings.items()
         }
         batch = dropping(batch.noting(**notes), unwanted, "function")

@@ -21,7 +21,7 @@ def contradictions(manifest: Manifest) -> list[str]:
 
 
 def _in_shards(manifest: Manifest) -> Iterator[str]:
-    groups, suffix = by_pass(manifest.shards), names.shard_suffix(manifest.options)
+    groups, suffix = by_pass(manifest.shards), names.shard_suffix(manifest.settings)
     for (split, pass_index), shards in groups.items():
         for index, shard in enumerate(shards):
             due = names.shard_name(split, pass_index, index, len(shards), suffix)
@@ -29,7 +29,7 @@ def _in_shards(manifest: Manifest) -> Iterator[str]:
                 yield f"it lists {shard.name} where {due} should be"
                 break
     passes = [pass_index or 0 for split, pass_index in groups if split == TRAIN]
-    if passes != [*range(manifest.options.get("dupe_factor", 1))] and not manifest.is_all_copies:
+    if passes != [*range(manifest.settings.dupe_factor or 1)] and not manifest.is_all_copies:
         yield f"its train shards are of the passes {passes}, which is not what dupe_factor says"
     records = sum(shard.records for shard in manifest.shards if not shard.pass_index)
     if (
@@ -57,10 +57,10 @@ def _in_counts(manifest: Manifest) -> Iterator[str]:
 def _in_files(manifest: Manifest) -> Iterator[str]:
     digests = {file.name: file.sha256 for file in manifest.files}
     vocabulary = digests.get(TOKENIZER) or digests.get(COUNTED_VOCAB)
-    if vocabulary != manifest.tokenizer.get("sha256"):
+    if vocabulary != manifest.settings.tokenizer.get("sha256"):
         yield "its tokenizer is not the one among its files"
     for shard in manifest.shards:
-        if (index := names.index_name(shard.name, manifest.options)) and index not in digests:
+        if (index := names.index_name(shard.name, manifest.settings)) and index not in digests:
             yield f"it does not list {index}"
     if bool(manifest.rejects) != (names.REJECTED in digests):
         yield f"its rejects do not agree with whether it lists {names.REJECTED}"
@@ -68,12 +68,12 @@ def _in_files(manifest: Manifest) -> Iterator[str]:
 
 def _in_options(manifest: Manifest) -> Iterator[str]:
     length = manifest.width
-    if length and length != manifest.options.get("sequence_length", length):
+    if length and length != (manifest.settings.sequence_length or length):
         yield f"its records are {length:,} long, which is not its sequence_length"
-    if manifest.format_version < (needed := format_version_for(manifest.options)):
+    if manifest.format_version < (needed := format_version_for(manifest.settings)):
         yield f"its options need format_version {needed}"
-    special = manifest.tokenizer.get("special_ids", {}).values()
-    if not all(0 <= (each or 0) < manifest.tokenizer["vocab_size"] for each in special):
+    special = manifest.settings.tokenizer.get("special_ids", {}).values()
+    if not all(0 <= (each or 0) < manifest.settings.tokenizer["vocab_size"] for each in special):
         yield "a special id is outside its vocabulary"
 
 

@@ -13,7 +13,6 @@ from corpusmill.batch import TRAIN, VALIDATION, Dropped
 from corpusmill.concurrency import Result
 from corpusmill.dataset.names import (
     EXPORT,
-    KNOWN_TO_VERSION_1,
     MANIFEST,
     ORIGINS,
     RECIPE_STATE,
@@ -22,11 +21,14 @@ from corpusmill.dataset.names import (
 )
 from corpusmill.errors import DatasetError, UsageError
 from corpusmill.records.features import TEXT, WORD_STARTS, Feature, Kind, Schema
-from corpusmill.shards import DEFAULT, SUFFIXES, ShardFormat, format_name, shard_format
+from corpusmill.settings import Settings
+from corpusmill.shards import DEFAULT, SUFFIXES, ShardFormat, shard_format
 from corpusmill.storage import Location, exists, is_folder, open_file, read_bytes, reason
 
 FORMAT_VERSION = 2  # the newest that this release reads
-OPTIONAL = ("labels", "sources", "dropped", "more_files", "feature_kinds")  # left out if empty
+_OPTIONAL = "labels", "sources", "dropped", "feature_kinds"  # left out if empty
+# The settings that are not among the "options", with their types.
+_OWN_KEYS = {"task": str, "input": dict, "tokenizer": dict, "labels": dict, "sources": list}
 MIXTURE = "mixture"  # the key that only a mixture's manifest has
 IN_EARLIER_DATASET = "in_earlier_dataset"  # a reason for dropping
 
@@ -94,19 +96,14 @@ def digest_of(files: Iterable[StoredFile]) -> str:
     return hashlib.sha256("".join(listing).encode()).hexdigest()
 
 
-def noun_of(input: dict[str, Any]) -> str:
-    """What the task reads, where its counts say articles."""
-    return str(input.get("rows", "articles"))
-
-
 def split_named(name: str) -> str:
     return VALIDATION if name == "valid" else name  # as the flag spells it
 
 
-def format_version_for(options: dict[str, Any]) -> int:
-    """The oldest version whose readers would read a dataset with these options rightly."""
-    is_new = options.get("framing") == "article" or options.get("text_pair_field")
-    return 2 if is_new or format_name(options) != DEFAULT else 1
+def format_version_for(settings: Settings) -> int:
+    """The oldest version whose readers would read a dataset with these settings rightly."""
+    is_new = settings.framing == "article" or settings.text_pair_field
+    return 2 if is_new or settings.output_format != DEFAULT else 1
 
 
 def by_pass(shards: Iterable[Shard]) -> dict[tuple[str, int | None], list[Shard]]:
@@ -120,21 +117,20 @@ def by_pass(shards: Iterable[Shard]) -> dict[tuple[str, int | None], list[Shard]
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
     format_version: int
-    task: str
+    settings: Settings
     features: dict[str, int | None]  # name to length, or None where that varies
     feature_kinds: dict[str, Kind] = field(default_factory=dict)
-    options: dict[str, Any]
-    input: dict[str, Any]
-    tokenizer: dict[str, Any]
     libraries: dict[str, str]
     counts: dict[str, int]
     rejects: dict[str, int]  # by reason
     tallies: dict[str, dict[str, int]] = field(default_factory=dict)
     files: list[StoredFile]
     shards: list[Shard]
-    labels: dict[str, str] = field(default_factory=dict)  # each class's id, to its label
-    sources: list[str] = field(default_factory=list)  # the names of the input files
     dropped: Dropped = field(default_factory=dict)
+
+    @property
+    def task(self) -> str:
+        return self.settings.task
 
     @property
     def all_files(self) -> list[StoredFile]:
@@ -150,7 +146,7 @@ class Manifest:
 
     @property
     def is_framed_by_article(self) -> bool:
-        return self.options.get("framing") == "article"
+        return self.settings.framing == "article"
 
     @cached_property
     def schema(self) -> Schema:
@@ -177,12 +173,7 @@ class Manifest:
 
     @property
     def output_format(self) -> str:
-        return format_name(self.options)
-
-    @cached_property
-    def settings(self) -> dict[str, Any]:
-        """As the batches of its build had them."""
-        return {**self.options, "task": self.task, "tokenizer": self.tokenizer}
+        return self.settings.output_format
 
     @cached_property
     def shard_format(self) -> ShardFormat:
@@ -203,7 +194,7 @@ class Manifest:
 
     @property
     def noun(self) -> str:
-        return noun_of(self.input)
+        return self.settings.noun
 
     def shards_of(self, split: str, folder: Location) -> list[Shard]:
         split = split_named(split)
@@ -221,13 +212,19 @@ class Manifest:
             )
         return shards
 
+    @property
+    def options(self) -> dict[str, Any]:
+        """As they are stored and shown. Code asks `settings`."""
+        apart = *_OWN_KEYS, "field_types"
+        return {key: value for key, value in self.settings.stated.items() if key not in apart}
+
     def to_dict(self) -> dict[str, Any]:
-        document = asdict(self)
-        # The first readers of version 1 refuse a name in "files" that they do not know.
-        files = document["files"]
-        document["files"] = [each for each in files if each["name"] in KNOWN_TO_VERSION_1]
-        document["more_files"] = [each for each in files if each["name"] not in KNOWN_TO_VERSION_1]
-        return {key: value for key, value in document.items() if value or key not in OPTIONAL}
+        rest, settings = asdict(self), self.settings
+        del rest["settings"]
+        document = {"format_version": self.format_version, "task": settings.task}
+        document |= {key: getattr(settings, key) for key in _OWN_KEYS}
+        document |= {"options": self.options, **rest}
+        return {key: value for key, value in document.items() if value or key not in _OPTIONAL}
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=1, ensure_ascii=False) + "\n"
@@ -240,7 +237,8 @@ def read_manifest(folder: Location) -> Manifest:
                 f"{folder} is the mixture of a recipe, and not one dataset. Name one of the "
                 "sources in it, or another folder."
             )
-        files = [*document["files"], *document.get("more_files", ())]
+        document["settings"] = _settings_of(document)
+        files = [*document["files"], *document.get("more_files", ())]  # 0.2 had two lists
         document["files"] = [_entry(StoredFile, each) for each in files]
         document["shards"] = [_entry(Shard, each) for each in document["shards"]]
         manifest = _entry(Manifest, document)
@@ -252,6 +250,14 @@ def read_manifest(folder: Location) -> Manifest:
         return manifest
 
     return read_document(folder, parse)
+
+
+def _settings_of(document: dict[str, Any]) -> Settings:
+    own = {key: document[key] for key in _OWN_KEYS if key in document or key not in _OPTIONAL}
+    for key, value in own.items():
+        if not isinstance(value, _OWN_KEYS[key]):
+            raise TypeError(f"{key} is {value!r}")
+    return Settings.of(document["options"] | own)
 
 
 def read_document(folder: Location, parse: Callable[[dict[str, Any]], Result]) -> Result:

@@ -146,7 +146,7 @@ class Blend:
 
 def _shape(manifest: Manifest) -> dict[str, Any]:
     """All that a model would notice if it changed from one record to the next."""
-    options, tokenizer = manifest.options, manifest.tokenizer
+    options, tokenizer = manifest.options, manifest.settings.tokenizer
     return {
         "task": manifest.task,
         "tokenizer (its SHA-256)": tokenizer.get("sha256"),

@@ -1,11 +1,10 @@
 """The names of the files in a dataset's folder."""
 
 import re
-from collections.abc import Mapping
-from typing import Any
 
 from corpusmill import shards
 from corpusmill.batch import TRAIN
+from corpusmill.settings import Settings
 from corpusmill.tokens.sources import TOKENIZER, TOKENIZER_CONFIG, VOCAB
 from corpusmill.vocab import COUNTED_VOCAB
 
@@ -20,8 +19,6 @@ REPORT = "report.html"  # not part of the dataset
 STAGING = ".corpusmill-staging"
 RECIPE_STATE = ".corpusmill-recipe"  # in a mixture's folder: what each source was built from
 SHARD_STEM = r"(corpus|validation|test)(\.\d+)?-\d{5,}-of-\d{5,}"  # a pattern
-
-KNOWN_TO_VERSION_1 = (VOCAB, TOKENIZER, COUNTED_VOCAB, REJECTED)  # of the files beside the shards
 
 VOCABULARIES = (VOCAB, TOKENIZER, TOKENIZER_CONFIG, COUNTED_VOCAB)
 _FIXED = (
@@ -57,8 +54,8 @@ def split_stem(split: str) -> str:
     return "corpus" if split == TRAIN else split
 
 
-def shard_suffix(options: Mapping[str, Any]) -> str:
-    return shards.SUFFIXES[shards.format_name(options)][options["compression"]]
+def shard_suffix(settings: Settings) -> str:
+    return shards.SUFFIXES[settings.output_format][settings.compression]
 
 
 def shard_name(split: str, pass_index: int | None, index: int, count: int, suffix: str) -> str:
@@ -70,9 +67,9 @@ def shard_name(split: str, pass_index: int | None, index: int, count: int, suffi
     return f"{stem}-{index:05}-of-{count:05}{suffix}"
 
 
-def index_name(shard: str, options: Mapping[str, Any]) -> str | None:
-    suffix = shards.INDEX_SUFFIXES.get(shards.format_name(options))
-    return suffix and shard.removesuffix(shard_suffix(options)) + suffix
+def index_name(shard: str, settings: Settings) -> str | None:
+    suffix = shards.INDEX_SUFFIXES.get(settings.output_format)
+    return suffix and shard.removesuffix(shard_suffix(settings)) + suffix
 
 
 def record_origins_name(index: int, count: int) -> str:

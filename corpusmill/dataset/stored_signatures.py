@@ -9,6 +9,7 @@ from isal.isal_zlib import crc32
 
 from corpusmill.curating.duplicates import BLOCK_ARTICLES, Block, Search
 from corpusmill.curating.earlier_articles import EarlierArticles
+from corpusmill.curating.options import EarlierDataset
 from corpusmill.curating.signatures import VERSION, DedupPolicy, Signatures
 from corpusmill.dataset.manifest import Manifest, StoredFile, read_manifest
 from corpusmill.dataset.names import is_signatures
@@ -16,7 +17,7 @@ from corpusmill.dataset.origins import StoredOrigins
 from corpusmill.errors import DatasetError, UsageError, warn
 from corpusmill.reading.input_file import short_names
 from corpusmill.reuse import reused
-from corpusmill.settings import MB, EarlierDataset
+from corpusmill.sizes import MB
 from corpusmill.storage import Location, entries, location, open_file, reason
 
 UnitSignatures = tuple[int, int, str, StoredFile]  # the dataset's number, the unit, and the folder

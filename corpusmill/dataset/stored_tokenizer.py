@@ -22,7 +22,7 @@ def stored_library(folder: Location, manifest: Manifest) -> tokenizers.Tokenizer
 def stored_tokenizer(folder: Location, manifest: Manifest) -> Tokenizer:
     """With the roles that its build chose, which today's rules might not."""
     library = stored_library(folder, manifest)
-    special = SpecialIds(**manifest.tokenizer["special_ids"])
+    special = SpecialIds(**manifest.settings.tokenizer["special_ids"])
     ids = dict(zip(("pad", "unk", "bos", "eos", "mask"), special, strict=True))
     roles = {
         role: Role(str(library.id_to_token(token_id)), token_id, MANIFEST)
@@ -30,7 +30,7 @@ def stored_tokenizer(folder: Location, manifest: Manifest) -> Tokenizer:
         if token_id is not None
     }
     return Tokenizer.from_library(
-        library, str(folder / TOKENIZER), manifest.options["lower_case"], roles
+        library, str(folder / TOKENIZER), manifest.settings.lower_case, roles
     )
 
 
@@ -44,7 +44,7 @@ def vocabulary_files(folder: Location, manifest: Manifest) -> dict[str, bytes]:
 
 
 def _checked_text(path: Location, manifest: Manifest) -> str:
-    return _checked_bytes(path, manifest.tokenizer["sha256"]).decode()
+    return _checked_bytes(path, manifest.settings.tokenizer["sha256"]).decode()
 
 
 def _checked_bytes(path: Location, sha256: str) -> bytes:

@@ -60,14 +60,14 @@ def _record_problem(records: list[bytes], manifest: Manifest, seen: int) -> str 
     features, valid = manifest.shard_format.decode(records, manifest.schema)
     if not valid.all():
         return f"record {seen + valid.argmin() + 1:,} lacks the features {manifest.features}"
-    vocab_size = manifest.tokenizer.get("vocab_size", 0)
+    vocab_size = manifest.settings.tokenizer.get("vocab_size", 0)
     bounds = {
         "ids": (0, vocab_size - 1, "{} outside the vocabulary"),
         "masks": (0, vocab_size, "{} outside the vocabulary"),
         "flags": (0, 1, "{} that are not 0 or 1"),
         "attention": (0, 1, "a {} that is not 0 or 1"),
         "length": (1, manifest.width, "an impossible {}"),
-        "source": (0, len(manifest.sources) - 1, "an impossible {}"),
+        "source": (0, len(manifest.settings.sources) - 1, "an impossible {}"),
     }
     for feature, rows in features.items():
         if feature.kind in bounds:

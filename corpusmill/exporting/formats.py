@@ -11,6 +11,7 @@ import pyarrow
 from corpusmill.arrays import Ragged
 from corpusmill.exporting.rows import Rows
 from corpusmill.records.features import TEXT
+from corpusmill.settings import Settings
 from corpusmill.shards import tfrecord
 from corpusmill.shards.parquet import texts
 from corpusmill.shards.parquet.files import ArrowWriter
@@ -55,7 +56,7 @@ def text_columns(all_rows: Iterable[Rows]) -> NewEncoder:
         fields: Any = {name: [each.get(name) for each in objects] for name in names}
         types = texts.wider_types(types, texts.types_of(fields))
     return partial(
-        _text_encoder, texts.TextParquet({texts.FIELD_TYPES: texts.types_to_text(types)})
+        _text_encoder, texts.TextParquet(Settings(field_types=texts.types_to_text(types)))
     )
 
 

@@ -13,11 +13,13 @@ from corpusmill.dataset.stored_tokenizer import vocabulary_files
 from corpusmill.errors import UsageError
 from corpusmill.exporting import formats
 from corpusmill.exporting.folder import publish, staging_for
+from corpusmill.exporting.options import ExportOptions
 from corpusmill.exporting.rows import Rows, rows_of
 from corpusmill.loaders.dataset import Dataset
 from corpusmill.loaders.mixture import Mixture
-from corpusmill.settings import DEFAULT_SHARD_SIZE_MB, MB, ExportOptions
 from corpusmill.shards import SUFFIXES
+from corpusmill.shards.options import DEFAULT_SHARD_SIZE_MB
+from corpusmill.sizes import MB
 from corpusmill.storage import Location, Move, write_pieces_atomically
 
 _SHARD_BYTES = DEFAULT_SHARD_SIZE_MB * MB
@@ -53,7 +55,7 @@ def export(
         files = vocabulary_files(sources[0].path, sources[0]._manifest)
         new_encoder: formats.NewEncoder = formats.examples
         if data._manifest.is_text:
-            has_fields = any(each._manifest.options.get("keep_fields") for each in sources)
+            has_fields = any(each._manifest.settings.keep_fields for each in sources)
             new_encoder = formats.text_columns(chain(*map(rows, splits if has_fields else ())))
         elif options.output_format == "parquet":
             new_encoder = formats.integer_columns

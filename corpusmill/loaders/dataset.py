@@ -203,7 +203,7 @@ def open_dataset(folder: Location) -> Dataset:
     except OSError as error:
         raise DatasetError(f"{folder}: {reason(error)}. Check access to it.") from None
     manifest = read_manifest(folder)
-    indexes = {names.index_name(shard.name, manifest.options) for shard in manifest.shards}
+    indexes = {names.index_name(shard.name, manifest.settings) for shard in manifest.shards}
     for shard in *manifest.shards, *(file for file in manifest.files if file.name in indexes):
         if not (status := found.get(shard.name)) or status.size != shard.bytes:
             problem = f"not {shard.bytes:,} bytes long" if status else "missing"

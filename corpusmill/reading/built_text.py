@@ -16,7 +16,7 @@ from typing import Any
 
 from corpusmill.errors import InputError, warn
 from corpusmill.reading.input_file import InputFile
-from corpusmill.settings import MB
+from corpusmill.sizes import MB
 from corpusmill.storage import entries, exists, location, read_bytes, scheme_of, status_of
 
 UNFINISHED = "unfinished"  # a file in a recipe's state, while its run is

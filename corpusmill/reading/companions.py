@@ -12,7 +12,8 @@ from typing import Any
 from corpusmill.errors import InputError, warn
 from corpusmill.reading.fields import same_name
 from corpusmill.reading.input_file import InputFile, short_names
-from corpusmill.settings import MB, InputOptions
+from corpusmill.reading.options import InputOptions
+from corpusmill.sizes import MB
 
 _LARGEST_NOTE = MB // 5  # the longest licences have a quarter of this
 _LARGEST_METADATA = 10 * MB

@@ -8,19 +8,19 @@ from typing import NamedTuple
 
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError, UsageError
-from corpusmill.reading.batches import Row
 from corpusmill.reading.file_types import COLUMNAR, TABLES
 from corpusmill.reading.formats.json_lines import has_one_article_a_line, read_values
 from corpusmill.reading.formats.table_header import NO_DELIMITER, SENTENCE
 from corpusmill.reading.formats.table_rows import cells_of, read_rows
 from corpusmill.reading.formats.text_shapes import refuse_markup
 from corpusmill.reading.input_file import InputFile
+from corpusmill.reading.input_plan import InputPlan
 from corpusmill.reading.listing import list_input
-from corpusmill.reading.plan import Plan
+from corpusmill.reading.options import InputOptions
 from corpusmill.reading.readers import Reader, read_articles, read_columns
 from corpusmill.reading.screening import check_encodings
 from corpusmill.reading.source import Slice, Source, open_source
-from corpusmill.settings import InputOptions
+from corpusmill.rows import Row
 
 _LINES_TO_JUDGE_BY = 50
 _FEWEST_CELLS_OF_AN_ITEM = 5
@@ -70,7 +70,7 @@ def evaluation_rows(names: Sequence[str]) -> Iterator[tuple[str, Iterator[tuple[
     try:
         listing = list_input(names, reader.options, split=None)
         reader.check_formats(listing.files)
-        check_encodings(Plan(reader, listing, []))
+        check_encodings(InputPlan(reader, listing, []))
     except (InputError, UsageError) as error:
         raise _for_exclude(str(error)) from None
     return ((file.path, _rows(file, reader)) for file in listing.files)

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from corpusmill.errors import InputError
-from corpusmill.settings import Format, InputOptions
+from corpusmill.reading.options import Format, InputOptions
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bzip2", ".xz": "xz", ".zst": "zstd", ".zstd": "zstd"}
 _FORMATS: dict[str, Format] = {

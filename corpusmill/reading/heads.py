@@ -7,7 +7,7 @@ from typing import Any, BinaryIO, cast
 
 from corpusmill.articles import Articles
 from corpusmill.errors import InputError
-from corpusmill.reading.batches import text_in
+from corpusmill.reading.batchers import text_in
 from corpusmill.reading.chunks import decompressed_chunks
 from corpusmill.reading.file_types import COLUMNAR, compression_of
 from corpusmill.reading.readers import Reader, columnar_format

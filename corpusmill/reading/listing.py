@@ -11,8 +11,8 @@ from corpusmill.reading.built_text import files_beside_built_text
 from corpusmill.reading.companions import set_companions_aside
 from corpusmill.reading.files import find_files
 from corpusmill.reading.input_file import InputFile, OwnOutput, for_each_file, short_names
+from corpusmill.reading.options import InputOptions
 from corpusmill.reading.splits import other_splits
-from corpusmill.settings import InputOptions
 
 COMPANIONS_NAMED = 1000  # in a manifest
 

@@ -11,7 +11,7 @@ from etils import epy
 from corpusmill.articles import Articles
 from corpusmill.batch import Batch, Reject
 from corpusmill.errors import UsageError, warn
-from corpusmill.reading.batches import Article, Batcher, Row, RowBatcher
+from corpusmill.reading.batchers import Article, Batcher, RowBatcher
 from corpusmill.reading.encoding import has_byte_newlines
 from corpusmill.reading.fields import Item, Pick
 from corpusmill.reading.file_types import COLUMNAR, TABLES, compression_of, format_of
@@ -26,8 +26,9 @@ from corpusmill.reading.formats.sogou import read_sogou
 from corpusmill.reading.formats.tables import read_table
 from corpusmill.reading.formats.wikiextractor import read_wikiextractor
 from corpusmill.reading.input_file import InputFile
+from corpusmill.reading.options import Format, InputOptions
 from corpusmill.reading.source import Slice, Source
-from corpusmill.settings import Format, InputOptions
+from corpusmill.rows import Row
 
 with epy.lazy_imports():  # their libraries take a while to import
     from corpusmill.reading.formats import arrow, columnar, parquet, wet

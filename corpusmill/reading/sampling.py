@@ -25,11 +25,11 @@ from corpusmill.batch import Batch
 from corpusmill.reading.file_types import COLUMNAR, compression_of
 from corpusmill.reading.heads import HeadReader
 from corpusmill.reading.input_file import InputFile
-from corpusmill.reading.plan import Plan, Unit
+from corpusmill.reading.input_plan import InputPlan, Unit
 from corpusmill.reading.readers import Reader
 from corpusmill.reading.source import Slice, open_source
 from corpusmill.reading.units import read_unit
-from corpusmill.settings import MB
+from corpusmill.sizes import MB
 from corpusmill.storage import scheme_of
 
 _PIECE_BYTES = 1 << 19
@@ -85,7 +85,7 @@ def _text_in(batch: Batch[Any]) -> int:
     return 2 * batch.ledger.counts["characters"] + batch.ledger.counts["articles_read"]
 
 
-def sample_input(plan: Plan, budget: int, seconds: float) -> Sample:
+def sample_input(plan: InputPlan, budget: int, seconds: float) -> Sample:
     """About `budget` bytes of text, or what can be read in that time."""
     is_remote = any(scheme_of(file.path) for file in plan.files)
     most_files = _OBJECTS_IN_A_PIECE if is_remote else _FILES_IN_A_PIECE
@@ -121,7 +121,7 @@ def sample_input(plan: Plan, budget: int, seconds: float) -> Sample:
     )
 
 
-def _whole(plan: Plan, most_text: int) -> Sample | None:
+def _whole(plan: InputPlan, most_text: int) -> Sample | None:
     batches, whole = [], Batch(None, unit_count=plan.unit_count)
     for unit in plan.units:
         for batch in read_unit(unit, plan.reader, whole):
@@ -131,7 +131,7 @@ def _whole(plan: Plan, most_text: int) -> Sample | None:
     return Sample(batches, plan.size, is_whole=True)
 
 
-def _by_density(plan: Plan, seconds: float) -> tuple[dict[int, set[InputFile]], int]:
+def _by_density(plan: InputPlan, seconds: float) -> tuple[dict[int, set[InputFile]], int]:
     """The groups, and how many packed files are in the first for want of time to look at them."""
     groups: dict[int, set[InputFile]] = defaultdict(set)
     packed = []
@@ -154,13 +154,13 @@ def _by_density(plan: Plan, seconds: float) -> tuple[dict[int, set[InputFile]], 
     return groups, unseen
 
 
-def _only(plan: Plan, files: set[InputFile]) -> Plan:
+def _only(plan: InputPlan, files: set[InputFile]) -> InputPlan:
     units = [replace(u, slices=tuple(s for s in u.slices if s.file in files)) for u in plan.units]
     listing = replace(plan.listing, files=[file for file in plan.files if file in files])
-    return Plan(plan.reader, listing, units)
+    return InputPlan(plan.reader, listing, units)
 
 
-def _few_pieces(plan: Plan, cuts_in: Cuts) -> list[Unit] | None:
+def _few_pieces(plan: InputPlan, cuts_in: Cuts) -> list[Unit] | None:
     """All its pieces, unless they are many."""
     pieces = []
     for unit in plan.units:
@@ -187,7 +187,7 @@ def _is_late(least: int, deadline: float, given: int) -> bool:
     return given > least and time.monotonic() > deadline
 
 
-def _from_points(around: Iterable[Unit], plan: Plan, budget: int, seconds: float) -> Sample:
+def _from_points(around: Iterable[Unit], plan: InputPlan, budget: int, seconds: float) -> Sample:
     points: Counter[Unit] = Counter()
     pieces: dict[Unit, _Piece] = {}
     size, spent, deadline = plan.size, 0.0, time.monotonic() + seconds
@@ -250,7 +250,7 @@ def _read(unit: Unit, reader: Reader, most_kept: int, is_enough: Callable[[int],
     return _Piece([*kept.values()], text, meant, stored, head, time.perf_counter() - started)
 
 
-def _around_points(plan: Plan, most_files: int, cuts_in: Cuts) -> Iterator[Unit]:
+def _around_points(plan: InputPlan, most_files: int, cuts_in: Cuts) -> Iterator[Unit]:
     """The piece around each point. However many are taken, they are spread evenly."""
     places = [(unit, number) for unit in plan.units for number in range(len(unit.slices))]
     slices = [unit.slices[number] for unit, number in places]

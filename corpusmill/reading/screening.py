@@ -8,7 +8,7 @@ from itertools import islice
 
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError, warn
-from corpusmill.reading.batches import text_in
+from corpusmill.reading.batchers import text_in
 from corpusmill.reading.encoding import (
     SAMPLE_BYTES,
     conversion,
@@ -21,10 +21,11 @@ from corpusmill.reading.fields import NO_FIELD, NoFieldError, listing
 from corpusmill.reading.file_types import BINARY, compression_of, refuse_binary
 from corpusmill.reading.formats.text_shapes import is_book
 from corpusmill.reading.input_file import InputFile, for_each_file, short_names
-from corpusmill.reading.plan import Plan
+from corpusmill.reading.input_plan import InputPlan
+from corpusmill.reading.options import InputOptions
 from corpusmill.reading.readers import ArticleReader, Reader
 from corpusmill.reading.source import TOO_LONG, Slice, open_source
-from corpusmill.settings import MB, InputOptions
+from corpusmill.sizes import MB
 from corpusmill.storage import scheme_of
 
 _FILES = 128
@@ -60,7 +61,7 @@ class _Sample:
         return self.readable * max(self.file.size / max(self.text_bytes, 1), 1)
 
 
-def check_sample(plan: Plan, max_rejected: float) -> None:
+def check_sample(plan: InputPlan, max_rejected: float) -> None:
     """Fail if much of the sample is files with no readable article, or a field is in none."""
     check_encodings(plan)
     step = -(-len(plan.files) // _FILES)
@@ -117,7 +118,7 @@ def _refuse_files_without_the_field(
         )
 
 
-def check_other_fields(plan: Plan) -> None:
+def check_other_fields(plan: InputPlan) -> None:
     """Fail if no row has a field that a flag names. Usually the very first row has them all."""
     reader = plan.reader
     if not isinstance(reader, ArticleReader) or not reader.other_fields:
@@ -170,7 +171,7 @@ def _read_into(sample: _Sample, articles: Iterable[object]) -> None:
             break
 
 
-def check_encodings(plan: Plan) -> None:
+def check_encodings(plan: InputPlan) -> None:
     """Look at the beginning of every text file, and name all that are in another encoding."""
     options = plan.reader.options
     files = [file for file in plan.files if plan.reader.format_of(file.path) not in BINARY]

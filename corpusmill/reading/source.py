@@ -14,7 +14,7 @@ import numpy as np
 from corpusmill.arrays import CodeArray, IntArray
 from corpusmill.articles import Articles, Origins
 from corpusmill.batch import Reject
-from corpusmill.reading.batches import Article
+from corpusmill.reading.batchers import Article
 from corpusmill.reading.chunks import CHUNK_BYTES, decompressed_chunks, range_chunks
 from corpusmill.reading.encoding import (
     SAMPLE_BYTES,
@@ -27,7 +27,7 @@ from corpusmill.reading.fields import ABSENT, TextFields, paths_in, value_at
 from corpusmill.reading.file_types import compression_of
 from corpusmill.reading.input_file import InputFile
 from corpusmill.reading.lines import split_lines
-from corpusmill.settings import InputOptions
+from corpusmill.reading.options import InputOptions
 from corpusmill.storage import location, open_file
 
 TOO_LONG = "too_long"

@@ -11,10 +11,10 @@ import numpy as np
 from corpusmill.batch import Batch
 from corpusmill.concurrency import ahead, fitting
 from corpusmill.reading.formats.small_files import neighbours
-from corpusmill.reading.plan import SMALL_FILE_BYTES, Unit
+from corpusmill.reading.input_plan import SMALL_FILE_BYTES, Unit
 from corpusmill.reading.readers import Reader
 from corpusmill.reading.source import Slice, open_source
-from corpusmill.settings import MB
+from corpusmill.sizes import MB
 from corpusmill.storage import scheme_of
 
 _FETCHED_AHEAD_BYTES = 32 * MB

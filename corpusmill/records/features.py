@@ -32,7 +32,6 @@ class Feature(NamedTuple):
 
 
 Schema = Mapping[Feature, int | None]  # each feature's width, or None where that varies
-Settings = Mapping[str, Any]  # a dataset's options, with its "task" and "tokenizer"
 
 # Those of roberta, gpt and unilm. docs/format.md says which records have which.
 TOKEN_IDS = Feature("token_ids", "ids")

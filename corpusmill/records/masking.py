@@ -12,8 +12,8 @@ from corpusmill.arrays import ByteArray, IdArray, IntArray, RandomStates
 from corpusmill.histograms import LONGEST_WORD, Histogram, histogram
 from corpusmill.kernel import kernel
 from corpusmill.records.features import MASK_IDS, TOKEN_IDS
+from corpusmill.records.options import MaskPolicy
 from corpusmill.records.packing import IN_WORD, NOT_TEXT, WORD_START, Records
-from corpusmill.settings import MaskPolicy
 from corpusmill.tokens.special import SpecialIds
 from corpusmill.tokens.tokenizer import Tokenizer
 

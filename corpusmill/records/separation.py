@@ -6,7 +6,8 @@ import numpy as np
 
 from corpusmill.arrays import IntArray
 from corpusmill.kernel import kernel
-from corpusmill.records.features import IGNORED, LENGTH, SEGMENT_IDS, TOKEN_IDS, Feature, Settings
+from corpusmill.records.features import IGNORED, LENGTH, SEGMENT_IDS, TOKEN_IDS, Feature
+from corpusmill.settings import Settings
 from corpusmill.tokens.special import SpecialIds
 
 POSITION_IDS = "position_ids"
@@ -19,14 +20,14 @@ def is_packed(settings: Settings) -> bool:
 
     Greedy records between [CLS] and [SEP] do not: BERT's recipes train on a paragraph as one text.
     """
-    packing = settings.get("packing", "greedy")
-    return settings.get("framing") == "article" if packing == "greedy" else packing != "none"
+    packing = settings.packing
+    return settings.framing == "article" if packing == "greedy" else packing != "none"
 
 
 def first_position(settings: Settings) -> int:
     """The position of an article's first token, for the models that have this tokenizer."""
-    tokenizer = settings["tokenizer"]
-    if settings["task"] != "roberta":
+    tokenizer = settings.tokenizer
+    if settings.task != "roberta":
         return 0
     # The manifests of earlier releases do not say, but the published models all have these ids.
     pad = tokenizer.get("special_tokens", {}).get("pad", {}).get("token", "<pad>")
@@ -40,7 +41,7 @@ def article_numbers(features: Mapping[Feature, IntArray], settings: Settings) ->
     Unless they are stored, the end tokens tell, since text never gives one.
 
     >>> ids = {"pad": 9, "unk": None, "cls": 9, "sep": 9, "mask": None}
-    >>> settings = {"tokenizer": {"special_ids": ids}, "framing": "article", "start_ids": []}
+    >>> settings = Settings(tokenizer={"special_ids": ids}, framing="article")
     >>> record = {TOKEN_IDS: np.array([[5, 9, 6, 7, 9, 9]]), LENGTH: np.array([[5]])}
     >>> article_numbers(record, settings)
     array([[1, 1, 2, 2, 2, 0]])
@@ -48,16 +49,16 @@ def article_numbers(features: Mapping[Feature, IntArray], settings: Settings) ->
     In OPT, the end token also starts an article:
 
     >>> record = {TOKEN_IDS: np.array([[9, 5, 9, 9, 6, 9]]), LENGTH: np.array([[6]])}
-    >>> article_numbers(record, settings | {"start_ids": [9]})
+    >>> article_numbers(record, Settings(**vars(settings) | {"start_ids": [9]}))
     array([[1, 1, 1, 2, 2, 2]])
     """
     if SEGMENT_IDS in features:
         return features[SEGMENT_IDS]
     ids = np.ascontiguousarray(features[TOKEN_IDS], np.int64)
-    special = SpecialIds(**settings["tokenizer"]["special_ids"])
+    special = SpecialIds(**settings.tokenizer["special_ids"])
     lengths = features[LENGTH] if LENGTH in features else special.lengths(ids)
-    is_framed_by_record = settings.get("framing") != "article"
-    starts_with_end = special.sep in settings.get("start_ids", ())
+    is_framed_by_record = settings.framing != "article"
+    starts_with_end = special.sep in (settings.start_ids or ())
     return _numbered(
         ids, lengths[:, 0].astype(np.int64), special.sep, int(is_framed_by_record), starts_with_end
     )

@@ -9,7 +9,7 @@ from io import BufferedIOBase
 from typing import TYPE_CHECKING, Any, Protocol
 
 from corpusmill.records.features import Feature, Schema, Table
-from corpusmill.records.features import Settings as Settings
+from corpusmill.settings import Settings
 from corpusmill.storage import Location
 
 if TYPE_CHECKING:
@@ -62,13 +62,9 @@ class ShardFormat(Protocol):
         """All its features by name, with no kernel to compile."""
 
 
-def format_name(settings: Settings) -> str:
-    return str(settings.get("output_format", DEFAULT))
-
-
 def shard_format(schema: Schema, settings: Settings) -> ShardFormat:
     """Raises UsageError if the format cannot hold such records."""
     # Imported only now: they need NumPy, which opening a dataset does not.
-    module = import_module(f"{__name__}.{format_name(settings)}")
+    module = import_module(f"{__name__}.{settings.output_format}")
     found: ShardFormat = module.for_dataset(schema, settings)
     return found

@@ -15,7 +15,8 @@ from corpusmill.arrays import BoolArray, IntArray, Ragged, lengths_of
 from corpusmill.articles import Articles
 from corpusmill.errors import InputError, UsageError
 from corpusmill.records.features import TEXT, Feature, Schema, Table
-from corpusmill.shards import DamagedRecordError, Serializer, Settings
+from corpusmill.settings import Settings
+from corpusmill.shards import DamagedRecordError, Serializer
 from corpusmill.shards.streams import Stream, decompressed
 from corpusmill.storage import Location
 

@@ -16,7 +16,8 @@ import numpy as np
 from corpusmill.arrays import BoolArray, IntArray, Ragged, lengths_of, offsets_of
 from corpusmill.errors import UsageError
 from corpusmill.records.features import TOKEN_IDS, Feature, Schema, Table
-from corpusmill.shards import INDEX_SUFFIXES, DamagedRecordError, Serializer, Settings
+from corpusmill.settings import Settings
+from corpusmill.shards import INDEX_SUFFIXES, DamagedRecordError, Serializer
 from corpusmill.storage import Location, open_file
 
 _HEADER = struct.Struct("<9sQBQQ")  # magic, version, type of ids, sequences, documents plus one
@@ -70,9 +71,9 @@ class Megatron:
 
 
 def for_dataset(schema: Schema, settings: Settings) -> Megatron:
-    if dict(schema) != {TOKEN_IDS: None} or settings.get("compression") == "gzip":
+    if dict(schema) != {TOKEN_IDS: None} or settings.compression == "gzip":
         raise UsageError("Megatron's format takes what FrameArticles gives, with no compression.")
-    return Megatron(settings["tokenizer"]["vocab_size"])
+    return Megatron(settings.vocab_size)
 
 
 def _header(width: int, count: int) -> bytes:

@@ -11,13 +11,13 @@ from corpusmill.articles import Articles
 from corpusmill.batch import Batch
 from corpusmill.records.features import TEXT, Table
 from corpusmill.records.tracing import one_place_each
-from corpusmill.shards.parquet.texts import FIELD_TYPES, types_of
+from corpusmill.shards.parquet.texts import types_of
 
 
 class TextRecords:
     def __init__(self, paths: Sequence[str], field_types: str | None) -> None:
         self._paths = paths
-        self._settings = {FIELD_TYPES: field_types} if field_types else {}
+        self._settings = {"field_types": field_types} if field_types else {}
 
     def __call__(self, batch: Batch[Articles]) -> Iterator[Batch[Table]]:
         articles = batch.data

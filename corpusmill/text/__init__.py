@@ -1,6 +1,7 @@
 """Sentences, paragraphs and the validation split."""
 
-from corpusmill.settings import SentenceRules, check_choice
+from corpusmill.flags import check_choice
+from corpusmill.settings import SentenceRules
 from corpusmill.text.cut_sent import sentence_spans
 
 

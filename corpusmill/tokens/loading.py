@@ -8,9 +8,9 @@ import tokenizers
 from tokenizers import decoders, models, normalizers, pre_tokenizers, processors
 
 from corpusmill.errors import InputError, warn
-from corpusmill.settings import SpecialTokenOptions
 from corpusmill.storage import read_lines, read_text
 from corpusmill.tokens.model_settings import kept_settings
+from corpusmill.tokens.options import SpecialTokenOptions
 from corpusmill.tokens.roles import choose_roles, special_tokens
 from corpusmill.tokens.sources import Source, locate
 from corpusmill.tokens.special import CLS, PAD, SEP, UNK, is_word_piece

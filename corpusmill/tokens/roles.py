@@ -9,7 +9,7 @@ import tokenizers
 from tokenizers import AddedToken, models, processors
 
 from corpusmill.errors import InputError, UsageError, warn
-from corpusmill.settings import NO_TOKEN, SpecialTokenOptions
+from corpusmill.tokens.options import NO_TOKEN, SpecialTokenOptions
 from corpusmill.tokens.sources import CHAT_TEMPLATE
 from corpusmill.tokens.special import CLS, MASK, PAD, SEP, UNK, is_word_piece
 

@@ -16,13 +16,13 @@ from corpusmill.articles import Articles
 from corpusmill.batch import Batch, Data
 from corpusmill.errors import UsageError
 from corpusmill.histograms import UNKNOWN_CHARACTERS
-from corpusmill.reading.batches import Rows
-from corpusmill.settings import SpecialTokenOptions
+from corpusmill.rows import Rows
 from corpusmill.storage import exists, location, open_file
 from corpusmill.text.paragraphs import Paragraphs
 from corpusmill.text.sentences import Sentences
 from corpusmill.tokens.encoder import Encoder
 from corpusmill.tokens.loading import read_tokenizer, tokenizer_from_tokens
+from corpusmill.tokens.options import SpecialTokenOptions
 from corpusmill.tokens.special import SPECIAL_TOKENS
 from corpusmill.tokens.tokenizer import Tokenizer
 from corpusmill.vocab import COUNTED_VOCAB, FORMAT, Vocab, vocab_to_text
@@ -97,7 +97,7 @@ class IdEncoder:
 
 
 def count_characters(batch: Batch[Articles] | Batch[Rows]) -> Counter[str]:
-    articles = batch.data.articles if isinstance(batch.data, Rows) else batch.data
+    articles = batch.data.parts if isinstance(batch.data, Rows) else batch.data
     counts = np.bincount(articles.codes)
     seen = np.flatnonzero(counts)
     return Counter(dict(zip(map(chr, seen.tolist()), counts[seen].tolist(), strict=True)))

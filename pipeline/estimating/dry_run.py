@@ -7,7 +7,7 @@ from pathlib import Path
 from corpusmill.batch import TRAIN
 from corpusmill.dataset.mixing import Size
 from corpusmill.errors import printable, warn
-from corpusmill.settings import MB, size_text
+from corpusmill.sizes import MB, size_text
 from corpusmill.storage import Location
 from pipeline.estimating.estimate import Estimate, estimate
 from pipeline.next_steps import Row

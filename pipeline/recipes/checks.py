@@ -9,7 +9,7 @@ from corpusmill.dataset.mixture_manifest import is_mixture
 from corpusmill.dataset.names import MANIFEST, RECIPE_STATE, REPORT, VOCABULARIES
 from corpusmill.errors import DatasetError, UsageError
 from corpusmill.reading.input_file import OwnOutput
-from corpusmill.reading.plan import Plan
+from corpusmill.reading.input_plan import InputPlan
 from corpusmill.storage import Location, entries, location, reason
 from pipeline.recipes.recipe import Recipe, RecipeSource
 
@@ -76,7 +76,7 @@ def _differing(
     )
 
 
-def planned(recipe: Recipe, source: RecipeSource, built_here: Set[str]) -> Plan:
+def planned(recipe: Recipe, source: RecipeSource, built_here: Set[str]) -> InputPlan:
     """No source reads what the recipe writes. `built_here` are its sources, past and present.
 
     Other files in the mixture's folder are read only by an input that is named within that.

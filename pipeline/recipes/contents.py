@@ -10,7 +10,7 @@ from pathlib import Path
 
 from corpusmill.concurrency import in_parallel
 from corpusmill.reading.input_file import InputFile
-from corpusmill.settings import MB, size_text
+from corpusmill.sizes import MB, size_text
 from corpusmill.storage import Location, read_bytes, scheme_of, write_atomically
 from pipeline.progress import announce
 

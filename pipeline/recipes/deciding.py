@@ -6,12 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from corpusmill.curating.options import EarlierDataset
 from corpusmill.curating.signatures import VERSION
 from corpusmill.dataset.mixture_manifest import listed_sources
 from corpusmill.dataset.stored_signatures import REWRITING
 from corpusmill.errors import DatasetError, warn
-from corpusmill.reading.plan import Plan
-from corpusmill.settings import EarlierDataset, flags_of
+from corpusmill.flags import flags_of
+from corpusmill.reading.input_plan import InputPlan
 from corpusmill.versions import __version__
 from pipeline.launch import check_way_is_free, checked_build
 from pipeline.options import Build, Job
@@ -94,7 +95,7 @@ def _warn_of_gap(flag: str, names: Sequence[str], others: str) -> None:
 
 
 def _input_digests(
-    recipe: Recipe, plan: Plan, history: History, *, is_dry_run: bool
+    recipe: Recipe, plan: InputPlan, history: History, *, is_dry_run: bool
 ) -> dict[str, str]:
     """Paths are from the recipe's folder, so that moving it changes nothing."""
     files = {file.path.removeprefix(f"{recipe.folder}/"): file for file in plan.files}

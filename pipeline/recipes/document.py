@@ -11,7 +11,7 @@ import yaml
 from yaml import MappingNode, Node, ScalarNode
 
 from corpusmill.errors import UsageError
-from corpusmill.settings import MB
+from corpusmill.sizes import MB
 from corpusmill.storage import Location, read_text
 
 MAX_BYTES = 1 * MB

@@ -11,7 +11,7 @@ from typing import Any
 from corpusmill.dataset.mixing import MAX_SOURCES, MIXABLE_TASKS, check_epoch, shares_of
 from corpusmill.dataset.names import source_name_problem
 from corpusmill.errors import CorpusmillError, UsageError
-from corpusmill.settings import changed_fields
+from corpusmill.flags import changed_fields
 from corpusmill.storage import Location, location
 from pipeline.arguments import flag_types, job_flags, job_from
 from pipeline.options import Job, RecipeOptions

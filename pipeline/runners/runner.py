@@ -13,7 +13,7 @@ from typing import Any
 
 from corpusmill import errors
 from corpusmill.errors import CorpusmillError
-from corpusmill.reading.plan import Plan
+from corpusmill.reading.input_plan import InputPlan
 from pipeline.options import Build, Job
 
 _POLL_SECONDS = 0.2
@@ -49,11 +49,11 @@ class Runner(ABC):
     def for_next_pipeline(self) -> "Runner":
         return self
 
-    def does_without_beam(self, plan: Plan) -> bool:
+    def does_without_beam(self, plan: InputPlan) -> bool:
         """Whether it is so small, and so near, that the launcher may just call the steps."""
         return False
 
-    def getting_ready(self, plans: Sequence[Plan]) -> AbstractContextManager[None]:
+    def getting_ready(self, plans: Sequence[InputPlan]) -> AbstractContextManager[None]:
         """Start whatever can start while the launcher loads the tokenizer and checks the input."""
         return nullcontext()
 

@@ -12,7 +12,7 @@ from corpusmill.batch import Batch
 from corpusmill.building.assets import Assets
 from corpusmill.building.staging import Staging
 from corpusmill.curating.duplicates import Search, UnitFindings
-from corpusmill.reading.plan import Unit
+from corpusmill.reading.input_plan import Unit
 from corpusmill.storage import exists, write_atomically
 from corpusmill.versions import check_versions, required_versions
 from transforms.step import Collection, Step, Transform

@@ -10,22 +10,18 @@ from etils import epy
 
 from corpusmill.batch import TEST, TRAIN, VALIDATION
 from corpusmill.errors import UsageError
-from corpusmill.settings import (
-    InputOptions,
-    OutputOptions,
-    SpecialTokenOptions,
-    check_range,
-    check_sequence_length,
-    flag,
-    group,
-)
+from corpusmill.flags import check_range, flag, group
+from corpusmill.reading.options import InputOptions
+from corpusmill.records.options import check_sequence_length
+from corpusmill.shards.options import OutputOptions
+from corpusmill.tokens.options import SpecialTokenOptions
 from pipeline.tasks.groups import LOWER_CASE
 from pipeline.tasks.task import PATHS, Task, input_flag
 
 with epy.lazy_imports():
     from corpusmill.building import assets as staged
+    from corpusmill.reading import input_plan as planning
     from corpusmill.reading import listing
-    from corpusmill.reading import plan as planning
     from corpusmill.tasks.classify import labels, pickles, records
     from corpusmill.tasks.classify import reader as labelled
     from corpusmill.tokens import vocabulary as vocabularies
@@ -103,7 +99,7 @@ class Classify(Task):
 
     def plan(
         self, reading: InputOptions, writing: OutputOptions, output: OwnOutput
-    ) -> planning.Plan:
+    ) -> planning.InputPlan:
         found = {}
         label_files: dict[str, InputFile] = {}
         for split, names in (TRAIN, self.train), (VALIDATION, self.valid), (TEST, self.test):

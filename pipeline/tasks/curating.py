@@ -10,18 +10,17 @@ from typing import TYPE_CHECKING, Any
 from etils import epy
 
 from corpusmill.curating.conditions import Condition
-from corpusmill.errors import UsageError
-from corpusmill.reuse import reused
-from corpusmill.settings import (
+from corpusmill.curating.options import (
     DEFAULT_DEDUP_THRESHOLD,
     CleanPolicy,
-    Dedup,
     EarlierDataset,
-    InputOptions,
     check_dedup,
-    flag,
-    group,
 )
+from corpusmill.errors import UsageError
+from corpusmill.flags import flag, group
+from corpusmill.reading.options import InputOptions
+from corpusmill.reuse import reused
+from corpusmill.settings import Dedup
 from pipeline.tasks.task import shared_paths_flag
 
 with epy.lazy_imports():

@@ -7,14 +7,10 @@ from typing import TYPE_CHECKING, ClassVar
 
 from etils import epy
 
-from corpusmill.settings import (
-    InputOptions,
-    OutputFormat,
-    check_range,
-    check_sequence_length,
-    flag,
-    group,
-)
+from corpusmill.flags import check_range, flag, group
+from corpusmill.reading.options import InputOptions
+from corpusmill.records.options import check_sequence_length
+from corpusmill.shards.options import OutputFormat
 from pipeline.tasks.groups import Tokenizing
 from pipeline.tasks.task import Task, input_flag
 

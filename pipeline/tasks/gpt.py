@@ -9,18 +9,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from etils import epy
 
 from corpusmill.errors import UsageError
-from corpusmill.settings import (
-    Framing,
-    InputOptions,
-    OutputFormat,
-    OutputOptions,
-    Packing,
-    check_framing,
-    check_packing,
-    flag,
-    group,
-    with_defaults,
-)
+from corpusmill.flags import flag, group
+from corpusmill.reading.options import InputOptions
+from corpusmill.records.options import check_framing, check_packing, with_defaults
+from corpusmill.settings import Framing, Packing
+from corpusmill.shards.options import OutputFormat, OutputOptions
 from pipeline.tasks.curating import Curating
 from pipeline.tasks.groups import Layout, Tokenizing
 from pipeline.tasks.task import Task, input_flag
@@ -28,7 +21,7 @@ from pipeline.tasks.task import Task, input_flag
 with epy.lazy_imports():
     import transforms as t
     from corpusmill.building import assets as staged
-    from corpusmill.reading import plan as planning
+    from corpusmill.reading import input_plan as planning
     from corpusmill.reading import readers
 
 if TYPE_CHECKING:
@@ -89,7 +82,7 @@ class Gpt(Task):
 
     def plan(
         self, reading: InputOptions, writing: OutputOptions, output: OwnOutput
-    ) -> planning.Plan:
+    ) -> planning.InputPlan:
         """A unit's last record is part empty, so a unit must hold some hundreds to pad under 1%."""
         plan = super().plan(reading, writing, output)
         least = _UNIT_BYTES_PER_POSITION * self.layout.sequence_length

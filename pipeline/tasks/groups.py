@@ -9,19 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from etils import epy
 
+from corpusmill.curating.options import check_validation_fraction
 from corpusmill.errors import warn
+from corpusmill.flags import check_range, flag, group
+from corpusmill.records.options import check_packing, check_sequence_length
 from corpusmill.reuse import reused
-from corpusmill.settings import (
-    Compat,
-    Packing,
-    SpecialTokenOptions,
-    check_packing,
-    check_range,
-    check_sequence_length,
-    check_validation_fraction,
-    flag,
-    group,
-)
+from corpusmill.settings import Compat, Packing
+from corpusmill.tokens.options import SpecialTokenOptions
 
 with epy.lazy_imports():
     from corpusmill.tokens import loading, vocabulary

@@ -9,19 +9,10 @@ from typing import TYPE_CHECKING, Any
 from etils import epy
 
 from corpusmill.errors import UsageError
-from corpusmill.settings import (
-    DEFAULT_PASSES,
-    MAX_PASSES,
-    MAX_SEQUENCE_LENGTH,
-    InputOptions,
-    Masking,
-    MaskPolicy,
-    Pairs,
-    RecordFormat,
-    check_range,
-    flag,
-    group,
-)
+from corpusmill.flags import check_range, flag, group
+from corpusmill.reading.options import InputOptions
+from corpusmill.records.options import DEFAULT_PASSES, MAX_PASSES, MAX_SEQUENCE_LENGTH, MaskPolicy
+from corpusmill.settings import Masking, Pairs, RecordFormat
 from pipeline.tasks.curating import Curating
 from pipeline.tasks.groups import Layout, Tokenizing
 from pipeline.tasks.task import Task, input_flag

@@ -14,19 +14,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from etils import epy
 
-from corpusmill.settings import (
-    REQUIRED,
-    InputOptions,
-    OutputFormat,
-    OutputOptions,
-    SpecialTokenOptions,
-    flag,
-    flags_of,
-)
+from corpusmill.flags import REQUIRED, flag, flags_of
+from corpusmill.reading.options import InputOptions
+from corpusmill.shards.options import OutputFormat, OutputOptions
+from corpusmill.tokens.options import SpecialTokenOptions
 
 with epy.lazy_imports():
     from corpusmill.building import assets as staged
-    from corpusmill.reading import plan as planning
+    from corpusmill.reading import input_plan as planning
     from corpusmill.reading import readers
 
 if TYPE_CHECKING:
@@ -73,7 +68,7 @@ class Task(ABC):
 
     def plan(
         self, reading: InputOptions, writing: OutputOptions, output: OwnOutput
-    ) -> planning.Plan:
+    ) -> planning.InputPlan:
         reader = self.reader(reading)
         return planning.plan_input(
             self.inputs, reader, num_shards=writing.num_shards, output=output

@@ -10,8 +10,11 @@ from typing import TYPE_CHECKING, ClassVar
 
 from etils import epy
 
+from corpusmill.curating.options import check_validation_fraction
 from corpusmill.errors import UsageError
-from corpusmill.settings import InputOptions, OutputFormat, check_validation_fraction, flag, group
+from corpusmill.flags import flag, group
+from corpusmill.reading.options import InputOptions
+from corpusmill.shards.options import OutputFormat
 from pipeline.tasks.curating import Curating
 from pipeline.tasks.task import Task, input_flag
 

@@ -9,16 +9,11 @@ from typing import TYPE_CHECKING, ClassVar
 from etils import epy
 
 from corpusmill.errors import UsageError
-from corpusmill.settings import (
-    InputOptions,
-    OutputFormat,
-    OutputOptions,
-    SpecialTokenOptions,
-    TokenKind,
-    check_range,
-    flag,
-    group,
-)
+from corpusmill.flags import check_range, flag, group
+from corpusmill.reading.options import InputOptions
+from corpusmill.settings import TokenKind
+from corpusmill.shards.options import OutputFormat, OutputOptions
+from corpusmill.tokens.options import SpecialTokenOptions
 from pipeline.tasks.groups import LOWER_CASE
 from pipeline.tasks.task import Task, input_flag
 
@@ -31,7 +26,7 @@ with epy.lazy_imports():
 
 if TYPE_CHECKING:
     from corpusmill.reading.input_file import OwnOutput
-    from corpusmill.reading.plan import Plan
+    from corpusmill.reading.input_plan import InputPlan
     from transforms.step import Transform
 
 
@@ -130,7 +125,7 @@ class Windows(Task):
     def reader(self, reading: InputOptions) -> lines.LineReader:
         return lines.LineReader(reading)
 
-    def plan(self, reading: InputOptions, writing: OutputOptions, output: OwnOutput) -> Plan:
+    def plan(self, reading: InputOptions, writing: OutputOptions, output: OwnOutput) -> InputPlan:
         if writing.shuffle == "global":
             raise UsageError(
                 "the stream must keep its order, and the loaders shuffle. Drop --shuffle."

@@ -111,7 +111,7 @@ def unknown_rows(manifest: Manifest) -> list[UnknownRow]:
     commonest = [*manifest.tallies.get(histograms.UNKNOWN_CHARACTERS, {}).items()][
         :_MOST_CHARACTERS
     ]
-    lower_case = manifest.options.get("lower_case", False)
+    lower_case = manifest.settings.lower_case
     return [
         UnknownRow(character, _name(character), count, remedy(character, lower_case=lower_case))
         for character, count in commonest

@@ -12,7 +12,7 @@ from corpusmill.dataset import names
 from corpusmill.dataset.manifest import Manifest, read_manifest
 from corpusmill.dataset.mixture_manifest import is_mixture, read_mixture
 from corpusmill.errors import CorpusmillError, DatasetError, UsageError, printable
-from corpusmill.settings import size_text
+from corpusmill.sizes import size_text
 from corpusmill.storage import Location, exists, location, open_file, reason, write_atomically
 from pipeline.mixture_summary import times_text
 from pipeline.options import ReportOptions

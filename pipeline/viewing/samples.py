@@ -64,7 +64,7 @@ class Sampler:
         self._stretches = stretches_of(manifest.shards_of(split, folder))
         self._masker: DynamicMasker | None = None
         self._text = speller(folder, manifest)
-        special = manifest.tokenizer.get("special_ids")
+        special = manifest.settings.tokenizer.get("special_ids")
         self._special = SpecialIds(**special) if special else None
 
     def read(self, start: int, count: int) -> Iterator[Sample]:
@@ -107,8 +107,8 @@ class Sampler:
     def _caption(self, features: Features) -> str:
         """The features that are one number, by name where they have one."""
         manifest = self._manifest
-        sources = {str(number): name for number, name in enumerate(manifest.sources)}
-        names = {"label": manifest.labels, "source": sources}
+        sources = {str(number): name for number, name in enumerate(manifest.settings.sources)}
+        names = {"label": manifest.settings.labels, "source": sources}
         parts = []
         for feature, width in [*manifest.schema.items()][1:]:
             if width == 1:

@@ -13,9 +13,9 @@ import pyarrow.parquet
 import pytest
 
 from corpusmill.reading import sampling
-from corpusmill.reading.plan import plan_input
+from corpusmill.reading.input_plan import plan_input
+from corpusmill.reading.options import InputOptions
 from corpusmill.reading.readers import ArticleReader
-from corpusmill.settings import InputOptions
 from pipeline.estimating import dry_run
 from tests.corpora import (
     SAMPLE_TEXT,

@@ -8,7 +8,7 @@ import pytest
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 import transforms as t
-from corpusmill.reading import batches, plan, screening
+from corpusmill.reading import batchers, input_plan, screening
 from tests.corpora import HOSTILE, SAMPLE_TEXTS, as_json_lines, json_lines, write
 from tests.judges import library_ids, read_with_tensorflow, text_ids
 from tests.outputs import digests, dropped_of, manifest_of
@@ -35,7 +35,7 @@ ROWS = [
 
 @pytest.fixture
 def files(tmp_path, monkeypatch):
-    monkeypatch.setattr(batches, "_BATCH_ARTICLES", 3)
+    monkeypatch.setattr(batchers, "_BATCH_ARTICLES", 3)
     write(tmp_path / "in/a.jsonl", as_json_lines(ROWS[:6]))
     write(tmp_path / "in/b.jsonl", "\n" + as_json_lines(ROWS[6:]))
     write(tmp_path / "eval/hit.jsonl", as_json_lines([{"question": QUESTION}, {"question": "短"}]))
@@ -187,7 +187,7 @@ def test_a_field_that_only_the_last_row_has_is_no_error(build, tmp_path, monkeyp
 @pytest.fixture
 def large(tmp_path, monkeypatch):
     """One file in three units. Line 2,900 copies line 1,500."""
-    monkeypatch.setattr(plan, "SMALL_FILE_BYTES", 1)
+    monkeypatch.setattr(input_plan, "SMALL_FILE_BYTES", 1)
     texts = [f"第{1500 if n == 2900 else n}班渡船六点开出。" for n in range(1, 3001)]
     return write(tmp_path / "large.jsonl", json_lines(texts))
 

@@ -12,7 +12,7 @@ import pytest
 
 import corpusmill
 from corpusmill.building import global_shuffle
-from corpusmill.reading import batches, plan
+from corpusmill.reading import batchers, input_plan
 from corpusmill.reading.formats import small_files
 from tests.corpora import ROOT, VOCABULARY, write
 
@@ -22,10 +22,10 @@ MARKS = [each for each in VOCABULARY if "\u4e00" <= each <= "\u9fff"][:120]
 @pytest.fixture
 def lines(tmp_path, monkeypatch):
     """By mark: its file and line. The first file is cut between two units."""
-    monkeypatch.setattr(plan, "SMALL_FILE_BYTES", 1)
+    monkeypatch.setattr(input_plan, "SMALL_FILE_BYTES", 1)
     monkeypatch.setattr(small_files, "CHUNK_BYTES", 1)
-    monkeypatch.setattr(plan, "_MIN_GRAIN", 500)
-    monkeypatch.setattr(batches, "_BATCH_ARTICLES", 17)
+    monkeypatch.setattr(input_plan, "_MIN_GRAIN", 500)
+    monkeypatch.setattr(batchers, "_BATCH_ARTICLES", 17)
     monkeypatch.setattr(global_shuffle, "_HELD_BYTES", 3000)
     rng, found = random.Random(0), {}
     for name, marks in ("a.jsonl", MARKS[:100]), ("sub/b.jsonl", MARKS[100:]):

@@ -15,8 +15,8 @@ import corpusmill
 from corpusmill.building.assets import Assets
 from corpusmill.building.resuming import prepare
 from corpusmill.building.staging import Staging
-from corpusmill.reading import batches
-from corpusmill.reading.plan import Unit
+from corpusmill.reading import batchers
+from corpusmill.reading.input_plan import Unit
 from corpusmill.records.features import MASK_IDS, TOKEN_IDS, WORD_STARTS
 from corpusmill.tokens.vocabulary import count_characters
 from pipeline.stages.dealing import TakeUnits
@@ -54,7 +54,7 @@ def new_pipeline():
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     """So that the sample spans many of them."""
-    monkeypatch.setattr(batches, "_BATCH_CHARACTERS", 250)
+    monkeypatch.setattr(batchers, "_BATCH_CHARACTERS", 250)
 
 
 @pytest.fixture

@@ -13,11 +13,11 @@ from corpusmill.arrays import ByteArray, IntArray, offsets_of
 from corpusmill.articles import Articles
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError
-from corpusmill.reading.batches import Article, text_in
+from corpusmill.reading.batchers import Article, text_in
 from corpusmill.reading.fields import FieldError, Item, NoFieldError, Pick, listing, same_name
 from corpusmill.reading.formats.json_text import decode_texts
 from corpusmill.reading.source import Source
-from corpusmill.settings import MB
+from corpusmill.sizes import MB
 
 RUN_BYTES = 1 << 20  # decoded at once
 

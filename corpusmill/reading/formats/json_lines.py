@@ -12,7 +12,7 @@ import orjson
 from corpusmill.arrays import IntArray, codes_of
 from corpusmill.articles import Articles, without_surrogates
 from corpusmill.batch import Reject
-from corpusmill.reading.batches import Article
+from corpusmill.reading.batchers import Article
 from corpusmill.reading.fields import FieldError, Item, Pick
 from corpusmill.reading.formats.json_array import split_values
 from corpusmill.reading.formats.json_rows import rows_field_advice

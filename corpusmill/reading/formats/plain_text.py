@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from corpusmill.batch import Reject
-from corpusmill.reading.batches import Article
+from corpusmill.reading.batchers import Article
 from corpusmill.reading.formats.text_shapes import refuse_markup, refuse_table
 from corpusmill.reading.lines import BoundedBuffer
 from corpusmill.reading.source import TOO_LONG, Source

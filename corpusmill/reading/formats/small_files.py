@@ -10,8 +10,8 @@ from corpusmill.articles import Articles, Origins
 from corpusmill.reading.chunks import CHUNK_BYTES
 from corpusmill.reading.file_types import compression_of, format_of
 from corpusmill.reading.formats.json_text import plain_texts
+from corpusmill.reading.options import InputOptions
 from corpusmill.reading.source import Slice
-from corpusmill.settings import InputOptions
 from corpusmill.storage import Status
 
 

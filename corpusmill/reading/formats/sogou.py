@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from corpusmill.batch import Reject
-from corpusmill.reading.batches import Article
+from corpusmill.reading.batchers import Article
 from corpusmill.reading.fields import FieldError
 from corpusmill.reading.formats.tables import as_lines
 from corpusmill.reading.formats.wikiextractor import read_docs

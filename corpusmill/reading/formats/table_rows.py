@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError
+from corpusmill.reading.options import MAX_ARTICLE_MB
 from corpusmill.reading.source import Source
-from corpusmill.settings import MAX_ARTICLE_MB, MB
+from corpusmill.sizes import MB
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_ARTICLE_MB * MB))  # ours is checked first
 

@@ -5,7 +5,7 @@ from itertools import chain, islice
 
 from corpusmill.batch import Reject
 from corpusmill.errors import UsageError
-from corpusmill.reading.batches import Article
+from corpusmill.reading.batchers import Article
 from corpusmill.reading.fields import same_name
 from corpusmill.reading.formats.table_header import DELIMITERS, Header, find_header, no_header
 from corpusmill.reading.formats.table_rows import Line, read_rows

@@ -8,7 +8,7 @@ from fastwarc.warc import ArchiveIterator
 
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError
-from corpusmill.reading.batches import Article
+from corpusmill.reading.batchers import Article
 from corpusmill.reading.chunks import CHUNK_BYTES
 from corpusmill.reading.source import Source
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError
-from corpusmill.reading.batches import Article
+from corpusmill.reading.batchers import Article
 from corpusmill.reading.formats.plain_text import ArticleOfLines
 from corpusmill.reading.formats.text_shapes import SOGOU
 from corpusmill.reading.source import Source

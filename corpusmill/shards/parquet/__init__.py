@@ -2,7 +2,8 @@
 
 from corpusmill.errors import UsageError
 from corpusmill.records.features import TEXT, Schema
-from corpusmill.shards import Settings, ShardFormat
+from corpusmill.settings import Settings
+from corpusmill.shards import ShardFormat
 from corpusmill.shards.parquet.texts import TextParquet
 from corpusmill.shards.parquet.tokens import TokenParquet
 

@@ -27,7 +27,7 @@ from corpusmill.records.separation import (
     next_token_labels,
     positions_within,
 )
-from corpusmill.shards import Settings
+from corpusmill.settings import Settings
 from corpusmill.tokens.special import SpecialIds
 
 Features = Mapping[Feature, NDArray[Any]]
@@ -41,16 +41,18 @@ _NAMES_BY_KIND = {"attention": ATTENTION_MASK, "label": LABELS}
 def to_columns(features: Features, settings: Settings) -> Columns:
     if bert.MASKED_LM_IDS in features:
         pairs = (
-            {NEXT_SENTENCE_LABELS: features[NEXT_SENTENCE_LABELS]} if "pairs" in settings else {}
+            {NEXT_SENTENCE_LABELS: features[NEXT_SENTENCE_LABELS]}
+            if settings.pairs != "none"
+            else {}
         )
         features = bert.from_bert(features) | pairs
     others = {_name(feature, features): rows for feature, rows in features.items()}
     if TOKEN_IDS not in features:
         return others
     ids = np.ascontiguousarray(features[TOKEN_IDS])
-    special = SpecialIds(**settings["tokenizer"]["special_ids"])
+    special = SpecialIds(**settings.tokenizer["special_ids"])
     columns: Columns = {INPUT_IDS: ids}
-    is_causal = settings["task"] == "gpt"
+    is_causal = settings.task == "gpt"
     if is_packed(settings):
         # transformers keeps articles apart by their positions, but only if there is no mask.
         articles = article_numbers(features, settings)

@@ -7,8 +7,8 @@ from typing import Any
 import pyarrow
 import pyarrow.parquet
 
-from corpusmill.settings import MB
 from corpusmill.shards import DamagedRecordError, Serializer
+from corpusmill.sizes import MB
 
 _GROUP_BYTES = 4 * MB  # of records. A writer holds one for each pass, and a loader for each lane.
 

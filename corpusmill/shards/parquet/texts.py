@@ -18,19 +18,18 @@ from pyarrow import types
 
 from corpusmill.errors import InputError
 from corpusmill.records.features import TEXT
-from corpusmill.shards import Serializer, Settings
+from corpusmill.settings import Settings
+from corpusmill.shards import Serializer
 from corpusmill.shards.jsonl import JsonLines, to_line
 from corpusmill.shards.parquet.files import ArrowWriter, RowGroups, read_records
 from corpusmill.storage import Location
-
-FIELD_TYPES = "field_types"  # the setting that has what `types_to_text` gave
 
 _ROWS_AT_ONCE = 256
 
 
 class TextParquet(JsonLines):
     def __init__(self, settings: Settings) -> None:
-        stored = base64.b64decode(settings.get(FIELD_TYPES, ""))
+        stored = base64.b64decode(settings.field_types)
         others = pyarrow.ipc.read_schema(pyarrow.py_buffer(stored)) if stored else []
         self._schema = pyarrow.schema([pyarrow.field(TEXT.name, pyarrow.string()), *others])
 

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 
 from corpusmill.arrays import BoolArray, IntArray, Ragged, offsets_of
 from corpusmill.records.features import Feature, Schema, Table
-from corpusmill.shards import Serializer, Settings, tfrecord
+from corpusmill.settings import Settings
+from corpusmill.shards import Serializer, tfrecord
 from corpusmill.shards.parquet.columns import (
     ATTENTION_MASK,
     INPUT_IDS,

@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 
 from corpusmill.arrays import BoolArray, IntArray, Ragged, lengths_of
 from corpusmill.records.features import Feature, Schema, Table
-from corpusmill.shards import DamagedRecordError, Settings
+from corpusmill.settings import Settings
+from corpusmill.shards import DamagedRecordError
 from corpusmill.shards.streams import Stream, decompressed
 from corpusmill.shards.tfrecord.examples import decode_lists, encode_examples, example_sizes
 from corpusmill.shards.tfrecord.message import parse_example

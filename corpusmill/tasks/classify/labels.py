@@ -10,7 +10,7 @@ from corpusmill.arrays import Ragged, text_of
 from corpusmill.articles import Articles
 from corpusmill.batch import TRAIN, Batch
 from corpusmill.errors import InputError, UsageError
-from corpusmill.reading.batches import Rows
+from corpusmill.rows import Rows
 
 MAX_LABELS = 100_000
 UNLABELLED = -1
@@ -36,7 +36,7 @@ class LabelCounts:
 
 def count_labels(batch: Batch[Rows]) -> LabelCounts:
     rows = batch.data
-    ids = parse_ids(rows.where(row.value.is_ids for row in rows.rows).articles)
+    ids = parse_ids(rows.where(row.value.is_ids for row in rows.rows).parts)
     return LabelCounts(
         Counter((batch.split, row.value.label) for row in rows.rows),
         Counter({(batch.unit, batch.split): batch.ledger.counts["articles_read"]}),

@@ -10,7 +10,7 @@ import numpy as np
 from corpusmill.errors import InputError
 from corpusmill.reading.file_types import compression_of, suffix_of
 from corpusmill.reading.input_file import InputFile
-from corpusmill.settings import MB
+from corpusmill.sizes import MB
 from corpusmill.storage import location, open_file
 
 MAX_PICKLE_MB = 2000  # it is loaded whole

@@ -9,7 +9,6 @@ from typing import ClassVar, NamedTuple
 from corpusmill.articles import without_surrogates
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError
-from corpusmill.reading.batches import Row
 from corpusmill.reading.fields import ABSENT, FieldError, TextFields, value_at
 from corpusmill.reading.file_types import COLUMNAR
 from corpusmill.reading.formats.json_lines import read_values
@@ -17,6 +16,7 @@ from corpusmill.reading.formats.tables import as_lines, read_cells
 from corpusmill.reading.input_file import InputFile
 from corpusmill.reading.readers import Reader, read_columns
 from corpusmill.reading.source import Source
+from corpusmill.rows import Row
 from corpusmill.tasks.classify.pickles import is_pickle, load_list, plain
 
 MAX_LABEL_LENGTH = 200

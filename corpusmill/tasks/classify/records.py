@@ -8,9 +8,9 @@ import numpy as np
 from corpusmill.arrays import BoolArray, IdArray, Ragged, offsets_of
 from corpusmill.batch import Batch, Reject
 from corpusmill.histograms import ARTICLE_TOKENS, CLASSES, by_powers_of_two, by_value
-from corpusmill.reading.batches import Row, Rows
 from corpusmill.records.features import Feature, Table
 from corpusmill.records.tracing import one_place_each
+from corpusmill.rows import Row, Rows
 from corpusmill.tasks.classify import MASK, ROW, X, Y
 from corpusmill.tasks.classify.labels import UNLABELLED, parse_ids
 from corpusmill.tasks.classify.text_pairs import PairLayout, longest_first
@@ -109,7 +109,7 @@ class LabelledRecords:
         ]
         if self._encoder:
             places = [place for place, row in enumerate(rows.rows) if row.value.is_ids]
-            given = parse_ids(rows.where(row.value.is_ids for row in rows.rows).articles)
+            given = parse_ids(rows.where(row.value.is_ids for row in rows.rows).parts)
             largest = np.maximum.reduceat(given.values, given.offsets[:-1])
             for index in np.flatnonzero(largest >= self._id_limit).tolist():
                 message = f"the id {largest[index]} is not in the vocabulary. Check --vocab."
@@ -122,13 +122,13 @@ class LabelledRecords:
     def _encode(self, batch: Batch[Rows]) -> tuple[Batch[Rows], Ragged]:
         """The ids of each row's text, or of each of its two."""
         if self._pairs and self._encoder:
-            return self._encoder.encode(batch, batch.data.articles)
+            return self._encoder.encode(batch, batch.data.parts)
         is_ids = np.array([row.value.is_ids for row in batch.data.rows], bool)
-        given = parse_ids(batch.data.where(is_ids).articles)
+        given = parse_ids(batch.data.where(is_ids).parts)
         batch = batch.counting({"tokens": len(given.values)})
         if not self._encoder:
             return batch, given
-        batch, encoded = self._encoder.encode(batch, batch.data.where(~is_ids).articles)
+        batch, encoded = self._encoder.encode(batch, batch.data.where(~is_ids).parts)
         lengths = np.concatenate([encoded.lengths, given.lengths])
         both = Ragged(np.concatenate([encoded.values, given.values]), offsets_of(lengths))
         return batch, both.take(is_ids.argsort(kind="stable").argsort())

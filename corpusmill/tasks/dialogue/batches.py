@@ -23,8 +23,8 @@ from corpusmill.dataset.stored_tokenizer import stored_tokenizer
 from corpusmill.histograms import SOURCES
 from corpusmill.records.features import IGNORED, TOKEN_TYPE_IDS
 from corpusmill.records.masking import Masker
+from corpusmill.records.options import MaskPolicy
 from corpusmill.records.packing import NOT_TEXT, WORD_START
-from corpusmill.settings import MaskPolicy
 from corpusmill.tasks.dialogue import INPUT_IDS, POSITION_IDS, ROUND_LENGTHS, SOURCE
 from corpusmill.tasks.dialogue.sampling import Draws, Sweep, Weights, source_weights
 
@@ -81,9 +81,12 @@ class DialogueBatches(IndexedBatches):
         if steps is not None:
             check_whole("steps", steps, 1)
         sizes = np.array(
-            [manifest.tallies[SOURCES].get(str(n), 0) for n in range(len(manifest.sources))]
+            [
+                manifest.tallies[SOURCES].get(str(n), 0)
+                for n in range(len(manifest.settings.sources))
+            ]
         )
-        chances = source_weights(weights, manifest.sources, sizes)
+        chances = source_weights(weights, manifest.settings.sources, sizes)
         super().__init__(
             request,
             steps=steps and int(steps),
@@ -96,7 +99,7 @@ class DialogueBatches(IndexedBatches):
         self._roles = np.full(tokenizer.vocab_size, NOT_TEXT, np.uint8)  # by id
         self._roles[tokenizer.ordinary_ids] = WORD_START
 
-        length = manifest.options["sequence_length"]
+        length = manifest.settings.sequence_length or 0
         limits = dict(zip(_STORED, (tokenizer.vocab_size, 2, length), strict=True))
         self._spool = Spool(request, limits | {ROUND_LENGTHS: length + 1, SOURCE: len(sizes)})
         rounds = self._spool.features[ROUND_LENGTHS].lengths

@@ -9,13 +9,13 @@ from typing import ClassVar
 
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError
-from corpusmill.reading.batches import Row
 from corpusmill.reading.fields import ABSENT, FieldError, no_field, value_at
 from corpusmill.reading.file_types import COLUMNAR, TABLES
 from corpusmill.reading.formats.json_lines import parse_item, read_values
 from corpusmill.reading.formats.tables import read_cells
 from corpusmill.reading.readers import Reader, read_columns
 from corpusmill.reading.source import Source
+from corpusmill.rows import Row
 
 # A first line that ends where no JSON value can.
 _SPANS_LINES = re.compile(rb"(\xef\xbb\xbf)?\s*+[\[{]([^\r\n]*[\[{,])?[ \t]*+[\r\n]")

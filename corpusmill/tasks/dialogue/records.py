@@ -7,11 +7,11 @@ import numpy as np
 from corpusmill.arrays import IntArray, Ragged, offsets_of, ranges
 from corpusmill.batch import Batch
 from corpusmill.histograms import ROUNDS, SOURCES, by_value
-from corpusmill.reading.batches import Rows
 from corpusmill.reading.input_file import short_names
-from corpusmill.reading.plan import Unit
+from corpusmill.reading.input_plan import Unit
 from corpusmill.records.features import TOKEN_TYPE_IDS, Table
 from corpusmill.records.tracing import one_place_each
+from corpusmill.rows import Rows
 from corpusmill.tasks.dialogue import INPUT_IDS, POSITION_IDS, ROUND_LENGTHS, SOURCE
 from corpusmill.tokens.special import SpecialIds
 from corpusmill.tokens.tokenizer import Tokenizer
@@ -55,7 +55,7 @@ class DialogueRecords:
 
     def __call__(self, batch: Batch[Rows]) -> Iterator[Batch[Table]]:
         rows = batch.data.rows
-        batch, utterances = self._encoder.encode(batch, batch.data.articles)
+        batch, utterances = self._encoder.encode(batch, batch.data.parts)
         sizes = np.array([size for row in rows for size in row.value], np.int64)
         rounds, text = lay_out_rounds(utterances, sizes, self._length, self._tokenizer.special_ids)
         dialogues = offsets_of([len(row.value) for row in rows])

@@ -10,12 +10,7 @@ from corpusmill.batching.decoding import DynamicMasker, stored_features
 from corpusmill.batching.streamed import StreamedBatches
 from corpusmill.errors import UsageError
 from corpusmill.records.bert_format import MASKED_LM_IDS, from_bert
-from corpusmill.records.features import (
-    LENGTH,
-    MASK_IDS,
-    NEXT_SENTENCE_LABELS,
-    SEGMENT_IDS,
-)
+from corpusmill.records.features import LENGTH, MASK_IDS, NEXT_SENTENCE_LABELS, SEGMENT_IDS
 from corpusmill.records.separation import article_numbers, first_position, is_packed
 from corpusmill.tasks.pretraining.inputs import Inputs, Presentation, Separation, make_inputs
 from corpusmill.tokens.special import SpecialIds
@@ -34,7 +29,7 @@ def pretraining_batches(
     token_type_ids: bool | None = None,
 ) -> Batches:
     manifest, options = request.manifest, request.options
-    special = SpecialIds(**manifest.tokenizer["special_ids"])
+    special = SpecialIds(**manifest.settings.tokenizer["special_ids"])
     if position_offset is None:
         position_offset = first_position(manifest.settings)
     check_whole("position_offset", position_offset, 0)
@@ -83,7 +78,7 @@ def _separation(request: Request, article_mask: bool | str | None) -> Separation
         raise UsageError(f'article_mask must be True, False or "positions", got {article_mask!r}')
     if not article_mask:
         return Separation.SEGMENTS if is_dense else None
-    if manifest.task == "unilm" or "pairs" in manifest.options:
+    if manifest.task == "unilm" or manifest.settings.pairs != "none":
         raise UsageError(
             f"each record of {request.folder} is one pair of segments, which must see each other. "
             "Leave article_mask out."
@@ -106,7 +101,7 @@ class _Decoder:
     def inputs(self, records: list[bytes], states: RandomStates) -> Inputs:
         manifest = self._manifest
         features = stored_features(self._request, records)
-        labels = features[NEXT_SENTENCE_LABELS] if "pairs" in manifest.options else None
+        labels = features[NEXT_SENTENCE_LABELS] if manifest.settings.pairs != "none" else None
         if MASKED_LM_IDS in features:
             features = from_bert(features)
         if self._masker:

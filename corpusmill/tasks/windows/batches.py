@@ -38,7 +38,7 @@ class Stream:
         if offset is not None:
             check_whole("offset", offset, 0)
         self._steps, self._offset, self._seed = int(num_steps), offset, request.options.seed
-        self._spool = Spool(request, {TOKEN_IDS: request.manifest.tokenizer["vocab_size"]})
+        self._spool = Spool(request, {TOKEN_IDS: request.manifest.settings.tokenizer["vocab_size"]})
         tokens = len(self._spool.features[TOKEN_IDS].values)
         self.windows = (tokens - 1 - (num_steps - 1 if offset is None else offset)) // num_steps
         if self.windows < 1:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from corpusmill.batch import Batch
-from corpusmill.reading.batches import Rows
+from corpusmill.rows import Rows
 from corpusmill.settings import TokenKind
 from corpusmill.tokens.vocabulary import Counted
 from corpusmill.vocab import UNKNOWN, Vocab
@@ -15,7 +15,7 @@ Frequencies = dict[str, tuple[int, int]]  # a token's count, and the place where
 
 
 def count_tokens(batch: Batch[Rows], kind: TokenKind) -> Frequencies:
-    tokens, indexes = distinct(split_tokens(batch.data.articles, kind)[0])
+    tokens, indexes = distinct(split_tokens(batch.data.parts, kind)[0])
     first = (batch.unit << 32 | batch.path[0]) << 32
     places = range(first, first + len(tokens))
     return dict(zip(tokens, zip(np.bincount(indexes).tolist(), places, strict=True), strict=True))

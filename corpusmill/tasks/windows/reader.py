@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from corpusmill.batch import Reject
-from corpusmill.reading.batches import Row
 from corpusmill.reading.formats.text_shapes import refuse_markup
 from corpusmill.reading.readers import Reader, read_articles
 from corpusmill.reading.source import Source
+from corpusmill.rows import Row
 
 
 @dataclass(frozen=True)

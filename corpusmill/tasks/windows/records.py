@@ -9,9 +9,9 @@ import numpy as np
 
 from corpusmill.arrays import Ragged
 from corpusmill.batch import Batch
-from corpusmill.reading.batches import Rows
 from corpusmill.records.features import TOKEN_IDS, Table
 from corpusmill.records.tracing import Trail
+from corpusmill.rows import Rows
 from corpusmill.settings import TokenKind
 from corpusmill.tokens.vocabulary import IdEncoder, Vocabulary
 from corpusmill.words.splitting import split_tokens
@@ -26,7 +26,7 @@ class TokenCounter:
         self._tokens = tokens if isinstance(tokens, str) else IdEncoder(tokens)
 
     def __call__(self, batch: Batch[Rows]) -> Counter[int]:
-        lines = batch.data.articles
+        lines = batch.data.parts
         if isinstance(self._tokens, IdEncoder):
             return Counter({batch.unit: len(self._tokens.encode(batch, lines)[1].values)})
         return Counter({batch.unit: len(split_tokens(lines, self._tokens)[0])})
@@ -54,7 +54,7 @@ class StreamRecords:
         if batch.first:
             before = self._tokens_before[batch.unit] if self._tokens_before else 0
             self._room = self._limit - before
-        batch, lines = self._encoder.encode(batch, batch.data.articles)
+        batch, lines = self._encoder.encode(batch, batch.data.parts)
         ids = lines.values[: max(self._room, 0)]
         self._room -= len(ids)
         records = Ragged(ids, np.append(np.arange(0, len(ids), RECORD_TOKENS), len(ids)))

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from corpusmill.reading.plan import Plan
+from corpusmill.reading.input_plan import InputPlan
 from pipeline.options import Build, Job
 from pipeline.runners.local.worker_pool import SMALL_INPUT_BYTES, WorkerPool, worker_count
 from pipeline.runners.runner import Runner
@@ -20,7 +20,7 @@ class LocalRunner(Runner):
         self._pool = WorkerPool(verbose=job.run.verbose)
 
     @contextmanager
-    def getting_ready(self, plans: Sequence[Plan]) -> Iterator[None]:
+    def getting_ready(self, plans: Sequence[InputPlan]) -> Iterator[None]:
         """The same workers serve every pipeline until the block ends."""
         with self._pool as pool:
             if self._uses_pool and not self.is_dry_run:
@@ -52,14 +52,14 @@ class LocalRunner(Runner):
             yield beam.Pipeline(FnApiRunner(default_environment=environment), self.options)
             on_failure.pop_all()
 
-    def does_without_beam(self, plan: Plan) -> bool:
+    def does_without_beam(self, plan: InputPlan) -> bool:
         return plan.size < SMALL_INPUT_BYTES and self.worker_count(plan) == 1
 
     @cached_property  # since `new_pipeline` changes that option
     def _uses_pool(self) -> bool:
         return self._flag("direct_running_mode") in (None, "multi_processing")
 
-    def worker_count(self, plan: Plan) -> int:
+    def worker_count(self, plan: InputPlan) -> int:
         return worker_count(self.job.run.workers or self._flag("direct_num_workers"), plan)
 
     def check_health(self) -> None:

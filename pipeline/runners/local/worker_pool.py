@@ -15,8 +15,8 @@ from typing import Self
 
 from corpusmill.errors import CorpusmillError
 from corpusmill.kernel import note_compiling
-from corpusmill.reading.plan import Plan
-from corpusmill.settings import MB
+from corpusmill.reading.input_plan import InputPlan
+from corpusmill.sizes import MB
 from pipeline.runners.runner import error_from_traceback
 
 IS_COMPILING = b"\0"  # a worker may send this once, before any traceback
@@ -26,7 +26,7 @@ _FAMILY_SIZE = 64  # each takes two of the launcher's descriptors while it start
 _MOST_BYTES = 1 << 16
 
 
-def worker_count(requested: int | None, plan: Plan) -> int:
+def worker_count(requested: int | None, plan: InputPlan) -> int:
     """A count of 1 means that the launcher does the work itself."""
     if requested:
         return min(requested, plan.unit_count)

@@ -11,7 +11,7 @@ from corpusmill.batch import Batch
 from corpusmill.curating.cleaner import Cleaner, Folding
 from corpusmill.curating.filters import repeated_shares
 from corpusmill.curating.normalizing import Normalizer, carries_meaning
-from corpusmill.settings import CleanPolicy
+from corpusmill.curating.options import CleanPolicy
 from corpusmill.tokens.loading import tokenizer_from_tokens
 from tests.corpora import mixed_texts
 

@@ -150,10 +150,10 @@ def test_stored_signatures_are_deduplicated_against(build):
     assert "in_earlier_dataset). Loosen" in build("gpt", *flags, input=FORMAT_1_INPUT).refusal()
 
 
-def test_version_1_lists_only_the_files_that_its_first_readers_know(folder):
+def test_one_list_has_every_file_beside_the_shards(folder):
     manifest = manifest_of(folder)
-    assert manifest["format_version"] == 1
-    assert [each["name"] for each in manifest["files"]] == ["vocab.txt", "tokenizer.json"]
+    listed = {each["name"] for each in (*manifest["files"], *manifest["shards"])}
+    assert listed == {path.name for path in folder.iterdir()} - {"manifest.json"}
 
 
 def test_opening_imports_neither_beam_nor_a_framework():

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 import pytest
 
 from corpusmill.batch import Batch
-from corpusmill.reading.plan import plan_input
+from corpusmill.reading.input_plan import plan_input
+from corpusmill.reading.options import InputOptions
 from corpusmill.reading.readers import ArticleReader
 from corpusmill.reading.screening import check_encodings
 from corpusmill.reading.units import read_unit
-from corpusmill.settings import InputOptions
 from tests.corpora import write
 
 

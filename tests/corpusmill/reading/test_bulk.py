@@ -13,12 +13,12 @@ from corpusmill.arrays import codes_of
 from corpusmill.articles import Articles
 from corpusmill.batch import Batch
 from corpusmill.errors import InputError
-from corpusmill.reading import batches, chunks
+from corpusmill.reading import batchers, chunks
 from corpusmill.reading.formats.json_text import plain_texts
-from corpusmill.reading.plan import plan_input
+from corpusmill.reading.input_plan import plan_input
+from corpusmill.reading.options import InputOptions
 from corpusmill.reading.readers import ArticleReader, Reader
 from corpusmill.reading.units import read_unit
-from corpusmill.settings import InputOptions
 from tests.corpora import SAMPLE, SAMPLE_TEXTS, json_lines, mixed_text, write
 
 
@@ -112,8 +112,8 @@ def test_batches_origins_rejects_and_counts_are_the_same(
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(chunks, "CHUNK_BYTES", chunk)
-        patch.setattr(batches, "_BATCH_CHARACTERS", 30)
-        patch.setattr(batches, "_BATCH_ARTICLES", 3)
+        patch.setattr(batchers, "_BATCH_CHARACTERS", 30)
+        patch.setattr(batchers, "_BATCH_ARTICLES", 3)
         assert read(ArticleReader) == read(OneByOne)
 
 

@@ -6,10 +6,10 @@ import json
 import pytest
 
 from corpusmill.errors import CorpusmillWarning, InputError
+from corpusmill.reading.input_plan import plan_input
 from corpusmill.reading.listing import list_input
-from corpusmill.reading.plan import plan_input
+from corpusmill.reading.options import InputOptions
 from corpusmill.reading.readers import ArticleReader
-from corpusmill.settings import InputOptions
 from tests.corpora import SAMPLE_TEXTS, json_lines, write
 from tests.outputs import digests, manifest_of
 

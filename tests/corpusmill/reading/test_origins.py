@@ -8,11 +8,11 @@ import pyarrow.parquet
 import pytest
 
 from corpusmill.batch import Batch
-from corpusmill.reading import plan as planning
-from corpusmill.reading.plan import plan_input
+from corpusmill.reading import input_plan as planning
+from corpusmill.reading.input_plan import plan_input
+from corpusmill.reading.options import InputOptions
 from corpusmill.reading.readers import ArticleReader
 from corpusmill.reading.units import read_unit
-from corpusmill.settings import InputOptions
 from tests.corpora import as_json_lines, wet_record, write
 
 ROWS = [

@@ -7,10 +7,10 @@ import pytest
 from corpusmill.errors import InputError
 from corpusmill.reading.formats.columnar import Wanted
 from corpusmill.reading.formats.parquet import read_batches
-from corpusmill.reading.plan import plan_input
+from corpusmill.reading.input_plan import plan_input
+from corpusmill.reading.options import InputOptions
 from corpusmill.reading.readers import ArticleReader
 from corpusmill.reading.source import open_source
-from corpusmill.settings import InputOptions
 from tests.corpora import made_up_articles, write
 
 

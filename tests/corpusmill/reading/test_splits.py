@@ -5,7 +5,7 @@ import json
 import pytest
 
 from corpusmill.reading.listing import list_input
-from corpusmill.settings import InputOptions
+from corpusmill.reading.options import InputOptions
 from tests.corpora import as_json_lines, json_lines, made_up_articles, write
 from tests.outputs import manifest_of
 

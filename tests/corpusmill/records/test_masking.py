@@ -5,8 +5,8 @@ import pytest
 
 from corpusmill.records.features import MASK_IDS, TOKEN_IDS
 from corpusmill.records.masking import mask_whole_words
+from corpusmill.records.options import MaskPolicy
 from corpusmill.records.packing import IN_WORD, NOT_TEXT, WORD_START, pack
-from corpusmill.settings import MaskPolicy
 from corpusmill.tokens.encoder import Encoder
 from corpusmill.words.segmenter import Segmenter
 from tests.corpora import CLS, MASK, PAD, SEP, UNK, made_up_articles

@@ -6,7 +6,7 @@ import pytest
 
 from corpusmill.errors import InputError
 from corpusmill.reading.listing import list_input
-from corpusmill.settings import InputOptions
+from corpusmill.reading.options import InputOptions
 from tests.corpora import json_lines, write
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*validation split is left out")

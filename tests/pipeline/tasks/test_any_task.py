@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import corpusmill
+from corpusmill.flags import flag, group
 from corpusmill.records.features import Feature, Table
-from corpusmill.settings import flag, group
 from pipeline.stages.make_records import MakeRecords
 from pipeline.tasks import TASKS
 from pipeline.tasks.curating import Curating

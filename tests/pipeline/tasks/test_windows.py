@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from corpusmill import Vocab
-from corpusmill.reading import batches
+from corpusmill.reading import batchers
 from corpusmill.words.hmm import import_jieba
 from tests.corpora import SAMPLE, SAMPLE_TEXT, SAMPLE_TEXTS, write
 from tests.judges import library_ids, lists_by_tensorflow
@@ -27,7 +27,7 @@ def stream_of(folder):
 @pytest.fixture
 def novel(tmp_path, monkeypatch):
     """In three files and many batches, as Windows saves Chinese."""
-    monkeypatch.setattr(batches, "_BATCH_ARTICLES", 3)
+    monkeypatch.setattr(batchers, "_BATCH_ARTICLES", 3)
     lines = TEXT.replace("\n", "\r\n").encode("gb18030").splitlines(keepends=True)
     third = len(lines) // 3
     for part, chosen in enumerate([lines[:third], lines[third:-third], lines[-third:]]):
@@ -82,7 +82,7 @@ def test_a_damaged_line_is_listed_beside_the_vocabulary(count, novel, tmp_path):
 def test_max_tokens_keeps_the_start_of_a_stream_that_spans_units(build, novel, limit):
     flags = ["--encoding", "gbk", "--max_tokens", limit]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("corpusmill.reading.plan.default_unit_count", lambda _: 3)
+        patch.setattr("corpusmill.reading.input_plan.default_unit_count", lambda _: 3)
         folder = build("windows", *flags, input=novel, vocab=None).dataset()
     tokens, manifest = plain_tokens("char"), manifest_of(folder)
     assert Vocab.load(folder).to_token(stream_of(folder)) == tokens[:limit]

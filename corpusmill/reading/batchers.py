@@ -1,15 +1,15 @@
 """Gathering a unit's articles or rows into batches, and counting every one of them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import chain, compress
-from typing import Any, NamedTuple
+from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from corpusmill.articles import Articles, Origins
 from corpusmill.batch import Batch, Ledger, Reject
+from corpusmill.rows import Row, Rows
 
 # Masks depend on where batches end, so changing these changes the bytes of a dataset.
 _BATCH_CHARACTERS = 400_000
@@ -103,48 +103,11 @@ class Batcher:
         return batch
 
 
-class Row(NamedTuple):
-    """Input with more structure than an article: a dialogue, a labelled text, a line."""
-
-    file: str
-    line: int
-    texts: Sequence[str]  # none, if the row is empty
-    value: Any = None  # whatever else its task needs
-
-
 def text_in(item: object) -> str:
     """All the text of whatever a reader gave."""
     if isinstance(item, Row):
         return "".join(item.texts)
     return item.text if isinstance(item, Article) else ""
-
-
-@dataclass(frozen=True)
-class Rows:
-    rows: list[Row]
-    numbers: list[int]  # each one's place in its unit, where empty and rejected rows count too
-    files: list[int]  # the number of each one's file among its unit's
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    @cached_property
-    def articles(self) -> Articles:
-        """All the rows' texts."""
-        return Articles.from_texts([*chain.from_iterable(row.texts for row in self.rows)])
-
-    @property
-    def origins(self) -> Origins:
-        lines = [row.line for row in self.rows]
-        return Origins(np.array(self.files, np.int64), np.array(lines, np.int64))
-
-    def where(self, keep: Iterable[bool]) -> "Rows":
-        chosen = [*keep]
-        return Rows(
-            [*compress(self.rows, chosen)],
-            [*compress(self.numbers, chosen)],
-            [*compress(self.files, chosen)],
-        )
 
 
 class RowBatcher:
@@ -178,7 +141,7 @@ class RowBatcher:
 
     def take(self, *, last: bool) -> Batch[Rows]:
         rows, ledger = self._rows, self.ledger
-        ledger.count_reading(self._read, len(rows), self._characters, len(rows.articles.codes))
+        ledger.count_reading(self._read, len(rows), self._characters, len(rows.parts.codes))
         batch = replace(self._unit.child(self._index, last=last), ledger=ledger).holding(rows)
         self._index, self._before = self._index + 1, self._before + self._read
         self._start_batch()

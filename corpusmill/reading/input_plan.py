@@ -20,7 +20,7 @@ from corpusmill.reading.listing import Listing, list_input
 from corpusmill.reading.readers import Reader
 from corpusmill.reading.side_files import side_files
 from corpusmill.reading.source import Slice, open_source
-from corpusmill.settings import MB
+from corpusmill.sizes import MB
 
 SMALL_FILE_BYTES = 4 << 20  # never cut
 _MAX_UNIT_BYTES = 200 * MB  # what gives a shard just under the default size limit
@@ -36,7 +36,7 @@ class Unit:
 
 
 @dataclass(frozen=True)
-class Plan:
+class InputPlan:
     reader: Reader
     listing: Listing
     units: Sequence[Unit]
@@ -53,9 +53,9 @@ class Plan:
     def size(self) -> int:
         return sum(file.size for file in self.files)
 
-    def followed_by(self, other: "Plan", split: str) -> "Plan":
+    def followed_by(self, other: "InputPlan", split: str) -> "InputPlan":
         units = [replace(u, index=u.index + self.unit_count, split=split) for u in other.units]
-        return Plan(self.reader, self.listing + other.listing, [*self.units, *units])
+        return InputPlan(self.reader, self.listing + other.listing, [*self.units, *units])
 
 
 def plan_input(
@@ -64,14 +64,14 @@ def plan_input(
     *,
     num_shards: int | None = None,
     output: OwnOutput | None = None,
-) -> Plan:
+) -> InputPlan:
     listing = list_input(names, reader.options, output)
     return plan_files(listing.without(side_files(listing.files, reader)), reader, num_shards)
 
 
 def plan_files(
     listing: Listing, reader: Reader, num_shards: int | None, least_unit_bytes: int = 1
-) -> Plan:
+) -> InputPlan:
     files = listing.files
     reader.check_formats(files)
     bounds = offsets_of([file.size for file in files])
@@ -85,7 +85,7 @@ def plan_files(
     size = int(bounds[-1])
     count = num_shards or min(default_unit_count(size), max(size // least_unit_bytes, 1))
     cuts = choose_cuts(allowed, count, bool(num_shards))
-    return Plan(reader, listing, _units(files, bounds, cuts))
+    return InputPlan(reader, listing, _units(files, bounds, cuts))
 
 
 def default_unit_count(size: int) -> int:

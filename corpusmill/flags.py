@@ -1,0 +1,47 @@
+"""Declaring flags. A dataclass's field that is made with `flag` is also a command-line flag."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import MISSING, Field, field, fields, is_dataclass
+from typing import Any, TypeVar, get_args
+
+from corpusmill.errors import UsageError
+
+Value = TypeVar("Value")
+REQUIRED: Any = MISSING  # as a flag's default
+
+
+def flag(default: Value, help: str, *, is_path: bool = False) -> Value:
+    """With `is_path`, it names files. What they hold shapes the data, and their names do not."""
+    return field(default=default, metadata={"help": help, "is_path": is_path})
+
+
+def group(kind: type[Value]) -> Value:
+    """A field that holds another dataclass of flags. The command line shows them side by side."""
+    return field(default_factory=kind)
+
+
+def flags_of(settings: Any) -> Iterator[tuple[Any, Field[Any]]]:
+    """Each flag of a dataclass or its instance, with the group that declares it."""
+    for each in fields(settings):
+        if is_dataclass(each.default_factory):
+            yield from flags_of(getattr(settings, each.name, each.default_factory))
+        elif each.metadata:
+            yield settings, each
+
+
+def check_range(name: str, value: float, lowest: float, highest: float = math.inf) -> None:
+    if not lowest <= value <= highest:
+        rule = f"at least {lowest}" if highest == math.inf else f"from {lowest} to {highest}"
+        raise UsageError(f"--{name} must be {rule}, got {value}")
+
+
+def check_choice(name: str, value: str | None, literal: Any) -> None:
+    if value is not None and value not in get_args(literal):
+        raise UsageError(f"--{name} must be one of {', '.join(get_args(literal))}, got {value!r}")
+
+
+def changed_fields(settings: Any) -> dict[str, Any]:
+    """Those of a dataclass's fields that do not have their default."""
+    values = {each: getattr(settings, each.name) for each in fields(settings)}
+    return {each.name: value for each, value in values.items() if value != each.default}

@@ -1,0 +1,80 @@
+"""The flags that say how input files are read."""
+
+import codecs
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from corpusmill.errors import UsageError
+from corpusmill.flags import check_choice, check_range, flag
+from corpusmill.sizes import MB
+
+Format = Literal[
+    "jsonl", "json", "text", "wikiextractor", "sogou", "csv", "tsv", "parquet", "arrow", "wet"
+]
+TextUnit = Literal["line", "paragraph", "file"]
+MAX_ARTICLE_MB = 1000
+# What people mean by a name, where Python's codec of that name is narrower.
+_SUPERSETS = {"gbk": "gb18030", "gb2312": "gb18030", "utf-8-sig": "utf-8"}
+_DELIMITER_NAMES = {
+    "tab": "\t",
+    r"\t": "\t",
+    "comma": ",",
+    "semicolon": ";",
+    "pipe": "|",
+    "space": " ",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputOptions:
+    """How input files are read."""
+
+    format: Format | None = flag(None, "format of all input files (default: by extension)")
+    text_field: str = flag("text", "fields with the text, such as title,content or meta.body")
+    text_unit: TextUnit = flag("line", "what makes one article in plain text")
+    encoding: str = flag("utf-8", "encoding of the input; gbk is read as GB18030")
+    max_article_mb: float = flag(64.0, "larger articles are rejected")
+    rows_field: str | None = flag(None, "where in a JSON object its array of rows is: data.train")
+    columns: str | None = flag(None, "names for a table that has no header, such as text,label")
+    delimiter: str | None = flag(None, "what separates a table's cells, such as ';' or tab")
+
+    def __post_init__(self) -> None:
+        check_choice("format", self.format, Format)
+        check_choice("text_unit", self.text_unit, TextUnit)
+        check_range("max_article_mb", self.max_article_mb, 0.0001, MAX_ARTICLE_MB)
+        if not all(self.fields):
+            raise UsageError(f"--text_field has an empty name: {self.text_field!r}")
+        if self.rows_field is not None and not self.rows_field.strip():
+            raise UsageError("--rows_field is empty. Name the array, as in --rows_field data.")
+        if self.delimiter is not None and (not self.delimiter or {*self.delimiter} & {*'"\r\n'}):
+            raise UsageError(
+                f"--delimiter must not be empty, a quote or a line end, got {self.delimiter!r}"
+            )
+        try:
+            "a".encode(self.encoding)
+        except (LookupError, UnicodeError):
+            raise UsageError(
+                f"--encoding must name a text encoding, such as utf-8 or gbk, got {self.encoding!r}"
+            ) from None
+
+    @property
+    def fields(self) -> list[str]:
+        return [name.strip() for name in self.text_field.split(",")]
+
+    @property
+    def column_names(self) -> list[str]:
+        return [name.strip() for name in self.columns.split(",")] if self.columns else []
+
+    @property
+    def cell_separator(self) -> str | None:
+        return self.delimiter and _DELIMITER_NAMES.get(self.delimiter.lower(), self.delimiter)
+
+    @cached_property
+    def codec(self) -> str:
+        name = codecs.lookup(self.encoding).name
+        return _SUPERSETS.get(name, name)
+
+    @property
+    def max_article_bytes(self) -> int:
+        return int(self.max_article_mb * MB)
