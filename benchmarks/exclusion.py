@@ -10,7 +10,6 @@ import orjson
 
 from benchmarks import inputs
 from corpusmill.articles import Articles
-from corpusmill.batch import Batch
 from corpusmill.curating.exclusion import Excluder, read_evaluation_sets
 
 LAYOUTS = {  # the options' labels, and what is between the options
@@ -38,7 +37,7 @@ def main() -> None:
     ]
 
     def report(name: str, texts: Sequence[str]) -> None:
-        dropped = len(texts) - len(exclude(Batch(Articles.from_texts(texts))).data)
+        dropped = len(exclude.quoted_sets(Articles.from_texts(texts)))
         print(f"{name}: {dropped:,} of {len(texts):,} dropped, {dropped / len(texts):.3%}")
 
     report("the corpus as it is", clean)

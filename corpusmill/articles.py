@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from operator import ne
 from typing import Any
 
 import numpy as np
@@ -99,10 +100,6 @@ class Articles:
         assert self.origins, "a step has lost the articles' origins"
         return self.origins
 
-    def rewritten(self, texts: "Articles") -> "Articles":
-        """The same articles, with these texts."""
-        return replace(texts, origins=self.origins)
-
     @property
     def lengths(self) -> IntArray:
         return np.diff(self.offsets)
@@ -125,3 +122,34 @@ class Articles:
     def texts(self) -> list[str]:
         text = text_of(self.codes)
         return [text[start:end] for start, end in pairwise(self.offsets.tolist())]
+
+    def openings(self, count: int, length: int) -> list[str]:
+        """The first `length` characters of each of the first `count`."""
+        bounds = pairwise(self.offsets[: count + 1].tolist())
+        return [text_of(self.codes[start:end][:length]) for start, end in bounds]
+
+    def differs_from(self, others: "Articles") -> BoolArray:
+        return np.fromiter(map(ne, self.texts(), others.texts()), bool, len(self))
+
+    # What the steps that curate ask of their rows. See `Rows`: an article is a row of one part.
+
+    @property
+    def parts(self) -> "Articles":
+        return self
+
+    @property
+    def as_articles(self) -> "Articles":
+        return self
+
+    @property
+    def row_of_each_part(self) -> IntArray:
+        return np.arange(len(self))
+
+    def rows_with(self, parts: BoolArray) -> BoolArray:
+        return parts
+
+    def judged_in(self, split: str) -> "Articles":
+        return self
+
+    def rewritten(self, parts: "Articles") -> "Articles":
+        return replace(parts, origins=self.origins)

@@ -11,6 +11,7 @@ from corpusmill.settings import Settings
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from corpusmill.arrays import BoolArray
     from corpusmill.articles import Articles
     from corpusmill.histograms import Histograms
 
@@ -21,6 +22,8 @@ TEST = "test"
 Data = TypeVar("Data")
 Result = TypeVar("Result")
 Dropped = dict[str, dict[str, Any]]  # by reason: see "dropped" in docs/format.md
+
+_SAMPLES, _SAMPLE_CHARACTERS = 10, 200  # of the rows that are dropped for one reason
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,6 @@ class Batch(Generic[Data]):
     ledger: Ledger = field(default_factory=Ledger)
     settings: Settings = field(default_factory=Settings)  # of the steps so far
     files: Mapping[int, FilePart] = field(default_factory=dict)  # those that its origins name
-    duplicates: Iterable[Any] = ()  # for DropDuplicates: the findings about the unit
 
     @property
     def first(self) -> bool:
@@ -113,6 +115,62 @@ class Batch(Generic[Data]):
         counts.update(articles_used=-len(rejects), articles_rejected=len(rejects))
         ledger = replace(self.ledger, counts=counts, rejects=self.ledger.rejects + rejects)
         return replace(self, ledger=ledger)
+
+    @property
+    def judged(self: "Batch[Any]") -> "Articles":
+        """One text for each row, for a filter to judge. It must spare those that are empty."""
+        articles: Articles = self.data.judged_in(self.split)
+        return articles
+
+    def dropping(
+        self: "Batch[Any]",
+        unwanted: "BoolArray",
+        reason: str,
+        *,
+        by: Mapping[str, int] | None = None,
+        details: Sequence[Mapping[str, Any]] = (),
+    ) -> "Batch[Any]":
+        """This batch without some rows, which are counted under the reason, and a few quoted.
+
+        `by` breaks the count down, as by condition or file. `details` has, for each unwanted row,
+        what --save_dropped should add to its line.
+        """
+        if not unwanted.any():
+            return self
+        gone = self.data.as_articles.where(unwanted)
+        samples = gone.openings(_SAMPLES, _SAMPLE_CHARACTERS)
+        entry = {"articles": len(gone), "samples": samples, "by": by or {}}
+        ledger = replace(
+            self.ledger,
+            dropped=sum_dropped([self.ledger.dropped, {reason: entry}]),
+            removals=[*self.ledger.removals, Removal(reason, gone, details)],
+        )
+        return replace(self, data=self.data.where(~unwanted), ledger=ledger)
+
+    def rewriting(
+        self: "Batch[Any]",
+        parts: "Articles",
+        count: str,
+        refused: "tuple[BoolArray, str] | None" = None,
+    ) -> "Batch[Any]":
+        """This batch with new texts for its data's `parts`. `count` takes the rows that changed.
+
+        A row with a part that is `refused` is dropped as it was, for the reason given with that.
+        """
+        batch = self
+        if refused and refused[0].any():
+            unwanted = self.data.rows_with(refused[0])
+            parts = parts.where(~unwanted[self.data.row_of_each_part])
+            batch = self.dropping(unwanted, refused[1])
+        data = batch.data.rewritten(parts)
+        changed = data.rows_with(data.parts.differs_from(batch.data.parts))
+        return batch.holding(data, {count: int(changed.sum())})
+
+    def place_of(self: "Batch[Any]", row: int) -> str:
+        """A row's file and line, to begin an error's message with."""
+        origins = self.data.origins
+        part = self.files.get(int(origins.files[row]))
+        return f"{part.path}:{part.count_lines_above() + origins.lines[row]}: " if part else ""
 
     def with_histograms(self, histograms: "Histograms") -> "Batch[Data]":
         """This batch with the distributions that a step found."""
@@ -151,3 +209,20 @@ class Batch(Generic[Data]):
         """63 bits that depend on the seed and this batch's place, and on nothing else."""
         place = repr((seed, self.unit, self.pass_index, self.split, self.path))
         return int.from_bytes(hashlib.blake2b(place.encode(), digest_size=8).digest()) >> 1
+
+
+def sum_dropped(parts: Iterable[Dropped]) -> Dropped:
+    total: Dropped = {}
+    for part in parts:
+        for reason, each in part.items():
+            entry = total.setdefault(reason, {"articles": 0, "samples": []})
+            entry["articles"] += each["articles"]
+            entry["samples"] += each["samples"][: _SAMPLES - len(entry["samples"])]
+            if each.get("by"):
+                by: Counter[str] = Counter(entry.get("by")) + Counter(each["by"])
+                entry["by"] = dict(sorted(by.items()))
+    return dict(sorted(total.items()))
+
+
+def dropped_text(dropped: Dropped) -> str:
+    return ", ".join(f"{each['articles']:,} {reason}" for reason, each in dropped.items())

@@ -11,9 +11,21 @@ Value = TypeVar("Value")
 REQUIRED: Any = MISSING  # as a flag's default
 
 
-def flag(default: Value, help: str, *, is_path: bool = False) -> Value:
-    """With `is_path`, it names files. What they hold shapes the data, and their names do not."""
-    return field(default=default, metadata={"help": help, "is_path": is_path})
+def flag(
+    default: Value,
+    help: str,
+    *,
+    is_path: bool = False,
+    takes_globs: bool = False,
+    for_workers: bool = False,
+    is_input: bool = False,
+) -> Value:
+    """With `is_path`, it names files. What they hold shapes the data, and their names do not.
+
+    With `for_workers`, the workers read those for themselves, and so must be able to reach them.
+    """
+    kinds = {"is_path": is_path, "takes_globs": takes_globs, "for_workers": for_workers}
+    return field(default=default, metadata={"help": help, "is_input": is_input, **kinds})
 
 
 def group(kind: type[Value]) -> Value:

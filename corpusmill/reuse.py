@@ -20,6 +20,10 @@ def reusing() -> Iterator[None]:
         _latest.reset(token)
 
 
+def is_reusing() -> bool:
+    return _latest.get(None) is not None
+
+
 def reused(kind: Hashable, key: object, make: Callable[[], Value]) -> Value:
     """The latest value of this kind, if it has this key. Outside `reusing`, always a new one."""
     latest = _latest.get({})

@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, compress
+from itertools import chain, compress, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from corpusmill.arrays import BoolArray, IntArray
 from corpusmill.articles import Articles, Origins
+from corpusmill.batch import TRAIN
 
 
 class Row(NamedTuple):
@@ -17,10 +19,13 @@ class Row(NamedTuple):
     texts: Sequence[str]  # none, if the row is empty
     value: Any = None  # whatever else its task needs
     fields: Sequence[object] = ()  # the values of the other fields that were asked for
+    is_text: bool = True  # false for ids that are written out, which no step may rewrite
 
 
 @dataclass(frozen=True)
 class Rows:
+    """A step that rewrites takes each of a row's texts alone. One that judges takes them all."""
+
     rows: list[Row]
     numbers: list[int]  # each one's place in its unit, where empty and rejected rows count too
     files: list[int]  # the number of each one's file among its unit's
@@ -44,6 +49,33 @@ class Rows:
         return Origins(np.array(self.files, np.int64), lines, fields)
 
     def where(self, keep: Iterable[bool]) -> "Rows":
-        chosen = [*keep]
-        kept: Any = ([*compress(each, chosen)] for each in (self.rows, self.numbers, self.files))
-        return replace(self, **dict(zip(("rows", "numbers", "files"), kept, strict=True)))
+        kept = [*keep]
+        rows, numbers = [*compress(self.rows, kept)], [*compress(self.numbers, kept)]
+        return Rows(rows, numbers, [*compress(self.files, kept)], self.field_names)
+
+    @cached_property
+    def as_articles(self) -> Articles:
+        """Each row's texts, a line each."""
+        return self._holding(["\n".join(row.texts) for row in self.rows])
+
+    @property
+    def row_of_each_part(self) -> IntArray:
+        return np.arange(len(self)).repeat(np.array([len(r.texts) for r in self.rows], np.int64))
+
+    def rows_with(self, parts: BoolArray) -> BoolArray:
+        """Which rows have any of these parts."""
+        return np.bincount(self.row_of_each_part[parts], minlength=len(self)) > 0
+
+    def judged_in(self, split: str) -> Articles:
+        """Filters spare blank lines, and the splits that the user gave to measure a model by."""
+        if split != TRAIN:
+            return self._holding([""] * len(self))
+        return self._holding([text.strip() and text for text in self.as_articles.texts()])
+
+    def rewritten(self, parts: Articles) -> "Rows":
+        texts = iter(parts.texts())
+        new = [(row, [*islice(texts, len(row.texts))]) for row in self.rows]
+        return replace(self, rows=[r._replace(texts=t) if r.is_text else r for r, t in new])
+
+    def _holding(self, texts: Sequence[str]) -> Articles:
+        return replace(Articles.from_texts(texts), origins=self.origins)

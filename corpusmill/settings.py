@@ -15,6 +15,8 @@ Script = Literal["simplified", "traditional"]
 SentenceRules = Literal["default", "bert4keras", "cut_sent"]
 TokenKind = Literal["char", "jieba", "whitespace"]
 
+DEFAULT_DEDUP_THRESHOLD = 0.8
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -34,11 +36,15 @@ class Settings:
     tokenizer: Mapping[str, Any] = field(default_factory=dict)
     labels: Mapping[str, str] = field(default_factory=dict)  # each class's id, to its label
     sources: Sequence[str] = ()  # the names of the input files
+    made_from: Mapping[str, Any] = field(default_factory=dict)  # see building/identity.py
 
+    keep_if: Sequence[str] = ()
+    exclude: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by file
     normalize: bool = False
     script: Script | None = None
     dedup: Dedup | None = None
     dedup_threshold: float | None = None
+    dedup_against: Sequence[str] = ()
     signature_version: int | None = None
     save_dropped: bool = False
     validation_fraction: float = 0.0

@@ -1,4 +1,4 @@
-"""Sizes in bytes, as users read and write them."""
+"""Sizes and counts, as users read and write them."""
 
 MB = 1_000_000
 
@@ -13,3 +13,11 @@ def size_text(size: float) -> str:
             break
         size /= 1000
     return f"{size:,.{0 if unit == 'B' else 1}f} {unit}"
+
+
+def counted(count: int, noun: str) -> str:
+    """
+    >>> counted(1, "shard"), counted(1200, "shard")
+    ('1 shard', '1,200 shards')
+    """
+    return f"{count:,} {noun}{'s' * (count != 1)}"

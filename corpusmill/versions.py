@@ -10,6 +10,7 @@ from pathlib import Path
 from corpusmill.errors import CorpusmillError
 
 __version__ = "0.3.0"
+SIGNATURE_VERSION = 1  # of those that --dedup stores
 
 ROOT = Path(__file__).parents[1]  # the folder that holds the packages
 _PACKAGES = "corpusmill", "transforms", "pipeline"

@@ -5,6 +5,7 @@ import difflib
 from collections.abc import Collection, Sequence
 from dataclasses import MISSING, Field, fields, is_dataclass
 from functools import cache
+from itertools import chain
 from types import NoneType, UnionType
 from typing import Any, Literal, NoReturn, Union, get_args, get_origin, get_type_hints
 
@@ -14,6 +15,7 @@ from corpusmill.exporting.options import ExportOptions
 from corpusmill.flags import flags_of
 from corpusmill.reading.options import InputOptions
 from corpusmill.shards.options import OutputOptions
+from corpusmill.steps.curating import Curating
 from pipeline.options import InspectOptions, Job, RecipeOptions, ReportOptions, RunOptions
 from pipeline.tasks import TASKS
 from pipeline.tasks.task import Task
@@ -24,7 +26,16 @@ COMMA_SEPARATED = "text_field", "columns", "mask_split", "keep_fields"  # lists,
 _ADD_UP = "text_field", "columns", "keep_fields"
 _GROUPS: dict[str, Any] = {"reading": InputOptions, "writing": OutputOptions, "run": RunOptions}
 _SWITCHES_OF_RUN = "--dry_run", "--overwrite", "--verbose"
-_NOT_FOR_VOCAB = ("seed", "shard_size_mb", "num_shards", "compression", "shuffle", "output_format")
+_NOT_FOR_VOCAB = (
+    *("seed", "shard_size_mb", "num_shards", "compression", "shuffle", "output_format"),
+    *(each.name for _, each in flags_of(Curating)),
+)
+# --help begins with --output, and the first nine of these that the task has.
+_MOST_NEEDED = (
+    *("input", "train", "valid", "test", "vocab", "text_field", "label_field", "sequence_length"),
+    *("token", "max_size", "keep_fields", "output_format", "validation_fraction", "dedup"),
+    *("normalize", "overwrite", "workers", "encoding", "min_freq", "format"),
+)
 _DATASET_COMMANDS: dict[str, tuple[str, Any]] = {
     "export": ("write a dataset or mixture out as its loader gives it", ExportOptions),
     "inspect": ("print a dataset's summary and some of its records", InspectOptions),
@@ -167,27 +178,29 @@ def without_none(annotation: Any) -> Any:
 def _add_job(
     commands: Any, name: str, task: type[Task], output: tuple[str, str], skip: Collection[str] = ()
 ) -> None:
+    flags = {each.name: (holder, each) for holder, each in job_flags(task) if each.name not in skip}
+    required = "".join(f"--{n} PATH... " for n, (_, f) in flags.items() if f.default is MISSING)
+    usage = f"%(prog)s {required}--output {output[0]} [flags]"
     parser = commands.add_parser(
-        name, help=task.__doc__, description=task.__doc__, epilog=_PASSED_ON
+        name, help=task.__doc__, description=task.__doc__, usage=usage, epilog=_PASSED_ON
     )
     parser.set_defaults(job=(name, task))
-    parser.add_argument("--output", required=True, metavar=output[0], help=output[1])
-    for title, group in {name: task, **_GROUPS}.items():
-        defaults = {"text_field": task.default_text_field}
-        _add_flags(parser.add_argument_group(title), group, skip, defaults)
+    sections = {"most needed": [each for each in _MOST_NEEDED if each in flags][:9]}
+    for title, group in {"curating": Curating, **_GROUPS, name: task}.items():
+        placed = {*chain(*sections.values()), *skip}
+        sections[title] = [each.name for _, each in flags_of(group) if each.name not in placed]
+    for title in "most needed", name, "curating", *_GROUPS:
+        section = parser.add_argument_group(title)
+        for holder, each in map(flags.__getitem__, sections[title]):
+            default = task.default_text_field if each.name == "text_field" else each.default
+            _add_flag(section, each, _hints(holder)[each.name], default)
+            if default is MISSING:  # the input
+                section.add_argument("--output", required=True, metavar=output[0], help=output[1])
 
 
-def _add_flags(
-    section: Any, group: Any, skip: Collection[str] = (), defaults: dict[str, Any] | None = None
-) -> None:
-    if group:
-        # Files first, since those are what a user must give.
-        for holder, each in sorted(
-            flags_of(group), key=lambda pair: not pair[1].metadata["is_path"]
-        ):
-            if each.name not in skip:
-                default = (defaults or {}).get(each.name, each.default)
-                _add_flag(section, each, _hints(holder)[each.name], default)
+def _add_flags(parser: Any, group: Any) -> None:
+    for holder, each in flags_of(group) if group else ():
+        _add_flag(parser, each, _hints(holder)[each.name], each.default)
 
 
 def _add_flag(section: Any, field: Field[Any], annotation: Any, default: Any) -> None:

@@ -15,7 +15,7 @@ from pipeline.launch import check_way_is_free, checked_build, choose_runner, run
 from pipeline.options import Job
 from pipeline.summary import print_rows, print_summary, reading_rows, time_row
 
-with epy.lazy_imports():  # it imports Beam
+with epy.lazy_imports():
     from pipeline.estimating import dry_run
 
 
@@ -31,7 +31,7 @@ def run_job(job: Job) -> Manifest | None:
     started, runner = time.monotonic(), choose_runner(job)
     runner.check(job)
     output = location(job.output, "--output")
-    plan = job.task.plan(job.reading, job.writing, own_output(output, job.output_format))
+    plan = job.task.plan_input(job.reading, job.writing, own_output(output, job.output_format))
     with runner.getting_ready([plan]):
         build = checked_build(job, plan)
         if runner.is_dry_run:

@@ -1,21 +1,22 @@
 """Running builds: check everything that can be checked, stage what workers need, run the graph."""
 
-import hashlib
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 
-from corpusmill.building.assets import Assets, units_to_text
+from corpusmill.building.identity import Identity, digest_of
 from corpusmill.building.ownership import locked
+from corpusmill.building.plan import Plan, Reading
 from corpusmill.building.resuming import check_output, prepare, remove_if_useless
 from corpusmill.building.staging import SHARING_ADVICE, Staging
-from corpusmill.dataset.manifest import FORMAT_VERSION
+from corpusmill.building.writing import writer
 from corpusmill.errors import CorpusmillError, InputError, UnreadableError, UsageError
 from corpusmill.reading.input_plan import InputPlan
 from corpusmill.reading.screening import check_sample
-from corpusmill.storage import Location, exists, location, scheme_of
-from corpusmill.versions import library_versions, required_versions
+from corpusmill.steps.read import ReadUnits, Units
+from corpusmill.steps.step import Step
+from corpusmill.storage import Location, location, scheme_of
+from pipeline.execute.in_loop import run_in_loop
 from pipeline.options import Build, Job
 from pipeline.process import export_s3_flags, return_freed_memory
 from pipeline.progress import announce, progress_bar
@@ -44,15 +45,31 @@ def choose_runner(job: Job) -> Runner:
     return {"flink": FlinkRunner, "dataflow": DataflowRunner}.get(name, RemoteRunner)(job)
 
 
-def checked_build(job: Job, plan: InputPlan) -> Build:
+def identity_of(
+    job: Job, input: Mapping[str, str], above: Mapping[str, str] | None = None
+) -> Identity:
+    """Loads what the flags name."""
+    return Identity.of(job.task.steps, job.flags, input, above or {})
+
+
+def checked_build(job: Job, input: InputPlan, identity: Identity | None = None) -> Build:
     """Loads what the flags name, and reads a little of the input."""
     output = location(job.output, "--output")
-    for earlier in job.task.loaded.criteria.earlier:
-        if not earlier.is_of_this_run and _is_same_folder(location(earlier.folder), output):
-            raise UsageError("--dedup_against names --output itself. Build into another folder.")
+    identity = identity or identity_of(job, {each.path: each.revision for each in input.files})
+    for flag, name in job.task.paths_for_workers:
+        if name not in job.task.inputs and _is_same_folder(location(name), output):
+            raise UsageError(f"{flag} names --output itself. Build into another folder.")
     return_freed_memory()
-    check_sample(plan, job.writing.max_rejected)
-    return Build(job, plan, Staging(output, _fingerprint(job, plan)))
+    check_sample(input, job.writing.max_rejected)
+    # Receipts also hold the paths of the input, and what was found beside it.
+    run = digest_of([identity.digest, Units.to_text(input.units), input.listing.summary()])
+    return Build(job, input, identity, Staging(output, run[:20]))
+
+
+def plan_of(build: Build, steps: Sequence[Step] | None = None) -> Plan:
+    job, read = build.job, ReadUnits.of(build.plan, made_from=build.identity.portable)
+    sink = writer(build.staging, job.writing, job.task.seed)
+    return Plan(build.staging, read, steps or job.task.steps, sink)
 
 
 def check_way_is_free(build: Build) -> None:
@@ -65,15 +82,15 @@ def run_builds(runner: Runner, builds: Sequence[Build], *, spare_beam: bool = Fa
 
     With `spare_beam`, a build that is too small for a second worker gets no pipeline.
     """
+    plans = [*map(plan_of, builds)]
     with ExitStack() as stack:
-        finished = [stack.enter_context(_staged(build, runner)) for build in builds]
-        prepasses_done = [exists(build.staging.prepass_done_path) for build in builds]
+        pairs = zip(builds, plans, strict=True)
+        finished = [stack.enter_context(_staged(build, plan, runner)) for build, plan in pairs]
+        readings = [plan.unfinished for plan in plans]
         if spare_beam and runner.does_without_beam(builds[0].plan):
-            from pipeline.in_process import build_in_process
-
-            build_in_process(builds[0], finished[0], prepass_done=prepasses_done[0])
+            run_in_loop(readings[0])
         else:
-            _run(runner, builds, finished, prepasses_done)
+            _run(runner, builds, readings, finished)
         for build in builds:
             _check_published(build.staging)
 
@@ -81,17 +98,17 @@ def run_builds(runner: Runner, builds: Sequence[Build], *, spare_beam: bool = Fa
 def translate(runner: Runner, builds: Sequence[Build]) -> None:
     """For a dry run: have Beam make the job that it would submit, if the runner can stop there."""
     if runner.translates_dry_runs:
-        _run(runner, builds, [()] * len(builds), [False] * len(builds))
+        _run(runner, builds, [plan_of(each).readings for each in builds], [()] * len(builds))
 
 
 @contextmanager
-def _staged(build: Build, runner: Runner) -> Iterator[set[int]]:
+def _staged(build: Build, plan: Plan, runner: Runner) -> Iterator[set[int]]:
     """Takes the output folder over, and yields the units that an earlier run finished."""
     with locked(build.staging.output):
         try:
             check_way_is_free(build)
             finished = prepare(build.staging)
-            Assets(build.staging).save(build.plan.units, build.job.task.loaded)
+            plan.stage(build.plan.units)
             if finished:
                 announce(f"Resuming: {len(finished)} of {build.plan.unit_count} units are done.")
             yield finished
@@ -112,18 +129,17 @@ def _is_fault_of_a_file(error: BaseException, plan: InputPlan) -> bool:
 def _run(
     runner: Runner,
     builds: Sequence[Build],
+    readings: Sequence[Sequence[Reading]],
     finished: Sequence[Collection[int]],
-    prepasses_done: Sequence[bool],
 ) -> None:
     with runner.new_pipeline(builds) as pipeline:
-        from pipeline.graph import BuildGraph, add_builds  # imports Beam, which the runner puts off
+        from pipeline.execute.on_beam import add_builds  # imports Beam, which the runner puts off
 
-        graphs, bars = [], []
-        for build, done, prepass_done in zip(builds, finished, prepasses_done, strict=True):
-            graphs.append(BuildGraph(build, prepass_done=prepass_done, takers=runner.takers))
-            bar = progress_bar(build.plan, build.staging, done, counting=graphs[-1].has_prepass)
-            bars.append((bar, build.staging))
-        add_builds(pipeline, graphs)
+        add_builds(pipeline, readings, runner.takers)
+        bars = [
+            (progress_bar(build.plan, [each.turn for each in its_readings], done), build.staging)
+            for build, its_readings, done in zip(builds, readings, finished, strict=True)
+        ]
         with _in_turn(bars) as refresh:
             runner.run(pipeline, refresh)
 
@@ -157,20 +173,3 @@ def _check_published(staging: Staging) -> None:
             f"{staging.output}: the job ended, but published nothing here, so its workers do not "
             f"share this --output. {SHARING_ADVICE}"
         )
-
-
-def _fingerprint(job: Job, plan: InputPlan) -> str:
-    """Names a run by all that shapes its data. Only a run of the same name is resumed."""
-    parts = (
-        FORMAT_VERSION,
-        library_versions(job.writing.output_format),
-        required_versions(),  # which tell apart two codes of one version
-        job.name,
-        job.task.settings,
-        job.task.loaded.digests,
-        replace(job.writing, max_rejected=0, overwrite=False),
-        plan.reader,
-        units_to_text(plan.units),
-        plan.listing.summary(),
-    )
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]

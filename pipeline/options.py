@@ -1,15 +1,16 @@
 """What the commands can be told. Each field is a flag; the core and the tasks declare their own."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal
 
 from corpusmill.batch import TRAIN
-from corpusmill.flags import check_range, flag
+from corpusmill.flags import changed_fields, check_range, flag
 from corpusmill.reading.options import InputOptions
 from corpusmill.shards.options import OutputOptions
 from pipeline.tasks.task import Task
 
 if TYPE_CHECKING:
+    from corpusmill.building.identity import Identity
     from corpusmill.building.staging import Staging
     from corpusmill.reading.input_plan import InputPlan
 
@@ -42,6 +43,13 @@ class Job:
     def output_format(self) -> str:
         return self.writing.output_format or self.task.output_formats[0]
 
+    @property
+    def flags(self) -> dict[str, Any]:
+        """Those that shape the data, unless they name files or have their default."""
+        writing = replace(self.writing, max_rejected=OutputOptions.max_rejected, overwrite=False)
+        others = changed_fields(self.reading) | changed_fields(writing)
+        return {"task": self.name} | self.task.changed_flags | others
+
     def has_beam_flag(self, name: str) -> bool:
         return any(each.partition("=")[0] == f"--{name}" for each in self.beam_flags)
 
@@ -52,6 +60,7 @@ class Build:
 
     job: Job
     plan: "InputPlan"
+    identity: "Identity"
     staging: "Staging"
 
 

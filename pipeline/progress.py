@@ -2,18 +2,16 @@
 
 import sys
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from tqdm import tqdm
 
-from corpusmill.building.staging import Staging
+from corpusmill.building.plan import Turn
 from corpusmill.concurrency import in_parallel
 from corpusmill.errors import printable
 from corpusmill.reading.input_plan import InputPlan
 from corpusmill.storage import entries, read_bytes
-
-COUNTING, BUILDING = "Counting", "Building"
 
 _FORMAT = "{desc} {percentage:3.0f}%|{bar}| {n_fmt}B of {total_fmt}B, {rate_fmt}, {remaining} left"
 _LOG_FILE_SECONDS = 30  # between updates when nobody is watching
@@ -30,14 +28,14 @@ def announce(message: str) -> None:
 class _Phase:
     """One reading of the input."""
 
-    def __init__(
-        self, title: str, plan: InputPlan, staging: Staging, finished: Collection[int]
-    ) -> None:
-        self.title, self._folder = title, staging.progress_folder
+    def __init__(self, turn: Turn, input: InputPlan, finished: Collection[int]) -> None:
+        self.title, self._folder = turn.name, turn.staging.progress_folder
         self._sizes = {
-            staging.progress_path(title, unit.index).name: sum(s.end - s.start for s in unit.slices)
-            for unit in plan.units
-            if unit.index not in finished
+            turn.staging.progress_path(turn.name, u.index).name: sum(
+                s.end - s.start for s in u.slices
+            )
+            for u in input.units
+            if not (turn.writes and u.index in finished)
         }
         self._left = dict(self._sizes)
 
@@ -51,12 +49,11 @@ class _Phase:
 
 @contextmanager
 def progress_bar(
-    plan: InputPlan, staging: Staging, finished: Collection[int], *, counting: bool
+    input: InputPlan, turns: Sequence[Turn], finished: Collection[int]
 ) -> Iterator[Callable[[], None]]:
     """Yields the function that brings the bar up to date."""
-    building = _Phase(BUILDING, plan, staging, finished)
-    phase = _Phase(COUNTING, plan, staging, ()) if counting else building
-    total, due, watched = plan.size, 0.0, sys.stderr.isatty()
+    phase, *later = (_Phase(turn, input, finished) for turn in turns)
+    staging, total, due, watched = turns[0].staging, input.size, 0.0, sys.stderr.isatty()
     with tqdm(
         total=total,
         initial=total - phase.bytes_left(),
@@ -81,8 +78,8 @@ def progress_bar(
                 left = phase.bytes_left(entries(staging.progress_folder))
                 if advance := total - left - bar.n:
                     bar.update(advance)
-                if not left and phase is not building:
-                    phase, bar.desc = building, BUILDING
-                    bar.n = bar.last_print_n = 0
+                if not left and later:
+                    phase = later.pop(0)
+                    bar.desc, bar.n, bar.last_print_n = phase.title, 0, 0
 
         yield refresh

@@ -1,16 +1,17 @@
 """The few lines that sum up a dataset."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
-from corpusmill.batch import TEST, TRAIN, VALIDATION
-from corpusmill.curating.conditions import FAILS, INCOMPARABLE, MISSING
-from corpusmill.curating.dropping import dropped_text
+from corpusmill.batch import TEST, TRAIN, VALIDATION, dropped_text
 from corpusmill.dataset.manifest import Manifest
 from corpusmill.dataset.names import DROPPED, REJECTED
 from corpusmill.errors import printable, warn
 from corpusmill.histograms import CLASSES
+from corpusmill.sizes import counted as counted
 from corpusmill.sizes import size_text
+from corpusmill.steps.curating import CURATING
 from corpusmill.storage import Location
 from pipeline.next_steps import Row, dataset_steps
 
@@ -27,14 +28,6 @@ _LEFT_OUT = {
     "system_turns": "system turns",
     "rounds_truncated": "rounds past --max_rounds",
 }
-
-
-def counted(count: int, noun: str) -> str:
-    """
-    >>> counted(1, "shard"), counted(1200, "shard")
-    ('1 shard', '1,200 shards')
-    """
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def print_summary(
@@ -55,11 +48,8 @@ def print_summary(
     print_rows(rows if seconds is None else [*rows, time_row(manifest, seconds)])
     if counts["unknown_tokens"] > _ALARMING_UNKNOWN_SHARE * counts["tokens"]:
         warn("over a tenth of the tokens are [UNK]. Check --vocab, --lower_case and --encoding.")
-    if INCOMPARABLE in manifest.dropped:
-        warn(
-            "--keep_if dropped rows whose field is of another kind than the condition's value. A "
-            "number must stand alone, and a date or a string needs quotes in the condition."
-        )
+    for warning in filter(None, (step.warning(manifest) for step in CURATING)):
+        warn(warning)
     filled = sum(shard.split == TRAIN and not shard.pass_index for shard in manifest.shards)
     if filled < (asked := manifest.settings.num_shards or 0):
         is_megatron = manifest.output_format == "megatron"
@@ -108,33 +98,7 @@ def reading_rows(manifest: Manifest, rejects_file: str = REJECTED) -> Iterator[R
 
 def drops_in_detail(manifest: Manifest) -> Iterator[Row]:
     """What each condition, earlier dataset and evaluation set dropped, even if that was nothing."""
-
-    def count(reason: str, by: str) -> int:
-        return int(manifest.dropped.get(reason, {}).get("by", {}).get(by, 0))
-
-    for condition in dict.fromkeys(manifest.options.get("keep_if", ())):
-        text = f"{count(FAILS, condition):,} failed, {count(MISSING, condition):,} lacked the field"
-        if others := count(INCOMPARABLE, condition):
-            text += f", {others:,} had another kind of value"
-        yield "keep if", f"{condition}: {text}"
-    for name in manifest.options.get("dedup_against", ()):
-        yield "against", f"{name}: {count('in_earlier_dataset', name):,} copies"
-    if not (sets := manifest.options.get("exclude")):
-        return
-    total = manifest.dropped.get("excluded", {}).get("articles", 0)
-    yield "exclude", f"{counted(total, 'article')} in all; {_too_short(sets.values())}"
-    groups = defaultdict(list)  # a set is a file, or the folder that holds its files
-    for name in sets:
-        groups[name.partition("/")[0]].append(name)
-    hits = {group: sum(count("excluded", name) for name in groups[group]) for group in groups}
-    for group in sorted(groups, key=lambda group: -hits[group]):
-        share, short = hits[group] / max(total, 1), _too_short([sets[n] for n in groups[group]])
-        yield "exclude", f"{group}: {hits[group]:,} ({share:.1%}); {short}"
-
-
-def _too_short(files: Collection[Mapping[str, int]]) -> str:
-    short, items = (sum(each[key] for each in files) for key in ("too_short", "texts"))
-    return f"{short:,} of {counted(items, 'item')} too short to look for"
+    return chain.from_iterable(step.summary(manifest) for step in CURATING)
 
 
 def _breakdown_rows(manifest: Manifest) -> Iterator[Row]:
@@ -192,10 +156,9 @@ def tokenizer_rows(manifest: Manifest) -> Iterator[Row]:
 
 
 def truncating_flag(manifest: Manifest) -> str:
-    return next(
-        (f"--{name}" for name in ("compat", "max_tokens") if name in manifest.options),
-        "--sequence_length",
-    )
+    if manifest.settings.compat:
+        return "--compat"
+    return "--max_tokens" if manifest.settings.max_tokens else "--sequence_length"
 
 
 def class_counts(manifest: Manifest) -> dict[str, dict[str, int]]:

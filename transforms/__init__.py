@@ -1,26 +1,37 @@
 """corpusmill's steps as Beam transforms, for pipelines of your own. See docs/transforms.md."""
 
-from corpusmill.curating.options import CleanPolicy
+from typing import Any
+
 from corpusmill.reading.options import InputOptions
 from corpusmill.records.options import MaskPolicy
 from corpusmill.shards.options import OutputOptions
+from corpusmill.steps.curating import CURATING
 from corpusmill.tokens.loading import load_tokenizer
 from corpusmill.words.segmenter import Segmenter
 from transforms.batch_texts import BatchTexts
-from transforms.bert_format import FormatForBert
-from transforms.clean import CleanArticles, FoldCharacters
 from transforms.deduplicate import Deduplicate
-from transforms.filter import ApplyFunction, DropBlocked, Exclude, KeepIf, SaveDropped
-from transforms.frame import FrameArticles
-from transforms.hold_out import HoldOut
-from transforms.mask import MarkWords, MaskWholeWords
-from transforms.pack import Pack
-from transforms.pairs import MakePairs
-from transforms.paragraphs import GroupArticles
 from transforms.read import ReadArticles
-from transforms.sentences import CutSentences
 from transforms.serialize import SerializeExamples
-from transforms.tokenize import Tokenize
+from transforms.steps import (
+    ApplyFunction,
+    CleanArticles,
+    CleanPolicy,
+    CutSentences,
+    Exclude,
+    FoldCharacters,
+    FormatForBert,
+    FrameArticles,
+    GroupArticles,
+    HoldOut,
+    KeepIf,
+    MakePairs,
+    MarkWords,
+    MaskWholeWords,
+    Pack,
+    SaveDropped,
+    Tokenize,
+    public,
+)
 from transforms.write import WriteExamples
 
 __all__ = [
@@ -30,7 +41,6 @@ __all__ = [
     "CleanPolicy",
     "CutSentences",
     "Deduplicate",
-    "DropBlocked",
     "Exclude",
     "FoldCharacters",
     "FormatForBert",
@@ -53,3 +63,16 @@ __all__ = [
     "WriteExamples",
     "load_tokenizer",
 ]
+
+# Every other step that curates is public under its own name, with its flags as arguments.
+_NAMED = *__all__, "Rewrite", "FilterTexts", "DropDuplicates"  # CleanArticles, and Deduplicate
+_OTHERS: dict[str, Any] = {
+    step.__name__: public(step) for step in CURATING if step.__name__ not in _NAMED
+}
+__all__ += _OTHERS
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _OTHERS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _OTHERS[name]

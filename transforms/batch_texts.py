@@ -10,8 +10,8 @@ from corpusmill.batch import Batch
 from corpusmill.flags import check_range
 from corpusmill.reading.batchers import Article, Batcher
 from corpusmill.shards.options import MAX_SHARDS
-from corpusmill.text.holdout import text_hash
-from transforms.step import Collection, Transform
+from corpusmill.steps.hold_out import text_hash
+from transforms.adapter import Collection, Transform
 
 
 class BatchTexts(Transform):

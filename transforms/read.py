@@ -1,20 +1,16 @@
 """The source: files in, batches of articles out."""
 
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Sequence
 
 import apache_beam as beam
 
-from corpusmill.batch import Batch
-from corpusmill.reading.input_plan import InputPlan, Unit, plan_input
+from corpusmill.reading.input_plan import plan_input
 from corpusmill.reading.options import InputOptions
 from corpusmill.reading.readers import ArticleReader
 from corpusmill.reading.screening import check_encodings, check_other_fields
-from corpusmill.reading.units import read_unit
-from corpusmill.settings import Settings
-from transforms.step import Collection, Step, Transform
+from corpusmill.steps.read import ReadUnits
+from transforms.adapter import Apply, Collection, Transform
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
@@ -44,27 +40,10 @@ class ReadArticles(Transform):
         super().__init__()
         others = (fields,) if isinstance(fields, str) else tuple(fields)
         reader = ArticleReader(options or InputOptions(), keep_empty, other_fields=others)
-        self.plan = plan_input(path_names(paths), reader, num_shards=num_shards)
-        check_encodings(self.plan)
-        check_other_fields(self.plan)
+        self.input = plan_input(path_names(paths), reader, num_shards=num_shards)
+        check_encodings(self.input)
+        check_other_fields(self.input)
 
     def expand(self, begin: Collection) -> Collection:
-        return begin | "Units" >> beam.Create(self.plan.units) | "Read" >> ReadUnits(self.plan)
-
-
-class ReadUnits(Step):
-    """Reads the work units that it is sent, so that the graph need hold no list of files."""
-
-    def __init__(self, plan: InputPlan) -> None:
-        super().__init__()
-        self._reader = reader = plan.reader
-        summary = plan.listing.summary()
-        if not isinstance(reader, ArticleReader):
-            summary["rows"] = reader.noun
-        settings = {"input": summary, **asdict(reader.options)}
-        self._whole = Batch(None, unit_count=plan.unit_count, settings=Settings.of(settings))
-
-    def _process(self, unit: Unit) -> Iterator[Batch[Any]]:
-        # The manifest takes this from the first unit, and it may name a thousand files.
-        whole = self._whole if unit.index == 0 else self._whole.noting(input={})
-        return read_unit(unit, self._reader, whole)
+        units = begin | "Units" >> beam.Create(self.input.units)
+        return units | "Read" >> Apply(ReadUnits.of(self.input))

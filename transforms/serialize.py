@@ -12,7 +12,7 @@ from corpusmill.flags import check_range
 from corpusmill.records.packing import as_table
 from corpusmill.shards import tfrecord
 from corpusmill.shards.options import OutputOptions
-from transforms.step import Collection, Transform
+from transforms.adapter import Collection, Transform
 
 
 class SerializeExamples(Transform):

@@ -5,14 +5,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from corpusmill.batch import TRAIN
+from corpusmill.batch import TRAIN, dropped_text, sum_dropped
 from corpusmill.building.dropped_log import merge_dropped
 from corpusmill.building.final_names import FinalNames
 from corpusmill.building.ownership import claim
 from corpusmill.building.receipts import Receipt, Written, merge_rejects, staged_rejects, unit_files
 from corpusmill.building.short_shards import join_short_shards
 from corpusmill.building.staging import Staging
-from corpusmill.curating.dropping import dropped_text, sum_dropped
 from corpusmill.dataset import names
 from corpusmill.dataset.manifest import (
     COUNT_NAMES,

@@ -144,8 +144,7 @@ def _write_down(
     claim(staging.output, names)
     write_atomically(staging.folder / MANIFEST, manifest.to_json())
     if note := staging.source_note:
-        text = note.text(read_bytes(staging.folder / MANIFEST))
-        write_atomically(location(note.path), text, via=staging.folder)
+        write_atomically(location(note.path), note.text(manifest.identity), via=staging.folder)
     write_atomically(staging.moves_path, json.dumps(names))
     return {names[file.name]: file.bytes for file in manifest.all_files}
 

@@ -3,18 +3,17 @@
 DIR/.corpusmill-staging/
     launch                          names the one launch that may write here
     owned.json                      files in DIR that are ours though no manifest lists them
-    RUN/                            named for the input, the options and the code
+    RUN/                            named for the build's identity
         launch                      in place of the one above, for a user's own pipeline
-        *.keep                      assets for the workers, such as the tokenizer
+        *.keep                      each step's value, such as the tokenizer
         00012.ATTEMPT.train.3.0     a shard; attempts at one unit never share a name
         00012.receipt               written last: the unit is finished
-        dedup/, shuffle/            the spills of --dedup and of --shuffle global
-        progress/PHASE.00012        bytes of input read so far, for each unit that has begun
+        STEP/, shuffle/             the spills of a step's prepass, and of --shuffle global
+        progress/READING.00012      bytes of input read so far, for each unit that has begun
         progress/*.claimed          by a worker of the local runner
         manifest.json, moves.json   written when publishing begins
 """
 
-import hashlib
 import uuid
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
@@ -51,10 +50,10 @@ class SourceNote:
     """Where a recipe wants to be told which dataset a build made, since its launcher may die."""
 
     path: str
-    ingredients: str  # their digest
+    build: str  # the digest of its identity
 
-    def text(self, manifest: bytes) -> str:
-        return f"{self.ingredients} {hashlib.sha256(manifest).hexdigest()}"
+    def text(self, dataset: str) -> str:
+        return f"{self.build} {dataset}"
 
 
 @dataclass(frozen=True)
@@ -84,15 +83,6 @@ class Staging:
         return self.folder / "moves.json"
 
     @property
-    def prepass_done_path(self) -> Location:
-        """It is there once all that a first reading of the input finds has been staged."""
-        return self.folder / f"prepass_done{KEPT}"
-
-    @property
-    def dedup_folder(self) -> Location:
-        return self.folder / "dedup"
-
-    @property
     def progress_folder(self) -> Location:
         return self.folder / "progress"
 
@@ -101,11 +91,15 @@ class Staging:
         """Between two updates of a unit's progress. Stores limit the writes to one object."""
         return 0.1 if isinstance(self.output, Path) else 5.0
 
+    def reading_done_path(self, reading: str) -> Location:
+        """It is there once all that the reading's prepasses found has been staged."""
+        return self.folder / f"{reading}.done{KEPT}"
+
     def receipt_path(self, unit: int) -> Location:
         return self.folder / f"{unit:05}{_RECEIPT}"
 
-    def progress_path(self, phase: str, unit: int) -> Location:
-        return self.progress_folder / f"{phase}.{unit:05}"
+    def progress_path(self, reading: str, unit: int) -> Location:
+        return self.progress_folder / f"{reading}.{unit:05}"
 
     def writing(self) -> AbstractContextManager[None]:
         return explaining_writes(self.output)
@@ -140,21 +134,16 @@ class Staging:
             )
         return launch is not None
 
-    def awaits_prepass(self) -> bool:
-        """For workers: False too in a job that is submitted again after its first reading."""
-        with self.writing():
-            return self.is_open() and not exists(self.prepass_done_path)
-
     def clear_late_files(self) -> None:
         """For a worker that was cut off, and went on after others had published the dataset."""
         if self.has_no_launch():
             delete_folder(self.folder, only_if=self.has_no_launch)
 
-    def claim(self, phase: str, unit: int) -> bool:
+    def claim(self, reading: str, unit: int) -> bool:
         """In a local folder: whether this worker is the first to ask for the unit."""
         with self.writing():
             try:
-                Path(f"{self.progress_path(phase, unit)}.claimed").touch(exist_ok=False)
+                Path(f"{self.progress_path(reading, unit)}.claimed").touch(exist_ok=False)
             except FileExistsError:
                 return False
         return True

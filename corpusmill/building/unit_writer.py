@@ -8,13 +8,12 @@ from dataclasses import replace
 import numpy as np
 
 from corpusmill.arrays import Ragged
-from corpusmill.batch import Batch, Dropped
+from corpusmill.batch import Batch, Dropped, sum_dropped
 from corpusmill.building.dropped_log import staged_lines
 from corpusmill.building.global_shuffle import UNSHUFFLED
 from corpusmill.building.receipts import Receipt
 from corpusmill.building.shard_writer import HashedFile, ShardWriter
 from corpusmill.building.staging import Staging
-from corpusmill.curating.dropping import sum_dropped
 from corpusmill.dataset.record_origins import FILE, LINE
 from corpusmill.histograms import CHARACTERS_IN_RECEIPT, HistogramSum
 from corpusmill.records.features import Table

@@ -1,92 +1,25 @@
-"""--blocklist: dropping the articles that have any of some words.
+"""Finding the articles that have any of some words.
 
 Case and width are ignored, and so is white space beside a Chinese character. A match may not cut a
 run of letters, or one of digits, in a script that puts spaces between words: `ass` is not in
 `class`, but `赌场` is in `去赌场玩`.
-
-With 100,000 words, the ahocorasick-rs library alone took over half the time of a whole gpt job.
 """
 
-import hashlib
-import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 
 from corpusmill.arrays import ByteArray, CodeArray, IntArray
 from corpusmill.articles import Articles
-from corpusmill.batch import Batch
 from corpusmill.curating.character_map import CharacterMap
-from corpusmill.curating.dropping import dropping
-from corpusmill.errors import InputError
 from corpusmill.kernel import kernel
-from corpusmill.storage import location, read_lines
 
-MAX_WORD_CHARACTERS = 500  # which bounds the work at each place of a text
-
-_EMPTY_CELLS = "\t,;|"  # what a spreadsheet leaves around a word
-_SEPARATOR = re.compile(f"[{_EMPTY_CELLS}，；、]")
-_QUOTED = re.compile(r'^"([^"]+)"$')
-_BETWEEN = r"[\s:：=#/]+"
-_WITH_A_NUMBER = re.compile(
-    rf"""\d+([.)）]\s*|{_BETWEEN})[^\d\s"].*|[^"]*[^\d\s"]({_BETWEEN}\d+(\.\d+)?(\s+[a-z]{{1,4}})?|\s*[(（\[]\d+[)）\]])"""
-)
-_TWO_PARTS = re.compile(rf'(?=.*[\u4e00-\u9fff])([^\s:：=#/"]+){_BETWEEN}([^\s:：=#/"]+)')
 _SPACED_SCRIPTS = range(0xE00), range(0x1E00, 0x2000)  # Latin to Sinhala, and more Latin and Greek
 _MIXER = 0x2545F4914F6CDD1D
 _NO_WORD = -1
 _OPENING = 4  # characters
-
-
-def read_blocklists(
-    names: Sequence[str], rewrite: Callable[[Articles], Articles] | None = None
-) -> list[str]:
-    """Their words, and what `rewrite` makes of them, as it will of the articles."""
-    found = [word for name in names for word in _read_words(name)]
-    found += rewrite(Articles.from_texts(found)).texts() if rewrite else []
-    return sorted({*filter(str.strip, found)})
-
-
-def _read_words(name: str) -> list[str]:
-    path = location(name, "--blocklist")
-    lines = (line.strip().strip(_EMPTY_CELLS).strip() for line in read_lines(path, "--blocklist"))
-    words = {number: line for number, line in enumerate(lines, 1) if line}
-    if not words:
-        raise InputError(f"{path}: no words. Write one on each line.")
-    lists = [n for n, word in words.items() if _SEPARATOR.search(_QUOTED.sub("", word))]
-    if 2 * len(lists) > len(words) or words[min(words)] in "[{":
-        raise InputError(
-            f"{path}:{min(lists or words)}: this looks like a table or a list, which would match "
-            "nothing. Write one word on each line, and put double quotes around one with a comma."
-        )
-    for number, word in words.items():
-        if len(word) > MAX_WORD_CHARACTERS:
-            raise InputError(
-                f"{path}:{number}: over {MAX_WORD_CHARACTERS} characters. Write one word on each "
-                "line, or pass long texts to --exclude."
-            )
-    if line := _first_with_a_remark(words):
-        raise InputError(
-            f"{path}:{line}: {words[line]!r:.60} has a level, a count or a class beside its "
-            "word, as most lines do, and so would match nothing. Keep only the words. If these are "
-            "whole phrases, put double quotes around each."
-        )
-    return [_QUOTED.sub(r"\1", word) for word in words.values()]
-
-
-def _first_with_a_remark(words: Mapping[int, str]) -> int | None:
-    """If most lines have one. Some phrases do hold a number, and English ones share words."""
-    numbered = [n for n, word in words.items() if _WITH_A_NUMBER.fullmatch(word)]
-    pairs = {
-        n: match.groups() for n, word in words.items() if (match := _TWO_PARTS.fullmatch(word))
-    }
-    has_classes = any(
-        3 * len({*column}) <= len(column) for column in zip(*pairs.values(), strict=True)
-    )
-    lines = max(numbered, [*pairs] if has_classes else [], key=len)
-    return lines[0] if 2 * len(lines) > len(words) else None
 
 
 class Blocker:
@@ -97,10 +30,9 @@ class Blocker:
     """
 
     def __init__(self, words: Sequence[str]) -> None:
-        self._words, self._plain = words, CharacterMap(_plain)
+        self._plain = CharacterMap(_plain)
         plain = self._comparable(Articles.from_texts(words))
         self._prefixes = _prefixes(plain.codes, plain.offsets)
-        self._digest = hashlib.sha256("\n".join(words).encode()).hexdigest()
 
     def first_words(self, articles: Articles) -> IntArray:
         """For each article, the number of the first word that is found in it, or -1."""
@@ -110,12 +42,6 @@ class Blocker:
     def _comparable(self, texts: Articles) -> Articles:
         plain = self._plain(texts)
         return Articles(*_without_needless_spaces(plain.codes, plain.offsets))
-
-    def __call__(self, batch: Batch[Articles]) -> Batch[Articles]:
-        found = self.first_words(batch.data)
-        details = [{"word": self._words[number]} for number in found[found >= 0].tolist()]
-        batch = batch.noting(blocklist_words=len(self._words), blocklist_sha256=self._digest)
-        return dropping(batch, found >= 0, "blocklist", details=details)
 
 
 def _plain(character: str) -> str:

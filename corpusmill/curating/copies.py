@@ -1,9 +1,9 @@
 """The two readings of a work unit in de-duplication: one signs it, and one drops its copies."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from isal.isal_zlib import crc32
@@ -11,11 +11,10 @@ from isal.isal_zlib import crc32
 from corpusmill.arrays import IntArray
 from corpusmill.articles import Articles
 from corpusmill.batch import Batch
-from corpusmill.curating.dropping import dropping
-from corpusmill.curating.duplicates import BLOCK_ARTICLES, Findings, Signed
-from corpusmill.curating.options import EarlierDataset
-from corpusmill.curating.signatures import VERSION, DedupPolicy, Signatures
+from corpusmill.curating.duplicates import BLOCK_ARTICLES, Findings, Search, Signed
+from corpusmill.curating.signatures import DedupPolicy, Signatures
 from corpusmill.errors import UsageError
+from corpusmill.versions import SIGNATURE_VERSION
 
 _OTHER_ARTICLES = (
     "--dedup reads the input twice, and the second reading gave other articles than the first. "
@@ -23,25 +22,36 @@ _OTHER_ARTICLES = (
 )
 
 
+class EarlierDataset(NamedTuple):
+    """One that --dedup_against names, or a source above this one in a recipe."""
+
+    name: str
+    folder: str
+    identity: str
+    is_of_this_run: bool = False  # then the identity is its build's, which is known sooner
+
+
 def _with_checksum(articles: Articles, before: int) -> int:
     return crc32(articles.codes.data, crc32(articles.offsets.data, before))
 
 
 class Signer:
-    """Gathers one unit's signatures into blocks, each of which has whole batches."""
+    """Gathers each unit's signatures into blocks, each of which has whole batches."""
 
     def __init__(self, policy: DedupPolicy) -> None:
         self._policy, self._first, self._checksum = policy, 0, 0
         self._held: list[Signatures] = []
 
-    def add(self, batch: Batch[Articles]) -> Iterator[Signed]:
+    def add(self, batch: Batch[Any]) -> Iterator[Signed]:
         """Gives the blocks that are complete."""
-        signatures = self._policy.sign(batch.data)
+        if batch.first:
+            self._first, self._checksum, self._held = 0, 0, []
+        signatures = self._policy.sign(articles := batch.judged)
         if sum(map(len, self._held)) + len(signatures) > BLOCK_ARTICLES:
             yield self._take(batch.unit)
         if len(signatures):
             self._held.append(signatures)
-            self._checksum = _with_checksum(batch.data, self._checksum)
+            self._checksum = _with_checksum(articles, self._checksum)
         if batch.last and self._held:
             yield self._take(batch.unit)
 
@@ -51,40 +61,44 @@ class Signer:
         return block
 
 
+def signed(batch: Batch[Any], policy: DedupPolicy, signatures: Signatures | None) -> Batch[Any]:
+    """The batch with its signatures, for the dataset to keep."""
+    return replace(batch, ledger=replace(batch.ledger, signatures=signatures)).noting(
+        dedup=policy.mode, dedup_threshold=policy.threshold, signature_version=SIGNATURE_VERSION
+    )
+
+
 class CopyDropper:
-    """Drops one unit's copies, and passes its signatures on for the dataset to keep."""
+    """Drops the copies that the search has found in each unit."""
 
-    def __init__(
-        self, policy: DedupPolicy, earlier: Sequence[EarlierDataset], findings: Iterable[Findings]
-    ) -> None:
-        self._policy, self._earlier, self._waiting = policy, earlier, iter(findings)
-        self._found: Findings | None = None
-        self._done = self._checksum = 0  # of the current block
-        self._settings: dict[str, Any] = {"dedup": policy.mode, "dedup_threshold": policy.threshold}
-        self._settings["signature_version"] = VERSION
-        if earlier:
-            self._settings["dedup_against"] = [dataset.name for dataset in earlier]
+    def __init__(self, search: Search, earlier: Sequence[EarlierDataset]) -> None:
+        self._search, self._policy, self._earlier = search, search.policy, earlier
 
-    def __call__(self, batch: Batch[Articles]) -> Batch[Articles]:
-        originals, signatures = np.full((len(batch.data), 4), -1), None
-        if len(with_text := np.flatnonzero(batch.data.lengths)):
-            found, first, stop = self._advance(batch.data, len(with_text))
+    def __call__(self, batch: Batch[Any]) -> Batch[Any]:
+        if batch.first:
+            self._waiting = self._search.findings(batch.unit)
+            self._found: Findings | None = None
+            self._done = self._checksum = 0  # of the current block
+        articles = batch.judged
+        originals, signatures = np.full((len(articles), 4), -1), None
+        if len(with_text := np.flatnonzero(articles.lengths)):
+            found, first, stop = self._advance(articles, len(with_text))
             low, high = found.indexes.searchsorted([first, stop])
             originals[with_text[found.indexes[low:high] - first]] = found.originals[low:high]
-            stored = found.signatures
-            signatures = self._policy.sign(batch.data) if stored is None else stored[first:stop]
+            signatures = found.signatures[first:stop]
         if batch.last and (self._found or next(self._waiting, None)):
             raise UsageError(_OTHER_ARTICLES)
 
-        ledger = replace(batch.ledger, signatures=signatures)
-        batch = replace(batch, duplicates=(), ledger=ledger).noting(**self._settings)
+        batch = signed(batch, self._policy, signatures)
+        if self._earlier:
+            batch = batch.noting(dedup_against=[dataset.name for dataset in self._earlier])
         is_old = (originals[:, 0] >= 0) & (originals[:, 0] < len(self._earlier))
         old, originals = originals[is_old], originals[~is_old]
         by = Counter(self._earlier[number].name for number in old[:, 0].tolist())
-        batch = dropping(batch, is_old, "in_earlier_dataset", by=by, details=self._details(old))
+        batch = batch.dropping(is_old, "in_earlier_dataset", by=by, details=self._details(old))
         is_copy = originals[:, 0] >= 0
         details = self._details(originals[is_copy])
-        return dropping(batch, is_copy, f"{self._policy.mode}_duplicate", details=details)
+        return batch.dropping(is_copy, f"{self._policy.mode}_duplicate", details=details)
 
     def _advance(self, articles: Articles, count: int) -> tuple[Findings, int, int]:
         """The findings about the block that these articles are in, and their range in it."""

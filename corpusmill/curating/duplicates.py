@@ -10,10 +10,10 @@ What is found depends on the articles and their order alone, and not on blocks o
 """
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from isal.isal_zlib import crc32
@@ -30,6 +30,7 @@ from corpusmill.curating.candidates import (
     rows_by_bucket,
 )
 from corpusmill.curating.signatures import BINS, ORIGIN, DedupPolicy, Signatures
+from corpusmill.rounds import Round
 from corpusmill.spill import Spill, reading_back
 from corpusmill.storage import (
     Location,
@@ -49,8 +50,6 @@ _PAIRS_AT_ONCE = 1 << 15
 _KEYS, _PAIRS, _QUESTIONS, _COPIES = "keys", "pairs", "asked", "copies"
 _PICKED = -1  # in place of a dataset's number, for a block of articles from many
 _PLACES = "picked.places"  # of each such article: its dataset, unit, file and line
-
-Function = Callable[[Any], Iterable[Any]]
 
 
 class Block(NamedTuple):
@@ -85,7 +84,7 @@ class Findings(NamedTuple):
     block: Block
     indexes: IntArray
     originals: IntArray  # of each: its dataset, unit, file and line
-    signatures: Signatures | None  # of the whole block, which saves computing them again
+    signatures: Signatures  # of the whole block, which saves computing them again
 
 
 @dataclass(frozen=True)
@@ -127,20 +126,13 @@ class Search:
         return block
 
     @property
-    def rounds(self) -> list[tuple[str, Function, Function]]:
-        """Each one's name, what makes its tasks of the last one's results, and what does a task."""
+    def rounds(self) -> list[Round]:
+        """They begin from the list of blocks, and `finish` takes their results."""
         return [
-            ("Match", self.partitions, self.match),
-            ("Ask", self.blocks_to_ask, self.ask),
-            ("Confirm", self.blocks_to_confirm, self.confirm),
+            Round("Match", self.partitions, self.match),
+            Round("Ask", self.blocks_to_ask, self.ask),
+            Round("Confirm", self.blocks_to_confirm, self.confirm),
         ]
-
-    def run_alone(self, blocks: Iterable[Block]) -> None:
-        """All the rounds, in this process."""
-        results: list[Any] = [*blocks]
-        for _, plan, work in self.rounds:
-            results = [result for task in plan(results) for result in work(task)]
-        self.finish(results)
 
     def partitions(self, blocks: Iterable[Block]) -> list[tuple[int, int]]:
         blocks = sorted(blocks)
@@ -245,14 +237,3 @@ class Search:
             if crc32(signatures.data) != block.checksum:
                 raise ValueError
         return signatures
-
-
-@dataclass(frozen=True)
-class UnitFindings:
-    """Goes with a work unit to its second reading, which loads them a block at a time."""
-
-    search: Search
-    unit: int
-
-    def __iter__(self) -> Iterator[Findings]:
-        return self.search.findings(self.unit)

@@ -1,7 +1,5 @@
-"""--exclude: dropping the articles that quote an evaluation set. `quotations` has the rule."""
+"""Finding the articles that quote an evaluation set. `quotations` has the rule."""
 
-import hashlib
-import json
 import re
 import unicodedata
 from collections import Counter, defaultdict
@@ -10,20 +8,16 @@ from dataclasses import dataclass
 from itertools import chain, compress, islice
 
 import numpy as np
-import orjson
 
 from corpusmill.articles import Articles
-from corpusmill.batch import Batch
 from corpusmill.curating import quotations
 from corpusmill.curating.character_map import CharacterMap
-from corpusmill.curating.dropping import dropping
 from corpusmill.curating.exam_items import Item, contents_of, is_plain
 from corpusmill.errors import InputError, warn
 from corpusmill.reading.evaluation_sets import evaluation_rows
 from corpusmill.reading.input_file import short_names
 
 MAX_CHARACTERS = 50_000_000  # of all the files together
-REASON = "excluded"
 
 # Half-words that make a whole question telling. One that has options is often a stock stem.
 _ALONE, _ALONE_WITHOUT_ITS_OPTIONS = 16, 24
@@ -156,32 +150,17 @@ def _half_words(text: str) -> int:
     return sum(2 - bool(character) for character in _CHARACTER_OR_WORD.findall(text))
 
 
-def sets_to_text(sets: Sequence[EvaluationSet]) -> str:
-    return json.dumps([*map(vars, sets)], ensure_ascii=False)
-
-
-def sets_from_text(text: str) -> Sequence[EvaluationSet]:
-    return [EvaluationSet(**each) for each in json.loads(text)]
-
-
 class Excluder:
     def __init__(self, sets: Sequence[EvaluationSet]) -> None:
         self._names, self._loosen = [each.name for each in sets], CharacterMap(letters_and_digits)
         self._finder = quotations.Finder(_sought(sets), len(sets))
-        self._facts = {
-            each.name: {"texts": each.texts, "too_short": each.too_short, "sha256": _digest(each)}
-            for each in sets
-        }
 
-    def __call__(self, batch: Batch[Articles]) -> Batch[Articles]:
-        files_of = defaultdict(list)
-        for article, file in self._finder.quotations(self._loosen(batch.data)):
-            files_of[article].append(self._names[file])
-        unwanted = np.zeros(len(batch.data), bool)
-        unwanted[[*files_of]] = True
-        by = Counter(names[0] for names in files_of.values())  # so that they add up to the total
-        details = [{"evaluation_sets": names} for names in files_of.values()]
-        return dropping(batch.noting(exclude=self._facts), unwanted, REASON, by=by, details=details)
+    def quoted_sets(self, articles: Articles) -> dict[int, list[str]]:
+        """By the number of each article that quotes any, the names of the sets that it quotes."""
+        names = defaultdict(list)
+        for article, number in self._finder.quotations(self._loosen(articles)):
+            names[article].append(self._names[number])
+        return names
 
 
 def _sought(sets: Sequence[EvaluationSet]) -> quotations.Sought:
@@ -197,7 +176,3 @@ def _sought(sets: Sequence[EvaluationSet]) -> quotations.Sought:
     numbers = np.arange(len(sets), dtype=np.int32).repeat(np.diff(ends, prepend=0))
     joined = Articles.from_texts(texts)
     return quotations.Sought(joined.codes, joined.offsets, numbers, np.array(options, np.int32))
-
-
-def _digest(each: EvaluationSet) -> str:
-    return hashlib.sha256(orjson.dumps([each.passages, each.items])).hexdigest()

@@ -8,7 +8,7 @@
 Articles that share a key are candidates, and the sketches choose the likeliest of them. The bins
 then decide. Their hash function is another one, so luck in the choice is no luck in the decision.
 
-Datasets store these rows. Any change to how they are computed needs a new VERSION.
+Datasets store these rows. Any change to how they are computed needs a new SIGNATURE_VERSION.
 """
 
 import hashlib
@@ -19,13 +19,11 @@ from numpy.typing import NDArray
 
 from corpusmill.arrays import BoolArray, CodeArray, FloatArray, IntArray
 from corpusmill.articles import Articles
-from corpusmill.curating.options import DEFAULT_DEDUP_THRESHOLD, check_dedup
 from corpusmill.kernel import kernel
-from corpusmill.settings import Dedup
+from corpusmill.settings import DEFAULT_DEDUP_THRESHOLD, Dedup
 
 Signatures = NDArray[np.uint32]
 
-VERSION = 1
 NGRAM = 5
 
 _HASHES, _BANDS, _BINS = 128, 16, 512
@@ -48,9 +46,6 @@ _NO_HASH = 0xFFFFFFFF
 class DedupPolicy:
     mode: Dedup
     given_threshold: float | None = None
-
-    def __post_init__(self) -> None:
-        check_dedup(self.mode, self.given_threshold)
 
     @property
     def threshold(self) -> float | None:
@@ -80,7 +75,7 @@ class DedupPolicy:
         return (self.mode, self.band_size) == (other.mode, other.band_size)
 
     def sign(self, articles: Articles) -> Signatures:
-        """Of those that have text. An empty article, which only --compat keeps, is no copy."""
+        """Of those that have text. An empty article only holds a place, and is no copy."""
         if not (has_text := articles.lengths > 0).all():
             articles = articles.where(has_text)
         rows = np.zeros((len(articles), self.columns), np.uint32)

@@ -26,9 +26,16 @@ from corpusmill.shards import DEFAULT, SUFFIXES, ShardFormat, shard_format
 from corpusmill.storage import Location, exists, is_folder, open_file, read_bytes, reason
 
 FORMAT_VERSION = 2  # the newest that this release reads
-_OPTIONAL = "labels", "sources", "dropped", "feature_kinds"  # left out if empty
+_OPTIONAL = "labels", "sources", "made_from", "dropped", "feature_kinds"  # left out if empty
 # The settings that are not among the "options", with their types.
-_OWN_KEYS = {"task": str, "input": dict, "tokenizer": dict, "labels": dict, "sources": list}
+_OWN_KEYS = {
+    "task": str,
+    "input": dict,
+    "tokenizer": dict,
+    "labels": dict,
+    "sources": list,
+    "made_from": dict,
+}
 MIXTURE = "mixture"  # the key that only a mixture's manifest has
 IN_EARLIER_DATASET = "in_earlier_dataset"  # a reason for dropping
 
@@ -137,8 +144,17 @@ class Manifest:
         return [*self.files, *self.shards]
 
     @cached_property
-    def digest(self) -> str:
+    def checksum(self) -> str:
         return digest_of(self.all_files)
+
+    @cached_property
+    def identity(self) -> str:
+        """Of what it was made from and what came of that. Whatever depends on it keeps this."""
+        text = json.dumps([self.options, self.settings.made_from, self.checksum], sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()
+
+    def dropped_by(self, reason: str, by: str) -> int:
+        return int(self.dropped.get(reason, {}).get("by", {}).get(by, 0))
 
     @property
     def has_dynamic_masks(self) -> bool:
@@ -223,7 +239,7 @@ class Manifest:
         del rest["settings"]
         document = {"format_version": self.format_version, "task": settings.task}
         document |= {key: getattr(settings, key) for key in _OWN_KEYS}
-        document |= {"options": self.options, **rest}
+        document |= {"identity": self.identity, "options": self.options, **rest}
         return {key: value for key, value in document.items() if value or key not in _OPTIONAL}
 
     def to_json(self) -> str:

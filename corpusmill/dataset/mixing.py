@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from corpusmill.batch import TRAIN
 from corpusmill.dataset.manifest import Manifest
 from corpusmill.errors import UsageError
+from corpusmill.settings import Settings
 from corpusmill.storage import Location
 
 MIXABLE_TASKS = "roberta", "gpt", "unilm", "text"
@@ -144,19 +145,32 @@ class Blend:
         return draws
 
 
-def _shape(manifest: Manifest) -> dict[str, Any]:
-    """All that a model would notice if it changed from one record to the next."""
-    options, tokenizer = manifest.options, manifest.settings.tokenizer
+def record_shape(settings: Settings) -> dict[str, Any]:
+    """All that a model would notice if it changed from one record to the next, by its flag.
+
+    Datasets can be mixed if they agree in this. A recipe asks before it builds them.
+    """
+    tokenizer, is_bert = settings.tokenizer, settings.record_format == "bert"
     return {
-        "task": manifest.task,
-        "tokenizer (its SHA-256)": tokenizer.get("sha256"),
+        "task": settings.task,
+        "tokenizer": tokenizer.get("sha256"),
         "special tokens": tokenizer.get("special_ids"),
-        "being for Megatron": manifest.output_format == "megatron",
-        "sequence length": manifest.width,
-        "framing": options.get("framing", "record"),
-        "features": manifest.features,
-        "pairs": options.get("pairs"),
+        "output_format": "megatron" if settings.output_format == "megatron" else "not megatron",
+        "sequence_length": settings.sequence_length,
+        "framing": settings.framing,
+        "packing": "dense" if settings.packing == "dense" else "not dense",  # it has a feature more
+        "masking": settings.masking,
+        "record_format": settings.record_format,
+        "pairs": settings.pairs,
+        "max_predictions": settings.max_predictions if is_bert else None,
     }
+
+
+def first_difference(one: Settings, other: Settings) -> tuple[str, str] | None:
+    """The flag in which their `record_shape` differs, and the two values."""
+    ours, theirs = record_shape(one), record_shape(other)
+    differing = (flag for flag in ours if ours[flag] != theirs[flag])
+    return next(((flag, f"{ours[flag]} and {theirs[flag]}") for flag in differing), None)
 
 
 def _check_alike(sources: Sequence[SourceDataset]) -> None:
@@ -167,10 +181,8 @@ def _check_alike(sources: Sequence[SourceDataset]) -> None:
             "datasets can be mixed. Give all the files to one build."
         )
     for other in sources[1:]:
-        ours, theirs = _shape(first.manifest), _shape(other.manifest)
-        for what in ours:
-            if ours[what] != theirs[what]:
-                raise UsageError(
-                    f"{first.folder} and {other.folder} differ in {what}: {ours[what]} and "
-                    f"{theirs[what]}. Build them with the same flags, as a recipe does."
-                )
+        if found := first_difference(first.manifest.settings, other.manifest.settings):
+            raise UsageError(
+                f"{first.folder} and {other.folder} differ in {found[0]}: {found[1]}. Build them "
+                "with the same flags, as a recipe does."
+            )

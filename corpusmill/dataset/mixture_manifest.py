@@ -1,6 +1,6 @@
 """A mixture's own manifest.json, which names the datasets in its folder. See docs/format.md.
 
-It holds a digest of each, so a mixture whose sources are half replaced does not open.
+It holds the identity of each, so a mixture whose sources are half replaced does not open.
 """
 
 import json
@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from corpusmill.concurrency import in_parallel
-from corpusmill.dataset.manifest import MIXTURE, read_document, read_manifest
+from corpusmill.dataset.manifest import MIXTURE, Manifest, read_document, read_manifest
 from corpusmill.dataset.mixing import MAX_SOURCES, Blend, SourceDataset
 from corpusmill.dataset.names import MANIFEST, source_name_problem
 from corpusmill.errors import DatasetError
@@ -22,7 +22,9 @@ _ALL_COPIES = "all_copies"  # apart from the mixed sources, so that any reader p
 
 def mixture_document(blend: Blend) -> dict[str, Any]:
     sources = zip(blend.sources, blend.weights, blend.repeats, strict=True)
-    all_copies = [{"name": each.name, "digest": each.manifest.digest} for each in blend.all_copies]
+    all_copies = [
+        {"name": each.name, "digest": each.manifest.checksum} for each in blend.all_copies
+    ]
     return {
         "format_version": _FORMAT_VERSION,
         "task": blend.sources[0].manifest.task,
@@ -34,12 +36,17 @@ def mixture_document(blend: Blend) -> dict[str, Any]:
                 "tokens": source.tokens,
                 "records": source.records(),
                 "repeats": round(repeats, 6),
-                "digest": source.manifest.digest,
+                **_marks(source.manifest),
             }
             for source, weight, repeats in sources
         ],
         **({_ALL_COPIES: all_copies} if all_copies else {}),
     }
+
+
+def _marks(manifest: Manifest) -> dict[str, str]:
+    """What tells a source from another. The mixtures of 0.2 have only the first."""
+    return {"digest": manifest.checksum, "identity": manifest.identity}
 
 
 def is_mixture(folder: Location) -> bool:
@@ -64,7 +71,8 @@ def read_mixture(folder: Location, read_source: Callable[[Location], Any] = read
 
     def source(entry: dict[str, Any]) -> SourceDataset:
         path = folder / entry["name"]
-        if (manifest := read_source(path)).digest != entry["digest"]:
+        manifest = read_source(path)
+        if any(entry.get(key, mark) != mark for key, mark in _marks(manifest).items()):
             raise DatasetError(
                 f"{path} is not the dataset that the mixture was made of, so a run of its recipe "
                 "is unfinished, or it was replaced. Wait for that run, or run the recipe again."

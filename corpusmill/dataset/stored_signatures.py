@@ -7,18 +7,20 @@ from typing import Any
 import numpy as np
 from isal.isal_zlib import crc32
 
+from corpusmill.curating.copies import EarlierDataset
 from corpusmill.curating.duplicates import BLOCK_ARTICLES, Block, Search
 from corpusmill.curating.earlier_articles import EarlierArticles
-from corpusmill.curating.options import EarlierDataset
-from corpusmill.curating.signatures import VERSION, DedupPolicy, Signatures
+from corpusmill.curating.signatures import DedupPolicy, Signatures
 from corpusmill.dataset.manifest import Manifest, StoredFile, read_manifest
 from corpusmill.dataset.names import is_signatures
 from corpusmill.dataset.origins import StoredOrigins
 from corpusmill.errors import DatasetError, UsageError, warn
 from corpusmill.reading.input_file import short_names
-from corpusmill.reuse import reused
+from corpusmill.reuse import is_reusing, reused
+from corpusmill.settings import Settings
 from corpusmill.sizes import MB
 from corpusmill.storage import Location, entries, location, open_file, reason
+from corpusmill.versions import SIGNATURE_VERSION
 
 UnitSignatures = tuple[int, int, str, StoredFile]  # the dataset's number, the unit, and the folder
 
@@ -28,11 +30,11 @@ _HELD_BYTES = 64 * MB  # of signatures. With their keys, they take over twice th
 
 
 def open_earlier(
-    names: Sequence[str], policy: DedupPolicy, rewriting: Mapping[str, Any] | None = None
+    names: Sequence[str], policy: DedupPolicy, rewriting: Mapping[str, Any]
 ) -> list[EarlierDataset]:
     """Refuses a dataset whose signatures do not fit. `rewriting` has this build's own flags."""
     folders = [*dict.fromkeys(location(name, "--dedup_against") for name in names)]
-    datasets, options = [], {}
+    datasets, settings = [], {}
     for folder in folders:
         manifest = read_manifest(folder)
         _check_fit(folder, manifest, policy)
@@ -41,11 +43,10 @@ def open_earlier(
             if sizes.get(file.name) != file.bytes:
                 raise _damaged(folder / file.name, "missing or cut short")
         StoredOrigins(folder)
-        options[str(folder)] = manifest.options
-        datasets.append(EarlierDataset(folder.name, str(folder), _digest(manifest)))
-    if rewriting is not None:
-        _warn_of_other_rewriting(rewriting, options)
-    return named_apart(datasets)
+        settings[str(folder)] = manifest.settings
+        datasets.append(EarlierDataset(folder.name, str(folder), manifest.identity))
+    _warn_of_other_rewriting(rewriting, settings)
+    return datasets
 
 
 def named_apart(datasets: Sequence[EarlierDataset]) -> list[EarlierDataset]:
@@ -56,31 +57,32 @@ def named_apart(datasets: Sequence[EarlierDataset]) -> list[EarlierDataset]:
 
 def stored_units(earlier: Sequence[EarlierDataset], first: int = 0) -> Iterator[UnitSignatures]:
     """Those of the datasets from the number `first` on."""
-    for number, (_, folder, digest, is_of_this_run) in enumerate(earlier[first:], first):
+    for number, (_, folder, identity, is_of_this_run) in enumerate(earlier[first:], first):
         manifest = read_manifest(location(folder))
-        if not is_of_this_run and _digest(manifest) != digest:
+        if not is_of_this_run and manifest.identity != identity:
             raise DatasetError(f"{folder}: it changed during the run. Run the same command again.")
         yield from ((number, unit, folder, file) for unit, file in enumerate(_files(manifest)))
 
 
-def enter_stored(search: Search, stored: UnitSignatures) -> list[Block]:
-    return [search.enter(block, rows) for block, rows in _blocks(stored, search.policy)]
-
-
-def enter_earlier(
+def to_enter(
     search: Search, earlier: Sequence[EarlierDataset], own: Sequence[Block]
-) -> list[Block]:
-    """For a search in one process. A recipe's sources are read once for all that follow them."""
-    blocks, first = [], 0
-    if any(each.is_of_this_run for each in earlier):
-        kind = _Held, search.policy.mode, search.policy.band_size
-        held = reused(kind, None, _Held)
+) -> list[Block | UnitSignatures]:
+    """The tasks of a search's first round. Where one process builds a recipe's sources, each is
+    read once for all that follow it.
+    """
+    blocks, first = [*own], 0
+    if is_reusing() and any(each.is_of_this_run for each in earlier):
+        held = reused((_Held, search.policy.mode, search.policy.band_size), None, _Held)
         first = held.take(earlier, search.policy)
         if picked := held.articles.sharing_a_key([*map(search.signatures, own)]):
             blocks += search.add_picked(*picked)
-    for stored in stored_units(earlier, first):
-        blocks += enter_stored(search, stored)
-    return blocks
+    return [*blocks, *stored_units(earlier, first)]
+
+
+def enter(search: Search, task: Block | UnitSignatures) -> list[Block]:
+    if isinstance(task, Block):
+        return [task]
+    return [search.enter(block, rows) for block, rows in _blocks(task, search.policy)]
 
 
 class _Held:
@@ -88,11 +90,11 @@ class _Held:
 
     def __init__(self) -> None:
         self.articles = EarlierArticles()
-        self._datasets: list[tuple[str, str]] = []  # each one's folder and digest
+        self._datasets: list[tuple[str, str]] = []  # each one's folder and identity
 
     def take(self, earlier: Sequence[EarlierDataset], policy: DedupPolicy) -> int:
         """Reads those that it lacks, and gives how many it then has."""
-        wanted = [(each.folder, each.digest) for each in earlier]
+        wanted = [(each.folder, each.identity) for each in earlier]
         if wanted[: len(self._datasets)] != self._datasets:
             self.articles, self._datasets = EarlierArticles(), []
         for number in range(len(self._datasets), len(earlier)):
@@ -128,10 +130,6 @@ def _files(manifest: Manifest) -> list[StoredFile]:
     return [file for file in manifest.files if is_signatures(file.name)]
 
 
-def _digest(manifest: Manifest) -> str:
-    return hashlib.sha256("".join(file.sha256 for file in _files(manifest)).encode()).hexdigest()
-
-
 def _damaged(path: Location, problem: str) -> DatasetError:
     return DatasetError(f"{path}: {problem}. Restore it, or build that dataset again.")
 
@@ -142,12 +140,12 @@ def _flags(policy: DedupPolicy) -> str:
 
 
 def _check_fit(folder: Location, manifest: Manifest, policy: DedupPolicy) -> None:
-    options, remedy = manifest.options, f"Build it again with {_flags(policy)}"
+    settings, remedy = manifest.settings, f"Build it again with {_flags(policy)}"
     if not _files(manifest):
         raise UsageError(f"{folder} keeps no signatures for --dedup_against. {remedy}.")
-    if options.get("signature_version") != VERSION:
+    if settings.signature_version != SIGNATURE_VERSION:
         raise UsageError(f"{folder} has the signatures of another release. {remedy}.")
-    theirs = DedupPolicy(options.get("dedup", "exact"), options.get("dedup_threshold"))
+    theirs = DedupPolicy(settings.dedup or "exact", settings.dedup_threshold)
     if not policy.fits(theirs):
         raise UsageError(
             f"{folder} has the signatures of {_flags(theirs)}, which do not fit. {remedy}, or "
@@ -155,13 +153,9 @@ def _check_fit(folder: Location, manifest: Manifest, policy: DedupPolicy) -> Non
         )
 
 
-def _warn_of_other_rewriting(
-    options: Mapping[str, Any], earlier: Mapping[str, Mapping[str, Any]]
-) -> None:
-    """`earlier` has, by name, the options of the builds that this one is de-duplicated against."""
+def _warn_of_other_rewriting(ours: Mapping[str, Any], earlier: Mapping[str, Settings]) -> None:
     for flag in REWRITING:
-        ours = options[flag] or None
-        if others := [each for each in earlier if (earlier[each].get(flag) or None) != ours]:
+        if others := [name for name, each in earlier.items() if getattr(each, flag) != ours[flag]]:
             warn(
                 f"this build differs in --{flag} from {', '.join(others):.200}, so a copy is "
                 "missed where that flag rewrites only one side."

@@ -36,18 +36,6 @@ def check_packing(
         raise UsageError("--packing none is for gpt records that are framed by article.")
 
 
-def with_defaults(
-    framing: Framing | None, packing: Packing | None, *, is_like_bert: bool
-) -> tuple[Framing, Packing]:
-    """How records are framed and packed, where the user has left either open.
-
-    >>> with_defaults(None, None, is_like_bert=True), with_defaults(None, None, is_like_bert=False)
-    (('record', 'greedy'), ('article', 'stream'))
-    """
-    framing = framing or ("record" if is_like_bert and packing != "none" else "article")
-    return framing, packing or ("stream" if framing == "article" else "greedy")
-
-
 @dataclass(frozen=True, kw_only=True)
 class MaskPolicy:
     """Each word is masked with probability `mask_rate`.

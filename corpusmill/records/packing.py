@@ -81,15 +81,19 @@ def truncated_tokens(tokens: Tokens, capacity: int) -> int:
     return int(np.maximum(np.diff(tokens.sentence_offsets) - capacity, 0).sum())
 
 
-def pack(tokens: Tokens, length: int, capacity: int, *, compat: bool) -> Iterator[Records]:
-    """Records of `length` with at most `capacity` positions between [CLS] and the last [SEP]."""
+def pack(tokens: Tokens, length: int, capacity: int, *, truncates: bool) -> Iterator[Records]:
+    """Records of `length` with at most `capacity` positions between [CLS] and the last [SEP].
+
+    With `truncates`, bert4keras's rules hold: a long sentence is cut short, no [SEP] parts two
+    articles, and even an empty paragraph has a record.
+    """
     placements, count = place_sentences(
         tokens.sentence_offsets,
         tokens.article_offsets,
         tokens.paragraph_offsets,
         tokens.word_starts,
         capacity,
-        compat,
+        truncates,
     )
     return (records for _, records in laid_out(tokens, placements, count, length))
 
@@ -141,7 +145,7 @@ def place_sentences(
     paragraphs: IntArray,
     word_starts: BoolArray,
     capacity: int,
-    compat: bool,
+    truncates: bool,
 ) -> tuple[IntArray, int]:
     """Rows of (record, column, first token, end token), and the number of records.
 
@@ -160,10 +164,10 @@ def place_sentences(
     for paragraph in range(len(paragraphs) - 1):
         used = 0
         for article in range(paragraphs[paragraph], paragraphs[paragraph + 1]):
-            gap = 1 if used and not compat else 0
+            gap = 1 if used and not truncates else 0
             for sentence in range(articles[article], articles[article + 1]):
                 start, end = sentences[sentence], sentences[sentence + 1]
-                if compat:
+                if truncates:
                     end = min(end, start + capacity)
                 while start < end:
                     if used and used + gap + end - start > capacity:
@@ -175,7 +179,7 @@ def place_sentences(
                     placements[count] = record, 1 + used + gap, start, stop
                     count += 1
                     used, gap, start = used + gap + stop - start, 0, stop
-        if used or compat:
+        if used or truncates:
             record += 1
     return placements[:count], record
 

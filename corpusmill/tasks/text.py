@@ -1,6 +1,7 @@
 """The records of `corpusmill build text`: each article as it is, with some of its other fields."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,24 +12,38 @@ from corpusmill.articles import Articles
 from corpusmill.batch import Batch
 from corpusmill.records.features import TEXT, Table
 from corpusmill.records.tracing import one_place_each
-from corpusmill.shards.parquet.texts import types_of
+from corpusmill.shards.parquet import texts as parquet
+from corpusmill.steps.step import Prepass, Scratch, Step
 
 
-class TextRecords:
-    def __init__(self, paths: Sequence[str], field_types: str | None) -> None:
-        self._paths = paths
-        self._settings = {"field_types": field_types} if field_types else {}
+@dataclass(frozen=True)
+class FindFieldTypes(Step):
+    """Parquet must know each column's type before its first row."""
 
-    def __call__(self, batch: Batch[Articles]) -> Iterator[Batch[Table]]:
+    paths: Sequence[str]
+
+    def prepass(self, scratch: Scratch) -> Prepass | None:
+        prepass = Prepass(self._types, parquet.types_to_text, add=parquet.wider_types)
+        return prepass if self.paths else None
+
+    def _types(self, batch: Batch[Articles]) -> Any:
+        return parquet.types_of(kept_fields(batch.data, self.paths))
+
+
+@dataclass(frozen=True)
+class TextRecords(Step):
+    paths: Sequence[str]
+
+    def prepare(self, _: None, field_types: str | None) -> dict[str, Any]:
+        settings = {"task": "text", "tokenizer": {}, "output_format": "jsonl"}
+        return settings | {"keep_fields": self.paths, "field_types": field_types}
+
+    def process(self, batch: Batch[Articles], settings: dict[str, Any]) -> Batch[Table]:
         articles = batch.data
-        origins, fields = articles.known_origins, kept_fields(articles, self._paths)
+        origins, fields = articles.known_origins, kept_fields(articles, self.paths)
         text = Ragged(articles.codes, articles.offsets)
         table = Table({TEXT: text}, {}, one_place_each(origins.places), fields)
-        yield batch.holding(table, {"records_per_pass": len(articles)}).noting(**self._settings)
-
-
-def field_types(batch: Batch[Articles], paths: Sequence[str]) -> Any:
-    return types_of(kept_fields(batch.data, paths))
+        return batch.holding(table, {"records_per_pass": len(articles)}).noting(**settings)
 
 
 def kept_fields(articles: Articles, paths: Sequence[str]) -> dict[str, NDArray[Any]]:

@@ -97,8 +97,7 @@ class IdEncoder:
 
 
 def count_characters(batch: Batch[Articles] | Batch[Rows]) -> Counter[str]:
-    articles = batch.data.parts if isinstance(batch.data, Rows) else batch.data
-    counts = np.bincount(articles.codes)
+    counts = np.bincount(batch.data.parts.codes)
     seen = np.flatnonzero(counts)
     return Counter(dict(zip(map(chr, seen.tolist()), counts[seen].tolist(), strict=True)))
 

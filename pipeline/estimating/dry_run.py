@@ -7,13 +7,13 @@ from pathlib import Path
 from corpusmill.batch import TRAIN
 from corpusmill.dataset.mixing import Size
 from corpusmill.errors import printable, warn
-from corpusmill.sizes import MB, size_text
+from corpusmill.sizes import MB, counted, size_text
 from corpusmill.storage import Location
 from pipeline.estimating.estimate import Estimate, estimate
 from pipeline.next_steps import Row
 from pipeline.options import Build
 from pipeline.runners.local.runner import LocalRunner
-from pipeline.summary import counted, print_rows
+from pipeline.summary import print_rows
 
 # For all the builds together. Each gets a part of the bytes by its size.
 _SAMPLE_BYTES, _LEAST_SAMPLE_BYTES = 64 * MB, 2 * MB
@@ -73,17 +73,12 @@ def _rows(build: Build, found: Estimate) -> Iterator[Row]:
 
 
 def _unknowns(build: Build, found: Estimate) -> Iterator[str]:
-    settings = build.job.task.settings
-    if settings.get("dedup"):
-        yield "the duplicates, which no sample shows. The figures are as if there were none."
-    if settings.get("max_tokens"):
-        yield "where --max_tokens would cut. The figures are for all the text."
+    steps, is_whole = build.job.task.steps, found.sample.is_whole
+    yield from filter(None, (step.unknown_from_sample(is_whole=is_whole) for step in steps))
     if found.sample.has_heads:
         yield "whether the long files that cannot be cut go on as they begin."
     if unseen := found.sample.unseen_files:
         yield f"whether any of {counted(unseen, 'file')} is packed far more tightly than the rest."
-    if found.counted_vocabulary and not found.sample.is_whole:
-        yield "the vocabulary that would be counted. The figures are for that of the sample."
 
 
 def _warn_of_rejects(build: Build, found: Estimate) -> None:

@@ -5,25 +5,22 @@ import random
 import tempfile
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from corpusmill.arrays import Ragged
 from corpusmill.batch import TRAIN, Batch
-from corpusmill.building.assets import Assets
+from corpusmill.building.running import Sink
 from corpusmill.building.staging import Staging
 from corpusmill.dataset.mixing import Size
 from corpusmill.reading.sampling import Sample, Weighted, sample_input
-from corpusmill.records.features import Table
 from corpusmill.records.packing import as_table
-from pipeline.in_process import before_copies_are_known, through
+from corpusmill.steps.step import Prepass
+from pipeline.execute.in_loop import Parts, drain
+from pipeline.launch import plan_of
 from pipeline.options import Build
-from pipeline.stages.prepass import CountFirst, needs_prepass
-from transforms.deduplicate import DropDuplicates
-from transforms.step import Transform
-from transforms.write import WriteUnits
 
 
 @dataclass(frozen=True)
@@ -34,7 +31,6 @@ class Estimate:
     disk_bytes: float
     extra_bytes: float  # that it needs only while it runs
     work_seconds: float  # on one core
-    counted_vocabulary: bool
     error: float  # the standard error of the records, as a share of them
     articles_kept: int  # in the sample
 
@@ -47,36 +43,38 @@ def estimate(build: Build, budget: int, seconds: float) -> Estimate:
     """From about `budget` bytes of text, or as much of that as the steps get through in time."""
     job, sample = build.job, sample_input(build.plan, budget, seconds)
     with tempfile.TemporaryDirectory(prefix="corpusmill-") as scratch:
-        staging, task = Staging(Path(scratch), "sample"), job.task.for_sample()
+        staging = Staging(Path(scratch), "sample")
         staging.begin()
-        assets = Assets(staging)
-        assets.save(build.plan.units, task.loaded)
-        steps, readings, signatures = task.steps(assets), [], 0.0
-        if any(map(needs_prepass, steps)):
-            readings.append(_Reading(sample, seconds / 2))
-            signatures = _first_reading(readings[0], steps)
-        # A label or a word that the first reading did not get to would be unknown.
-        readings.append(_Reading(sample, seconds, limit=readings[0].done if readings else None))
-        writer = WriteUnits(staging, replace(job.writing, shuffle="none"), task.seed)
-        totals = _second_reading(readings[-1], steps, writer)
+        trial = replace(
+            build, staging=staging, job=replace(job, writing=replace(job.writing, shuffle="none"))
+        )
+        plan = plan_of(trial, [step.for_sample() for step in job.task.steps])
+        plan.stage(build.plan.units)
+        readings: list[_Reading] = []
+        for turn, _, parts in plan.readings:
+            # A label or a word that an earlier reading did not get to would be unknown.
+            limit = readings[-1].done if readings else None
+            readings.append(_Reading(sample, seconds if turn.writes else seconds / 2, limit))
+            if not turn.writes:
+                drain((batch for batch, _ in readings[-1]), parts)
+        totals = _last_reading(readings[-1], parts)
         receipts = staging.receipts()
         logs = [staging.folder / each.dropped_file for each in receipts if each.dropped_file]
         written = sum(path.stat().st_size for path in logs)
-        counted_vocabulary = not task.loaded.vocabulary and assets.vocabulary.path.exists()
 
     scale = readings[-1].scale
     times_written = scale * totals.weighted_values / totals.values if totals.values else 0
     written += sum(file.bytes for each in receipts for file in each.sized_files)
     plain = times_written * sum(size for each in receipts for size in each.plain_bytes)
+    signatures = times_written * sum(each.signatures.bytes for each in receipts if each.signatures)
     return Estimate(
         sample,
         counts={name: scale * count for name, count in totals.counts.items()},
         records={split: scale * count for split, count in totals.records.items()},
-        disk_bytes=times_written * written + signatures + totals.vocabulary_bytes,
+        disk_bytes=times_written * written + totals.vocabulary_bytes,
         # A global shuffle holds the records in their first order, and in its spill.
         extra_bytes=signatures + (2 * plain if job.writing.shuffle == "global" else 0),
         work_seconds=sum(sample.reading_seconds + each.seconds for each in readings),
-        counted_vocabulary=counted_vocabulary,
         error=math.hypot(totals.error(scale), sample.text_error / (sample.text or 1)),
         articles_kept=totals.articles_kept,
     )
@@ -130,23 +128,6 @@ def _text_in(batches: Iterable[Weighted]) -> float:
     return sum(weight * (each["characters"] or each["articles_read"]) for each, weight in counts)
 
 
-def _first_reading(reading: _Reading, steps: Sequence[Transform]) -> float:
-    """Stages what it counts. Gives the bytes that all the input's signatures would take."""
-    counted: dict[int, list[Any]] = defaultdict(list)
-    signatures = 0.0
-    for batch, weight in reading:
-        for number, step in enumerate(steps):
-            seen = through(before_copies_are_known(steps[:number]), [batch])
-            if isinstance(step, CountFirst):
-                counted[number] += map(step.count, seen)
-            elif isinstance(step, DropDuplicates):
-                signatures += weight * sum(step.policy.sign(each.data).nbytes for each in seen)
-    for number, step in enumerate(steps):
-        if isinstance(step, CountFirst):
-            step.stage(counted[number])
-    return signatures * reading.scale
-
-
 class _Totals:
     """Sums over batches of records, each taken as often as its weight says."""
 
@@ -154,6 +135,7 @@ class _Totals:
         self.counts: dict[str, float] = defaultdict(float)
         self.records: dict[str, float] = defaultdict(float)
         self.values = self.weighted_values = 0.0  # in the records, as a measure of their size
+        self.weight = 1.0  # of the batch that is being read
         self.vocabulary_bytes = self.articles_kept = 0
         self.yields: list[tuple[float, float, float]] = []  # a batch's weight, text and values
 
@@ -167,8 +149,8 @@ class _Totals:
         )
         return math.sqrt(variance) / (self.weighted_values or 1)
 
-    def add(self, batch: Batch[Table], weight: float) -> None:
-        table, counts = batch.data, Counter(batch.ledger.counts)
+    def add(self, batch: Batch[Any]) -> None:
+        table, counts, weight = as_table(batch.data), Counter(batch.ledger.counts), self.weight
         counts["articles_dropped"] = sum(each["articles"] for each in batch.ledger.dropped.values())
         self.articles_kept += counts["articles_used"] - counts["articles_dropped"]
         for name, count in counts.items():
@@ -181,12 +163,21 @@ class _Totals:
             self.vocabulary_bytes = sum(len(text.encode()) for text in table.files.values())
 
 
-def _second_reading(reading: _Reading, steps: Sequence[Transform], writer: WriteUnits) -> _Totals:
-    totals = _Totals()
-    for batch, weight in reading:
-        before = totals.values
-        for each in through(before_copies_are_known(steps), [batch]):
-            totals.add(each.holding(as_table(each.data)), weight)
-            [*writer._process(each)]
-        totals.yields.append((weight, _text_in([Weighted(batch, 1)]), totals.values - before))
+def _last_reading(reading: _Reading, parts: Parts) -> _Totals:
+    """Writes the units' files, and publishes nothing."""
+    totals, (*steps, writer) = _Totals(), parts
+    assert isinstance(writer, Sink)
+
+    def batches() -> Iterator[Batch[Any]]:
+        for batch, weight in reading:
+            totals.weight, before = weight, totals.values
+            yield batch
+            totals.yields.append((weight, _text_in([Weighted(batch, 1)]), totals.values - before))
+
+    tally = Sink.of("Totals", Prepass(count=totals.add, conclude=_nothing, add=_nothing))
+    drain(batches(), [*steps, tally, writer._replace(finish=_nothing)])
     return totals
+
+
+def _nothing(*_: object) -> None:
+    return None

@@ -1,15 +1,16 @@
 """What is checked of all a recipe's sources before any is built."""
 
 from collections.abc import Iterable, Sequence, Set
-from typing import Any
 
 from corpusmill.building.ownership import own_output
 from corpusmill.dataset.manifest import read_manifest
+from corpusmill.dataset.mixing import first_difference
 from corpusmill.dataset.mixture_manifest import is_mixture
 from corpusmill.dataset.names import MANIFEST, RECIPE_STATE, REPORT, VOCABULARIES
 from corpusmill.errors import DatasetError, UsageError
 from corpusmill.reading.input_file import OwnOutput
 from corpusmill.reading.input_plan import InputPlan
+from corpusmill.steps.vocabulary import Tokenizing
 from corpusmill.storage import Location, entries, location, reason
 from pipeline.recipes.recipe import Recipe, RecipeSource
 
@@ -33,30 +34,23 @@ def check_mixture_folder(output: Location) -> None:
     raise UsageError(f"{output} holds one dataset, and a recipe needs a folder of its own.")
 
 
-def tokenizer_of(source: RecipeSource) -> dict[str, Any]:
-    """What decides its ids."""
-    tokenizer = source.job.task.loaded.tokenizer
-    return {"sha256": tokenizer.sha256, **tokenizer.special_ids._asdict()} if tokenizer else {}
-
-
 def check_alike(sources: Sequence[RecipeSource]) -> None:
     """Loads each one's tokenizer, and whatever else its flags name."""
     first = sources[0]
     for source in sources:
         with source.blaming():
-            tokenizer = tokenizer_of(source)
-        if sources[1:] and not tokenizer and source.job.name != "text":
+            steps, settings = source.job.task.steps, source.job.task.expected
+        if sources[1:] and any(isinstance(each, Tokenizing) and each.is_counted for each in steps):
             raise source.document.error(
                 source.line,
                 f"{source.name} has no vocab, so it would count one that fits no other source. "
                 "Add `vocab: NAME` at the top level.",
             )
-        if tokenizer != tokenizer_of(first):
-            raise _differing(first, source, "tokenizer", _TOKENIZER_FLAGS)
-        ours, theirs = first.job.task.record_shape, source.job.task.record_shape
-        for flag, value in ours.items():
-            if value != theirs[flag]:
-                raise _differing(first, source, f"{flag} ({value} and {theirs[flag]})", [flag])
+        if found := first_difference(first.job.task.expected, settings):
+            flag, values = found
+            if flag in ("tokenizer", "special tokens"):
+                raise _differing(first, source, "tokenizer", _TOKENIZER_FLAGS)
+            raise _differing(first, source, f"{flag} ({values})", [flag])
 
 
 def _differing(
@@ -94,9 +88,9 @@ def planned(recipe: Recipe, source: RecipeSource, built_here: Set[str]) -> Input
         refuse_other_sources(inputs)
         if not _has_any(job.output, inputs):
             own = OwnOutput(recipe.output, lambda name: name in built_here or name in _OWN_FILES)
-            return job.task.plan(job.reading, job.writing, own)
+            return job.task.plan_input(job.reading, job.writing, own)
         own = own_output(location(job.output), job.output_format)
-        plan = job.task.plan(job.reading, job.writing, own)
+        plan = job.task.plan_input(job.reading, job.writing, own)
         refuse_other_sources(str(location(file.path).resolve()) for file in plan.files)
         return plan
 

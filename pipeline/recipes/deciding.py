@@ -1,32 +1,26 @@
 """Which of a recipe's sources must be built, and why."""
 
-import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
 
-from corpusmill.curating.options import EarlierDataset
-from corpusmill.curating.signatures import VERSION
+from corpusmill.building.identity import Identity
+from corpusmill.curating.copies import EarlierDataset
 from corpusmill.dataset.mixture_manifest import listed_sources
 from corpusmill.dataset.stored_signatures import REWRITING
 from corpusmill.errors import DatasetError, warn
-from corpusmill.flags import flags_of
 from corpusmill.reading.input_plan import InputPlan
-from corpusmill.versions import __version__
-from pipeline.launch import check_way_is_free, checked_build
+from pipeline.launch import check_way_is_free, checked_build, identity_of
 from pipeline.options import Build, Job
-from pipeline.recipes.checks import planned, tokenizer_of
-from pipeline.recipes.history import History, Ingredients, known_sources
+from pipeline.recipes.checks import planned
+from pipeline.recipes.history import History, known_sources
 from pipeline.recipes.recipe import Recipe, RecipeSource
-
-_CHANGE_NO_DATA = "max_rejected", "overwrite"
 
 
 @dataclass(frozen=True)
 class Decision:
     source: RecipeSource
-    ingredients: Ingredients
+    identity: Identity
     history: History
     why: str | None = None  # it must be built
     build: Build | None = None
@@ -46,36 +40,38 @@ def decide(recipe: Recipe, *, is_dry_run: bool = False) -> list[Decision]:
         above = [datasets[name] for name in compared[source.name]]
         with source.blaming("input"):
             files = _input_digests(recipe, plan, history, is_dry_run=is_dry_run)
-        ingredients = _ingredients(source, files, above)
-        decision = Decision(source, ingredients, history)
-        if why := history.why_build(ingredients):
-            is_ours = source.name in listed or history.is_known()
+        job = _compared_with(source.job, above)
+        with source.blaming():
+            identity = identity_of(job, files, {each.name: each.identity for each in above})
+        decision = Decision(source, identity, history)
+        if why := history.why_build(identity):
+            if source.name in listed or history.is_known():
+                job = replace(job, writing=replace(job.writing, overwrite=True))
             with source.blaming():
-                build = checked_build(_job(source.job, above, is_ours=is_ours), plan)
+                build = checked_build(job, plan, identity)
                 check_way_is_free(build)
-            staging = replace(build.staging, source_note=history.note_for_publisher(ingredients))
+            staging = replace(build.staging, source_note=history.note_for_publisher(identity))
             decision = replace(decision, why=why, build=replace(build, staging=staging))
         decisions.append(decision)
-        datasets[source.name] = EarlierDataset(
-            source.name, source.job.output, ingredients.digest, True
-        )
+        datasets[source.name] = EarlierDataset(source.name, job.output, identity.digest, True)
     return decisions
 
 
 def _compared(sources: Sequence[RecipeSource]) -> dict[str, list[str]]:
     """The sources that each de-duplicates against. It warns once of each kind of gap."""
-    curating = {each.name: _curating(each.job) for each in sources}
-    policies = {name: each.dedup_policy for name, each in curating.items() if each.dedup}
+    curating = {each.name: each.job.task.curating for each in sources}
+    dedups = {name: each.DropDuplicates for name, each in curating.items()}
+    policies = {name: each.policy for name, each in dedups.items() if each.is_asked_for}
     compared: dict[str, list[str]] = {}
     gaps: dict[str, dict[str, list[str]]] = {flag: {} for flag in ("dedup", *REWRITING)}
     for name, own in curating.items():
-        above = [*compared] if own.dedup else []
+        above = [*compared] if name in policies else []
         fits = {each: each in policies and policies[each].fits(policies[name]) for each in above}
         compared[name] = [each for each in above if fits[each]]
         gaps["dedup"][name] = [each for each in above if not fits[each]]
         for flag in REWRITING:
-            ours = getattr(own.cleaning, flag)
-            others = (n for n in compared[name] if getattr(curating[n].cleaning, flag) != ours)
+            ours = getattr(own.Rewrite, flag)
+            others = (n for n in compared[name] if getattr(curating[n].Rewrite, flag) != ours)
             gaps[flag][name] = [*others]
     for flag, others_of in gaps.items():
         if names := [name for name, others in others_of.items() if others]:
@@ -107,43 +103,9 @@ def _input_digests(
     return {name: f"{file.size} {digests.get(name, 'unread')}" for name, file in files.items()}
 
 
-def _curating(job: Job) -> Any:
-    """Every task that a recipe takes has those flags."""
-    return vars(job.task)["curating"]
-
-
-def _job(job: Job, above: Sequence[EarlierDataset], *, is_ours: bool) -> Job:
-    writing = replace(job.writing, overwrite=job.writing.overwrite or is_ours)
-    changes: Any = {"curating": replace(_curating(job), above=tuple(above))}
-    return replace(job, task=replace(job.task, **changes) if above else job.task, writing=writing)
-
-
-def _ingredients(
-    source: RecipeSource, input: dict[str, str], above: Sequence[EarlierDataset]
-) -> Ingredients:
-    job, loaded = source.job, source.job.task.loaded
-    flags = {"task": job.name} | {
-        each.name: value
-        for group in (job.task, job.reading, job.writing)
-        for holder, each in flags_of(group)
-        if (value := getattr(holder, each.name)) != each.default
-        and not (each.metadata["is_path"] or each.name in _CHANGE_NO_DATA)
-    }
-    criteria = loaded.criteria
-    named = {
-        "version of corpusmill": __version__,  # a release may correct a result
-        "tokenizer's settings": loaded.tokenizer and loaded.tokenizer.kept_settings,
-        "user_dict": loaded.segmenter and loaded.segmenter.user_dict_sha256,
-        "function": [each.settings for each in criteria.functions],
-        "blocklist": criteria.blocked_words,
-        "exclude": [*map(vars, criteria.evaluation_sets)],
-        "dedup_against": [each.digest for each in criteria.earlier],
-        "kind of signature": _curating(job).dedup and VERSION,
-    }
-    return Ingredients(
-        input,
-        flags,
-        tokenizer_of(source),
-        {n: hashlib.sha256(ascii(held).encode()).hexdigest() for n, held in named.items() if held},
-        {each.name: each.digest for each in above},
-    )
+def _compared_with(job: Job, above: Sequence[EarlierDataset]) -> Job:
+    if not above:
+        return job
+    curating = job.task.curating
+    dedup = replace(curating.DropDuplicates, above=tuple(above))
+    return replace(job, task=replace(job.task, curating=replace(curating, DropDuplicates=dedup)))

@@ -111,7 +111,8 @@ class _Flags:
     def __init__(self, document: Document, folder: Location, task: str) -> None:
         self._document, self._folder, self._task = document, folder, task
         self._types = flag_types(TASKS[task])
-        self._paths = {each.name for _, each in job_flags(TASKS[task]) if each.metadata["is_path"]}
+        flags = {each.name: each.metadata for _, each in job_flags(TASKS[task])}
+        self._paths = {name: each["takes_globs"] for name, each in flags.items() if each["is_path"]}
         del self._types["verbose"]  # which must be known before the recipe is read
 
     def values(self, keys: Keys) -> dict[str, Any]:
@@ -129,7 +130,9 @@ class _Flags:
         names = value if isinstance(value, list) else [value]
         if not all(names):
             raise self._document.error(entry.line, f"{name} has an empty path. Write it out.")
-        paths = [from_folder(self._folder, name, each) for each in names]
+        paths = [
+            from_folder(self._folder, name, each, takes_globs=self._paths[name]) for each in names
+        ]
         return paths if isinstance(value, list) else paths[0]
 
 

@@ -42,7 +42,7 @@ from pipeline.recipes.recipe import Recipe, read_recipe
 from pipeline.runners.runner import Runner
 from pipeline.summary import print_rows, print_summary
 
-with epy.lazy_imports():  # it imports Beam, which a run with nothing to build does without
+with epy.lazy_imports():
     from pipeline.estimating import dry_run
 
 
@@ -63,7 +63,7 @@ def run(name: str, options: RecipeOptions, beam_flags: list[str]) -> None:
         nullcontext() if runner.is_dry_run else locked(recipe.output),
     ):
         check_alike(recipe.sources)
-        if tokenizer := first.task.loaded.tokenizer:
+        if tokenizer := first.task.tokenizer:
             files = {name: text.encode() for name, text in tokenizer.files.items()}
             refuse_foreign_tokenizer(recipe.output, files)
         decisions = decide(recipe, is_dry_run=runner.is_dry_run)
@@ -138,7 +138,7 @@ def _build(decisions: Sequence[Decision], runner: Runner) -> None:
     with runner.getting_ready([build.plan for _, build in stale]):
         for its_runner, group in _pipelines(stale, runner):
             for each, _ in group:
-                each.history.note_begun(each.ingredients)
+                each.history.note_begun(each.identity)
             try:
                 run_builds(its_runner, [build for _, build in group], spare_beam=True)
             except BaseException as error:
@@ -147,12 +147,11 @@ def _build(decisions: Sequence[Decision], runner: Runner) -> None:
                         each.history.note_failed()
                 if not isinstance(error, CorpusmillError):
                     raise
-                unfinished = [each for each, _ in group if each.history.why_build(each.ingredients)]
+                unfinished = [each for each, _ in group if each.history.why_build(each.identity)]
                 with unfinished[0].source.blaming() if unfinished else nullcontext():
                     raise
             for each, build in group:
-                each.history.note_built(each.ingredients)
-                manifest = read_manifest(build.staging.output)
+                each.history.note_built(manifest := read_manifest(build.staging.output))
                 print_summary(manifest, f"Built {each.source.name}", None)
 
 

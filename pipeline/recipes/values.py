@@ -73,14 +73,14 @@ def _scalar(document: Document, name: str, node: Node, kind: Any, is_optional: b
     )
 
 
-def from_folder(folder: Location, flag: str, name: str) -> str:
+def from_folder(folder: Location, flag: str, name: str, *, takes_globs: bool = False) -> str:
     """A path as the recipe in that folder means it."""
     if scheme_of(name) or name.startswith(("/", "~")):
         return name
     path = folder / name
     if flag == "vocab" and is_hub_name(name) and not exists(path):
         return name
-    is_pattern = flag in ("input", "exclude") and WILDCARD.search(name)
+    is_pattern = takes_globs and WILDCARD.search(name)
     if is_pattern and isinstance(folder, Path) and not exists(path):
         return f"{glob.escape(str(folder))}/{name}"
     return str(path)

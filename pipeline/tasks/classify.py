@@ -14,22 +14,18 @@ from corpusmill.flags import check_range, flag, group
 from corpusmill.reading.options import InputOptions
 from corpusmill.records.options import check_sequence_length
 from corpusmill.shards.options import OutputOptions
+from corpusmill.steps.step import Step
+from corpusmill.steps.vocabulary import LOWER_CASE, GivenVocabulary
 from corpusmill.tokens.options import SpecialTokenOptions
-from pipeline.tasks.groups import LOWER_CASE
 from pipeline.tasks.task import PATHS, Task, input_flag
 
 with epy.lazy_imports():
-    from corpusmill.building import assets as staged
-    from corpusmill.reading import input_plan as planning
-    from corpusmill.reading import listing
+    from corpusmill.reading import input_plan, listing
     from corpusmill.tasks.classify import labels, pickles, records
     from corpusmill.tasks.classify import reader as labelled
-    from corpusmill.tokens import vocabulary as vocabularies
-    from pipeline.stages import make_records, prepass
 
 if TYPE_CHECKING:
     from corpusmill.reading.input_file import InputFile, OwnOutput
-    from transforms.step import Transform
 
 _MOST = 10**9  # so that a label less the offset still fits 32 bits
 
@@ -71,12 +67,12 @@ class Classify(Task):
         check_range("label_offset", self.label_offset, -_MOST, _MOST)
         check_range("unlabelled_value", self.unlabelled_value or 0, -_MOST, _MOST)
 
-    def steps(self, assets: staged.Assets) -> list[Transform]:
-        number_classes = partial(
-            labels.facts_of,
-            label_offset=self.label_offset,
-            renumber=self.renumber_labels,
-            unlabelled=self.unlabelled_value,
+    def own_steps(self) -> list[Step]:
+        vocabulary = GivenVocabulary(self.vocab, self.lower_case, self.tokens)
+        if vocabulary.tokenizer:
+            vocabulary.tokenizer.require_end_token()
+        classes = labels.NumberLabels(
+            self.label_offset, self.renumber_labels, self.unlabelled_value
         )
         new_maker = partial(
             records.LabelledRecords,
@@ -86,20 +82,12 @@ class Classify(Task):
             framed=self.special_tokens is not False,
             pairs=self.text_pair_field is not None,
         )
-        maker = new_maker, assets.vocabulary if self.vocab else None, assets.facts
-        return [
-            prepass.CountFirst(
-                assets.facts,
-                count=labels.count_labels,
-                add=labels.add_label_counts,
-                conclude=number_classes,
-            ),
-            make_records.MakeRecords(*maker, settings={"task": "classify", **self.settings}),
-        ]
+        make_records = self.records("classify", new_maker, vocabulary, classes)
+        return [vocabulary, classes, *self.folding(vocabulary), make_records]
 
-    def plan(
+    def plan_input(
         self, reading: InputOptions, writing: OutputOptions, output: OwnOutput
-    ) -> planning.InputPlan:
+    ) -> input_plan.InputPlan:
         found = {}
         label_files: dict[str, InputFile] = {}
         for split, names in (TRAIN, self.train), (VALIDATION, self.valid), (TEST, self.test):
@@ -108,20 +96,11 @@ class Classify(Task):
                 files, pairs = pickles.pair_pickles(listed.files)
                 found[split] = replace(listed, files=files)
                 label_files |= pairs
-        reader = labelled.LabelledReader(
-            reading, self.label_field, self.text_pair_field, bool(self.vocab), label_files
+        has_vocab, pair_field = bool(self.vocab), self.text_pair_field
+        reader = self.with_fields(
+            labelled.LabelledReader(reading, self.label_field, pair_field, has_vocab, label_files)
         )
-        plan = planning.plan_files(found.pop(TRAIN), reader, writing.num_shards)
+        input = input_plan.plan_files(found.pop(TRAIN), reader, writing.num_shards)
         for split, others in found.items():
-            plan = plan.followed_by(planning.plan_files(others, reader, None), split)
-        return plan
-
-    def load(self) -> staged.Loaded:
-        if not self.vocab:
-            return staged.Loaded()
-        loaded = staged.Loaded(
-            vocabularies.load_vocabulary(self.vocab, self.lower_case, self.tokens)
-        )
-        if loaded.tokenizer:
-            loaded.tokenizer.require_end_token()
-        return loaded
+            input = input.followed_by(input_plan.plan_files(others, reader, None), split)
+        return input

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar
 
 from etils import epy
 
@@ -11,17 +12,14 @@ from corpusmill.flags import check_range, flag, group
 from corpusmill.reading.options import InputOptions
 from corpusmill.records.options import check_sequence_length
 from corpusmill.shards.options import OutputFormat
-from pipeline.tasks.groups import Tokenizing
+from corpusmill.steps.step import Step
+from corpusmill.steps.vocabulary import Tokenizing
 from pipeline.tasks.task import Task, input_flag
 
 with epy.lazy_imports():
-    from corpusmill.building import assets as staged
+    from corpusmill.steps import read
     from corpusmill.tasks.dialogue import reader as dialogues
     from corpusmill.tasks.dialogue import records
-    from pipeline.stages import make_records
-
-if TYPE_CHECKING:
-    from transforms.step import Transform
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,15 +37,11 @@ class Dialogue(Task):
         check_range("max_rounds", self.max_rounds, 1)
         check_sequence_length(self.sequence_length)
 
-    def steps(self, assets: staged.Assets) -> list[Transform]:
-        maker = records.DialogueRecords, assets.tokenizer, assets.units, self.sequence_length
-        return [
-            *self.tokenizing.steps(assets),
-            make_records.MakeRecords(*maker, settings={"task": "dialogue", **self.settings}),
-        ]
+    def own_steps(self) -> list[Step]:
+        vocabulary = replace(self.tokenizing, for_masks=True)
+        new_maker = partial(records.DialogueRecords, length=self.sequence_length)
+        make_records = self.records("dialogue", new_maker, vocabulary, read.Units())
+        return [vocabulary, *self.folding(vocabulary), make_records]
 
     def reader(self, reading: InputOptions) -> dialogues.DialogueReader:
         return dialogues.DialogueReader(reading, self.max_rounds)
-
-    def load(self) -> staged.Loaded:
-        return staged.Loaded(self.tokenizing.load(for_masks=True))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any
 
 from etils import epy
 
@@ -12,29 +13,21 @@ from corpusmill.errors import UsageError
 from corpusmill.flags import check_range, flag, group
 from corpusmill.reading.options import InputOptions
 from corpusmill.records.options import DEFAULT_PASSES, MAX_PASSES, MAX_SEQUENCE_LENGTH, MaskPolicy
-from corpusmill.settings import Masking, Pairs, RecordFormat
-from pipeline.tasks.curating import Curating
-from pipeline.tasks.groups import Layout, Tokenizing
-from pipeline.tasks.task import Task, input_flag
+from corpusmill.settings import Masking, Pairs, RecordFormat, Settings
+from corpusmill.steps.step import Step
+from corpusmill.steps.vocabulary import Tokenizing
+from pipeline.tasks.pretraining import Pretraining
 
 with epy.lazy_imports():
-    import transforms as t
-    from corpusmill.building import assets as staged
     from corpusmill.reading import readers
-    from corpusmill.words import segmenter as words
-
-if TYPE_CHECKING:
-    from transforms.step import Transform
+    from corpusmill.steps import bert_format, mask, tokenize
+    from corpusmill.steps import pairs as pairing
 
 
 @dataclass(frozen=True, kw_only=True)
-class Roberta(Task):
+class Roberta(Pretraining):
     """masked language model, with whole-word masks"""
 
-    input: list[str] = input_flag()
-    tokenizing: Tokenizing = group(Tokenizing)
-    curating: Curating = group(Curating)
-    layout: Layout = group(Layout)
     masks: MaskPolicy = group(MaskPolicy)
     masking: Masking = flag("static", "dynamic: store one copy, and mask anew at each epoch")
     dupe_factor: int | None = flag(
@@ -45,62 +38,57 @@ class Roberta(Task):
     record_format: RecordFormat = flag("bert4keras", "bert: what Google's trainer reads")
     pairs: Pairs = flag("none", "with --record_format bert: next sentence, or sentence order")
 
-    def steps(self, assets: staged.Assets) -> list[Transform]:
-        layout, compat, length = self.layout, self.layout.compat, self.layout.sequence_length
-        segmenter = assets.segmenter if self._uses_jieba else None
+    @cached_property
+    def vocabulary(self) -> Tokenizing:
+        return replace(super().vocabulary, for_masks=True)
+
+    def tokenize_step(self) -> tokenize.Tokenize:
+        step, jieba = super().tokenize_step(), self._uses_jieba
+        return replace(step, uses_jieba=jieba, user_dict=self.user_dict, segmented=self.segmented)
+
+    def record_steps(self) -> list[Step]:
+        passes, seed = self._passes, self.seed
         return [
-            *self.curating.steps(self.loaded, assets),
-            *self.tokenizing.steps(assets),
-            t.HoldOut(layout.validation_fraction),
-            *self.curating.folding(self.loaded, assets),
-            t.CutSentences(compat=compat),
-            t.GroupArticles(layout.articles_per_paragraph),
-            t.Tokenize(assets.tokenizer, segmenter, compat=compat, segmented=self.segmented),
-            t.Pack(length, compat=compat, packing=layout.packing, framing="record")
+            self.pack_step(framing="record")
             if self.pairs == "none"
-            else t.MakePairs(self.pairs, length, passes=self.passes, seed=self.seed),
-            t.MaskWholeWords(self._policy, passes=self.passes, seed=self.seed)
+            else pairing.MakePairs(self.pairs, self.sequence_length, passes=passes, seed=seed),
+            mask.MaskWholeWords(self._policy, passes=passes, seed=seed)
             if self.masking == "static"
-            else t.MarkWords(self._policy),
-            *([t.FormatForBert()] if self.record_format == "bert" else []),
+            else mask.MarkWords(self._policy),
+            *([bert_format.FormatForBert()] if self.record_format == "bert" else []),
         ]
 
     def reader(self, reading: InputOptions) -> readers.Reader:
         if self.segmented:
-            return self.curating.reader(reading, separator=" ")
-        return self.curating.reader(reading, keep_empty=bool(self.layout.compat))
-
-    def load(self) -> staged.Loaded:
-        tokenizer = self.tokenizing.load(for_masks=True, compat=self.layout.compat)
-        return staged.Loaded(tokenizer, words.Segmenter(self.user_dict), self.curating.load())
+            return readers.ArticleReader(reading, separator=" ")
+        return super().reader(reading)
 
     @property
-    def passes(self) -> int:
+    def changed_flags(self) -> dict[str, Any]:
+        return super().changed_flags | {"dupe_factor": self._passes}
+
+    @property
+    def expected(self) -> Settings:
+        return super().expected.noting(max_predictions=self._policy.max_predictions)
+
+    @property
+    def _passes(self) -> int:
         return 1 if self.masking == "dynamic" else self.dupe_factor or DEFAULT_PASSES
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return super().settings | {"dupe_factor": self.passes}
-
-    @property
-    def record_shape(self) -> dict[str, Any]:
-        shape = {"masking": self.masking, "record_format": self.record_format, "pairs": self.pairs}
-        width = self._policy.max_predictions if self.record_format == "bert" else None
-        return self.layout.record_shape | shape | {"max_predictions": width}
 
     @property
     def _policy(self) -> MaskPolicy:
         if self.record_format == "bert" and self.masks.max_predictions is None:  # it needs a width
-            width = math.ceil(self.masks.mask_rate * self.layout.sequence_length)
+            width = math.ceil(self.masks.mask_rate * self.sequence_length)
             return replace(self.masks, max_predictions=width)
         return self.masks
 
     @property
     def _uses_jieba(self) -> bool:
-        return bool(self.layout.compat) or not (self.segmented or self.masks.mask_unit == "token")
+        return bool(self.compat) or not (self.segmented or self.masks.mask_unit == "token")
 
     def __post_init__(self) -> None:
-        length, packing = self.layout.sequence_length, self.layout.packing
+        super().__post_init__()
+        length, packing = self.sequence_length, self.packing
         if self.dupe_factor is not None:
             check_range("dupe_factor", self.dupe_factor, 1, MAX_PASSES)
         if self.pairs != "none":
@@ -119,7 +107,7 @@ class Roberta(Task):
             raise UsageError("Google's trainer cannot keep articles apart. Leave --packing out.")
         if self.pairs != "none" and not is_bert:
             raise UsageError("--pairs needs --record_format bert.")
-        if self.layout.compat and (self.segmented or self.pairs != "none"):
+        if self.compat and (self.segmented or self.pairs != "none"):
             raise UsageError("--compat has its script's words and packing. Leave it out.")
         if self.user_dict and not self._uses_jieba:
             raise UsageError("--user_dict is for jieba's words, which these flags do not use.")

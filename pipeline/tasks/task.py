@@ -1,6 +1,6 @@
 """What a task must say for itself. Runners, writing, resuming and viewing are the same for all.
 
-A task's fields are its flags, or groups of flags that it shares with others. So that --help
+A task's fields are its flags, or steps and other groups that have flags. So that --help
 answers at once, its module imports lazily whatever needs Beam, NumPy or the tokenizers.
 """
 
@@ -8,38 +8,36 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import Field, dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from etils import epy
 
-from corpusmill.flags import REQUIRED, flag, flags_of
+from corpusmill.flags import REQUIRED, flag, flags_of, group
 from corpusmill.reading.options import InputOptions
+from corpusmill.settings import Settings
 from corpusmill.shards.options import OutputFormat, OutputOptions
+from corpusmill.steps.curating import Curating
+from corpusmill.steps.rewrite import Rewrite
+from corpusmill.steps.step import Step
+from corpusmill.steps.vocabulary import VocabularyStep
 from corpusmill.tokens.options import SpecialTokenOptions
 
 with epy.lazy_imports():
-    from corpusmill.building import assets as staged
-    from corpusmill.reading import input_plan as planning
-    from corpusmill.reading import readers
+    from corpusmill.reading import input_plan, readers
+    from corpusmill.steps import fold, make_records
 
 if TYPE_CHECKING:
     from corpusmill.reading.input_file import OwnOutput
-    from transforms.step import Transform
+    from corpusmill.tokens.tokenizer import Tokenizer
 
 PATHS = "files, folders or globs; local, s3:// or gs://"
 
 
-def shared_paths_flag(default: Any, help: str, **more: bool) -> Any:
-    """A flag that names what the workers read for themselves."""
-    metadata = {"help": help, "is_path": True, "for_workers": True, **more}
-    return field(default=default, metadata=metadata)
-
-
 def input_flag(default: Any = REQUIRED, help: str = PATHS) -> Any:
     """A flag that names text to read."""
-    return shared_paths_flag(default, help, is_input=True)
+    return flag(default, help, is_path=True, takes_globs=True, for_workers=True, is_input=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,63 +48,100 @@ class Task(ABC):
     # The first is the default.
     output_formats: ClassVar[tuple[OutputFormat, ...]] = "tfrecord", "parquet"
     seed: int = flag(0, "seed of the masks and of the records' order")
+    curating: Any = group(Curating)
 
     @abstractmethod
-    def steps(self, assets: staged.Assets) -> list[Transform]:
-        """All that happens between reading the input and writing the records."""
+    def own_steps(self) -> list[Step]:
+        """All that happens between curating the rows and writing the records."""
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        steps: list[Step] = []
+        for step in *self._curating_steps, *self.own_steps():
+            steps.append(step.after(steps))
+        return steps
 
     def for_format(self, name: OutputFormat | None, given: Collection[str]) -> Task:
         """This task as it is for one of its `output_formats`. `given` names the user's flags."""
         return self
 
-    def for_sample(self) -> Task:
-        """This task as a dry run tries it, on a sample of the input."""
-        return self
-
     def reader(self, reading: InputOptions) -> readers.Reader:
         return readers.ArticleReader(reading)
 
-    def plan(
+    def plan_input(
         self, reading: InputOptions, writing: OutputOptions, output: OwnOutput
-    ) -> planning.InputPlan:
-        reader = self.reader(reading)
-        return planning.plan_input(
+    ) -> input_plan.InputPlan:
+        reader = self.with_fields(self.reader(reading))
+        return input_plan.plan_input(
             self.inputs, reader, num_shards=writing.num_shards, output=output
         )
 
-    def load(self) -> staged.Loaded:
-        """Load and check what the flags name, such as a tokenizer, before any work starts."""
-        return staged.Loaded()
+    def with_fields(self, reader: readers.Reader) -> readers.Reader:
+        """The reader, set to read the fields that the steps need too."""
+        needed = (name for step in self._curating_steps for name in step.fields)
+        fields: Any = {
+            "other_fields": (*dict.fromkeys([*needed, *getattr(reader, "other_fields", ())]),)
+        }
+        return replace(reader, **fields) if fields["other_fields"] else reader
 
-    @cached_property
-    def loaded(self) -> staged.Loaded:
-        return self.load()
+    def folding(self, vocabulary: VocabularyStep) -> list[Step]:
+        """What --normalize does for a tokenizer. A vocabulary that is counted lacks nothing."""
+        rewriting = Rewrite.among(self._curating_steps)
+        if not (rewriting and rewriting.normalize and vocabulary.tokenizer):
+            return []
+        return [fold.FoldCharacters(rewriting.script, needs=(vocabulary,))]
+
+    def records(self, name: str, new_maker: Any, *needs: Step) -> Step:
+        """The last step of a task that makes its records in one. Its flags go into the manifest."""
+        return make_records.MakeRecords(new_maker, {"task": name, **self.own_flags}, needs=needs)
 
     @property
-    def record_shape(self) -> dict[str, Any]:
-        """By flag, what its records must have in common with those that they are mixed with."""
-        return {}
+    def tokenizer(self) -> Tokenizer | None:
+        """The one that its flags name."""
+        vocabularies = (each for each in self.steps if isinstance(each, VocabularyStep))
+        return next((each.tokenizer for each in vocabularies), None)
+
+    @property
+    def expected(self) -> Settings:
+        """What its manifest will say of the shape of its records, as far as a mixture cares."""
+        tokenizer = self.tokenizer.settings if self.tokenizer else {}
+        return Settings.of(self.own_flags | tokenizer)
 
     @property
     def inputs(self) -> list[str]:
-        names = [each.name for _, each in flags_of(self) if "is_input" in each.metadata]
-        return [path for name in names for path in getattr(self, name) or ()]
+        return [path for _, path in self._paths("is_input")]
 
     @property
     def paths_for_workers(self) -> list[tuple[str, str]]:
         """All that workers read for themselves, each with its flag. The rest is staged for them."""
+        return self._paths("for_workers")
+
+    @property
+    def own_flags(self) -> dict[str, Any]:
+        """All but those of curating, and those that name files or tokens."""
+        curating = {each.name for _, each in flags_of(self.curating)}
+        return {each.name: value for each, value in self._values() if each.name not in curating}
+
+    @property
+    def changed_flags(self) -> dict[str, Any]:
+        return {each.name: value for each, value in self._values() if value != each.default}
+
+    @property
+    def _curating_steps(self) -> list[Step]:
+        return [step for step in vars(self.curating).values() if step.is_asked_for]
+
+    def _values(self) -> list[tuple[Field[Any], Any]]:
+        """What the other flags name is told by what the steps load."""
+        return [
+            (each, getattr(holder, each.name))
+            for holder, each in flags_of(self)
+            if not (each.metadata["is_path"] or isinstance(holder, SpecialTokenOptions))
+        ]
+
+    def _paths(self, kind: str) -> list[tuple[str, str]]:
         return [
             (f"--{each.name}", path)
             for holder, each in flags_of(self)
-            if "for_workers" in each.metadata
+            if each.metadata[kind]
             for path in getattr(holder, each.name) or ()
         ]
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """The flags, but for those that name files or tokens: the tokenizer tells of those."""
-        return {
-            each.name: getattr(holder, each.name)
-            for holder, each in flags_of(self)
-            if not (each.metadata["is_path"] or isinstance(holder, SpecialTokenOptions))
-        }

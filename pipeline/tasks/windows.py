@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 from etils import epy
@@ -11,49 +10,18 @@ from etils import epy
 from corpusmill.errors import UsageError
 from corpusmill.flags import check_range, flag, group
 from corpusmill.reading.options import InputOptions
-from corpusmill.settings import TokenKind
 from corpusmill.shards.options import OutputFormat, OutputOptions
-from corpusmill.tokens.options import SpecialTokenOptions
-from pipeline.tasks.groups import LOWER_CASE
+from corpusmill.steps.step import Step
+from corpusmill.steps.vocabulary import LOWER_CASE, CountTokens, GivenVocabulary, VocabularyStep
 from pipeline.tasks.task import Task, input_flag
 
 with epy.lazy_imports():
-    from corpusmill.building import assets as staged
-    from corpusmill.tasks.windows import frequencies, records
     from corpusmill.tasks.windows import reader as lines
-    from corpusmill.tokens import vocabulary as vocabularies
-    from pipeline.stages import make_records, prepass
+    from corpusmill.tasks.windows import records
 
 if TYPE_CHECKING:
     from corpusmill.reading.input_file import OwnOutput
     from corpusmill.reading.input_plan import InputPlan
-    from transforms.step import Transform
-
-
-@dataclass(frozen=True, kw_only=True)
-class Counting:
-    """A vocabulary of the input's commonest characters or words."""
-
-    token: TokenKind | None = flag(
-        None, "characters, jieba's words or spaced words (default: char)"
-    )
-    min_freq: int = flag(1, "keep the tokens that appear at least this often")
-    max_size: int | None = flag(None, "most tokens, with <unk> and the reserved ones")
-    reserved_tokens: list[str] | None = flag(None, "tokens to put after <unk>, such as '<pad>'")
-
-    def __post_init__(self) -> None:
-        check_range("min_freq", self.min_freq, 0)
-        if self.max_size is not None:
-            check_range("max_size", self.max_size, len({"<unk>", *(self.reserved_tokens or ())}))
-
-    def step(self, assets: staged.Assets) -> Transform:
-        kind, reserved = self.token or "char", self.reserved_tokens or ()
-        return prepass.CountFirst(
-            assets.vocabulary,
-            count=partial(frequencies.count_tokens, kind=kind),
-            add=frequencies.add_frequencies,
-            conclude=partial(frequencies.ranked, kind, reserved, self.min_freq, self.max_size),
-        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,14 +29,10 @@ class CountVocab(Task):
     """count a vocabulary of characters or words"""
 
     input: list[str] = input_flag()
-    counting: Counting = group(Counting)
+    counting: CountTokens = group(CountTokens)
 
-    def steps(self, assets: staged.Assets) -> list[Transform]:
-        settings = {"task": "vocab"}
-        return [
-            self.counting.step(assets),
-            make_records.MakeRecords(records.NoRecords, assets.vocabulary, settings=settings),
-        ]
+    def own_steps(self) -> list[Step]:
+        return [self.counting, self.records("vocab", records.NoRecords, self.counting)]
 
     def reader(self, reading: InputOptions) -> lines.LineReader:
         return lines.LineReader(reading)
@@ -80,7 +44,7 @@ class Windows(Task):
 
     output_formats: ClassVar[tuple[OutputFormat, ...]] = ("tfrecord",)
     input: list[str] = input_flag()
-    counting: Counting = group(Counting)
+    counting: CountTokens = group(CountTokens)
     vocab: str | None = flag(
         None,
         "what `corpusmill vocab` wrote, or a tokenizer (default: count one from the input)",
@@ -101,41 +65,22 @@ class Windows(Task):
         if self.lower_case and not self.vocab:
             raise UsageError("a vocabulary is counted in the text's case. Leave --lower_case out.")
 
-    def steps(self, assets: staged.Assets) -> list[Transform]:
-        limit = self.max_tokens
-        maker = records.StreamRecords, assets.vocabulary, limit, assets.facts if limit else None
-        return [
-            *([] if self.vocab else [self.counting.step(assets)]),
-            *([self._count_tokens_before_each_unit(assets)] if limit else []),
-            make_records.MakeRecords(*maker, settings={"task": "windows", **self.settings}),
-        ]
-
-    def for_sample(self) -> Task:
-        return replace(self, max_tokens=None)
-
-    def _count_tokens_before_each_unit(self, assets: staged.Assets) -> Transform:
-        tokens = assets.vocabulary if self.vocab else self.counting.token or "char"
-        return prepass.CountFirst(
-            assets.facts,
-            count=staged.Deferred(records.TokenCounter, tokens),
-            add=records.add_counts,
-            conclude=records.tokens_before,
-        )
+    def own_steps(self) -> list[Step]:
+        vocabulary: VocabularyStep = self.counting
+        if self.vocab:
+            vocabulary = GivenVocabulary(self.vocab, self.lower_case, token=self.counting.token)
+        room = records.FindRoom(self.max_tokens, vocabulary, self.counting.token or "char")
+        make_records = self.records("windows", records.StreamRecords, vocabulary, room)
+        return [vocabulary, *self.folding(vocabulary), room, make_records]
 
     def reader(self, reading: InputOptions) -> lines.LineReader:
         return lines.LineReader(reading)
 
-    def plan(self, reading: InputOptions, writing: OutputOptions, output: OwnOutput) -> InputPlan:
+    def plan_input(
+        self, reading: InputOptions, writing: OutputOptions, output: OwnOutput
+    ) -> InputPlan:
         if writing.shuffle == "global":
             raise UsageError(
                 "the stream must keep its order, and the loaders shuffle. Drop --shuffle."
             )
-        return super().plan(reading, writing, output)
-
-    def load(self) -> staged.Loaded:
-        if not self.vocab:
-            return staged.Loaded()
-        given = vocabularies.load_vocabulary(self.vocab, self.lower_case, SpecialTokenOptions())
-        if (kind := self.counting.token) not in (None, given.settings.get("token")):
-            raise UsageError(f"{self.vocab} has no {kind} tokens. Leave --token out.")
-        return staged.Loaded(given)
+        return super().plan_input(reading, writing, output)

@@ -6,29 +6,39 @@ from dataclasses import replace
 import apache_beam as beam
 import pytest
 
-from corpusmill.building.assets import Assets
 from corpusmill.building.resuming import prepare
+from corpusmill.building.running import Staged
 from corpusmill.building.staging import Staging
 from corpusmill.reading.units import read_unit
+from corpusmill.steps import read
+from corpusmill.steps.vocabulary import Tokenizing
 from corpusmill.versions import required_versions
-from pipeline import graph
+from pipeline import launch
+from pipeline.execute import on_beam
 from tests.corpora import SAMPLE_TEXTS, json_lines, write
 from tests.outputs import digests, manifest_of
-from transforms import read
 
 
 @pytest.fixture
 def workers_see(monkeypatch):
     """Gives the graph another staging folder than the launcher's."""
-    build_graph = graph.BuildGraph
+    run = launch._run
 
     def install(change):
-        def new(build, **rest):
-            return build_graph(replace(build, staging=change(build.staging)), **rest)
+        def run_elsewhere(runner, builds, _, finished):
+            plans = [launch.plan_of(replace(b, staging=change(b.staging))) for b in builds]
+            return run(runner, builds, [plan.readings for plan in plans], finished)
 
-        monkeypatch.setattr(graph, "BuildGraph", new)
+        monkeypatch.setattr(launch, "_run", run_elsewhere)
 
     return install
+
+
+def deal_units_as_on_a_cluster(monkeypatch):
+    add = on_beam.add_builds
+    monkeypatch.setattr(
+        on_beam, "add_builds", lambda pipeline, builds, _: add(pipeline, builds, None)
+    )
 
 
 @pytest.mark.parametrize("holds_a_dataset", [False, True])
@@ -61,10 +71,9 @@ def test_a_later_launch_stops_an_earlier_one_and_keeps_its_folder(build, workers
 @pytest.mark.parametrize("way", ["take_units", "deal_units"])
 def test_a_worker_with_another_version_fails(build, monkeypatch, library, way):
     launchers = {**required_versions(), library: "0.0.1"}
-    monkeypatch.setattr("pipeline.stages.dealing.required_versions", lambda: launchers)
-    if way == "deal_units":  # as on a cluster
-        new = graph.BuildGraph
-        monkeypatch.setattr(graph, "BuildGraph", lambda *a, **k: new(*a, **k | {"takers": None}))
+    monkeypatch.setattr("corpusmill.building.plan.required_versions", lambda: launchers)
+    if way == "deal_units":
+        deal_units_as_on_a_cluster(monkeypatch)
     outcome = build()
     assert outcome.status == 1
     assert f"a worker has {library} " in outcome.stderr
@@ -81,16 +90,16 @@ def test_a_runner_may_repeat_the_whole_job_after_publishing(build, monkeypatch, 
 
 def test_a_job_that_is_submitted_again_does_not_repeat_its_first_reading(build, monkeypatch):
     expected = digests(build("gpt", "--dedup", "near", vocab=None, output="once").dataset())
-    new, run, readings = graph.BuildGraph, beam.Pipeline.run, []
+    run, readings = beam.Pipeline.run, []
 
     def lose_a_machine_and_submit_again(pipeline):
         with monkeypatch.context() as patch, pytest.raises(Exception, match="division"):  # noqa: PT012
-            patch.setattr("transforms.write.UnitWriter", lambda *_: 1 / 0)
+            patch.setattr("corpusmill.building.writing.UnitWriter", lambda *_: 1 / 0)
             run(pipeline, False)
         monkeypatch.setattr(read, "read_unit", lambda *a: readings.append(a) or read_unit(*a))
         return run(pipeline, False)
 
-    monkeypatch.setattr(graph, "BuildGraph", lambda *a, **k: new(*a, **k | {"takers": None}))
+    deal_units_as_on_a_cluster(monkeypatch)
     monkeypatch.setattr(beam.Pipeline, "run", lose_a_machine_and_submit_again)
     assert digests(build("gpt", "--dedup", "near", vocab=None).dataset()) == expected
     assert len(readings) == 1
@@ -113,7 +122,7 @@ def test_counters_show_articles_tokens_records_and_rejects(build, monkeypatch, t
 def test_a_staged_tokenizer_is_plain_data_and_comes_back_the_same(tokenizer, tmp_path):
     staging = Staging(tmp_path, "run")
     prepare(staging)
-    staged = Assets(staging).tokenizer
+    staged = Staged(staging, Tokenizing())
     staged.save(tokenizer)
     assert json.loads(staged.path.read_bytes())
     assert (staged.load().sha256, staged.load().vocab_txt) == (

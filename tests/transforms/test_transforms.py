@@ -1,8 +1,7 @@
 import subprocess
 import sys
 from collections import Counter
-from itertools import pairwise
-from operator import iadd
+from itertools import pairwise, zip_longest
 
 import apache_beam as beam
 import numpy as np
@@ -12,15 +11,16 @@ from apache_beam.testing import test_pipeline
 from apache_beam.testing.util import assert_that, equal_to
 
 import corpusmill
-from corpusmill.building.assets import Assets
+from corpusmill.building.plan import Turn
 from corpusmill.building.resuming import prepare
+from corpusmill.building.running import Sink, Staged
 from corpusmill.building.staging import Staging
 from corpusmill.reading import batchers
 from corpusmill.reading.input_plan import Unit
 from corpusmill.records.features import MASK_IDS, TOKEN_IDS, WORD_STARTS
+from corpusmill.steps.read import Units
+from corpusmill.steps.step import Prepass
 from corpusmill.tokens.vocabulary import count_characters
-from pipeline.stages.dealing import TakeUnits
-from pipeline.stages.prepass import CountFirst
 from tests.corpora import CLS, PAD, ROOT, SAMPLE, SAMPLE_TEXTS, SEP, VOCABULARY, json_lines, write
 from tests.decoders import saved, small_bpe
 from tests.judges import library_ids, read_with_tensorflow, text_ids
@@ -45,6 +45,7 @@ from transforms import (
     WriteExamples,
     load_tokenizer,
 )
+from transforms.adapter import drained
 
 
 def new_pipeline():
@@ -162,14 +163,11 @@ def test_mark_words_stores_where_each_word_starts(source, tokenizer):
         assert_that(rows, equal_to([[0, 1, 0, 1, 1, 0, 0, 0]]))
 
 
-def test_a_prepass_stages_the_sum_of_all_its_batches(tmp_path):
-    staging = Staging(tmp_path, "run")
-    prepare(staging)
-    facts = Assets(staging).facts
+def test_a_sink_finishes_with_the_sum_of_all_its_batches():
     with new_pipeline() as p:
-        counting = CountFirst(facts, count=count_characters, add=iadd, conclude=dict)
-        p | beam.Create(SAMPLE_TEXTS) | BatchTexts(3) | counting
-    assert facts.load() == Counter("".join(SAMPLE_TEXTS))
+        articles = p | beam.Create(SAMPLE_TEXTS) | BatchTexts(3)
+        total = drained(articles, Sink.of("Count", Prepass(count_characters, conclude=dict)))
+        assert_that(total, equal_to([dict(Counter("".join(SAMPLE_TEXTS)))]))
 
 
 def test_write_examples_and_the_stock_writer_store_the_same_records(tokenizer, tmp_path):
@@ -231,11 +229,11 @@ def test_the_example_pipeline_runs(vocab, tmp_path):
 def test_workers_that_take_units_get_each_unfinished_one_once(tmp_path):
     staging = Staging(tmp_path, "run")
     prepare(staging)
-    Assets(staging).units.save([Unit(index, ()) for index in range(5)])
+    Staged(staging, Units()).save([Unit(index, ()) for index in range(5)])
     staging.receipt_path(1).touch()
-    with new_pipeline() as p:
-        units = p | beam.Impulse() | TakeUnits(staging, "Building", workers=3, resume=True)
-        assert_that(units, equal_to([Unit(index, ()) for index in (0, 2, 3, 4)]))
+    workers = [Turn(staging, "Building").units(claiming=True) for _ in range(3)]
+    taken = [unit for turn in zip_longest(*workers) for unit in turn if unit]
+    assert taken == [Unit(index, ()) for index in (0, 2, 3, 4)]
 
 
 @pytest.mark.parametrize("task", ["gpt", "roberta"])

@@ -11,6 +11,7 @@ from corpusmill.articles import Articles
 from corpusmill.batch import TRAIN, Batch
 from corpusmill.errors import InputError, UsageError
 from corpusmill.rows import Rows
+from corpusmill.steps.step import Prepass, Scratch, Step
 
 MAX_LABELS = 100_000
 UNLABELLED = -1
@@ -34,7 +35,20 @@ class LabelCounts:
     largest_id: int
 
 
-def count_labels(batch: Batch[Rows]) -> LabelCounts:
+@dataclass(frozen=True)
+class NumberLabels(Step):
+    offset: int
+    renumber: bool
+    unlabelled: int | None
+
+    def prepass(self, scratch: Scratch) -> Prepass:
+        return Prepass(_count_labels, self._facts, add=_add_label_counts)
+
+    def _facts(self, counted: LabelCounts) -> dict[str, Any]:
+        return _facts_of(counted, self.offset, self.renumber, self.unlabelled)
+
+
+def _count_labels(batch: Batch[Rows]) -> LabelCounts:
     rows = batch.data
     ids = parse_ids(rows.where(row.value.is_ids for row in rows.rows).parts)
     return LabelCounts(
@@ -44,7 +58,7 @@ def count_labels(batch: Batch[Rows]) -> LabelCounts:
     )
 
 
-def add_label_counts(total: LabelCounts, part: LabelCounts) -> LabelCounts:
+def _add_label_counts(total: LabelCounts, part: LabelCounts) -> LabelCounts:
     total.labels.update(part.labels)
     total.rows.update(part.rows)
     total.largest_id = max(total.largest_id, part.largest_id)
@@ -53,7 +67,7 @@ def add_label_counts(total: LabelCounts, part: LabelCounts) -> LabelCounts:
     return total
 
 
-def facts_of(
+def _facts_of(
     counted: LabelCounts, label_offset: int, renumber: bool, unlabelled: int | None
 ) -> dict[str, Any]:
     """Each label with its class, each unit's first row number, and the largest id."""

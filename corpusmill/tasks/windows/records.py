@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 import numpy as np
@@ -13,47 +14,67 @@ from corpusmill.records.features import TOKEN_IDS, Table
 from corpusmill.records.tracing import Trail
 from corpusmill.rows import Rows
 from corpusmill.settings import TokenKind
+from corpusmill.steps.step import Prepass, Scratch, Step
+from corpusmill.steps.vocabulary import VocabularyStep
 from corpusmill.tokens.vocabulary import IdEncoder, Vocabulary
 from corpusmill.words.splitting import split_tokens
 
 RECORD_TOKENS = 4096  # at most
 
 
-class TokenCounter:
-    """Counts a batch's tokens: those of a vocabulary, or those of one that is yet to be counted."""
+@dataclass(frozen=True)
+class FindRoom(Step):
+    """With a `limit` on the tokens, its value is how many are left of that for each unit."""
 
-    def __init__(self, tokens: Vocabulary | TokenKind) -> None:
-        self._tokens = tokens if isinstance(tokens, str) else IdEncoder(tokens)
+    limit: int | None
+    vocabulary: VocabularyStep
+    kind: TokenKind
 
-    def __call__(self, batch: Batch[Rows]) -> Counter[int]:
+    def prepass(self, scratch: Scratch) -> Prepass | None:
+        # A vocabulary that is being counted is not there yet, and its kind of token will do.
+        count = _CountLength(
+            self.kind, needs=() if self.vocabulary.is_counted else (self.vocabulary,)
+        )
+        return Prepass(count, self._room, add=_add_counts, is_exact=True) if self.limit else None
+
+    def _room(self, by_unit: Counter[int]) -> list[int]:
+        return [*accumulate((-by_unit[n] for n in range(len(by_unit))), initial=self.limit or 0)]
+
+    def for_sample(self) -> Step:
+        return replace(self, limit=None)
+
+    def unknown_from_sample(self, *, is_whole: bool) -> str | None:
+        unknown = "where --max_tokens would cut. The figures are for all the text."
+        return unknown if self.limit else None
+
+
+@dataclass(frozen=True)
+class _CountLength(Step):
+    kind: TokenKind
+
+    def prepare(self, _: None, vocabulary: Vocabulary | None = None) -> IdEncoder | None:
+        return IdEncoder(vocabulary) if vocabulary else None
+
+    def outputs(self, batch: Batch[Rows], encoder: IdEncoder | None) -> Iterator[Counter[int]]:
         lines = batch.data.parts
-        if isinstance(self._tokens, IdEncoder):
-            return Counter({batch.unit: len(self._tokens.encode(batch, lines)[1].values)})
-        return Counter({batch.unit: len(split_tokens(lines, self._tokens)[0])})
+        if encoder:
+            yield Counter({batch.unit: len(encoder.encode(batch, lines)[1].values)})
+        else:
+            yield Counter({batch.unit: len(split_tokens(lines, self.kind)[0])})
 
 
-def add_counts(total: Counter[int], part: Counter[int]) -> Counter[int]:
+def _add_counts(total: Counter[int], part: Counter[int]) -> Counter[int]:
     total.update(part)  # + would drop a unit that has no token
     return total
 
 
-def tokens_before(by_unit: Counter[int]) -> list[int]:
-    return [0, *accumulate(by_unit[unit] for unit in range(len(by_unit)))]
-
-
 class StreamRecords:
-    """`tokens_before` has, for each unit, the tokens of all earlier ones. `limit` needs it."""
-
-    def __init__(
-        self, vocabulary: Vocabulary, limit: int | None, tokens_before: Sequence[int] | None
-    ) -> None:
-        self._files, self._encoder = vocabulary.files, IdEncoder(vocabulary)
-        self._limit, self._tokens_before = limit or sys.maxsize, tokens_before
+    def __init__(self, vocabulary: Vocabulary, rooms: Sequence[int] | None) -> None:
+        self._files, self._encoder, self._rooms = vocabulary.files, IdEncoder(vocabulary), rooms
 
     def __call__(self, batch: Batch[Rows]) -> Iterator[Batch[Table]]:
         if batch.first:
-            before = self._tokens_before[batch.unit] if self._tokens_before else 0
-            self._room = self._limit - before
+            self._room = self._rooms[batch.unit] if self._rooms else sys.maxsize
         batch, lines = self._encoder.encode(batch, batch.data.parts)
         ids = lines.values[: max(self._room, 0)]
         self._room -= len(ids)

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from corpusmill.articles import Articles
-from corpusmill.curating.blocklist import Blocker, read_blocklists
+from corpusmill.curating.blocklist import Blocker
 from corpusmill.errors import InputError
+from corpusmill.steps.blocklist import DropBlocked
 from tests.corpora import write
 
 ALPHABET = "abB12 赌场😀"
@@ -50,13 +51,13 @@ def test_width_case_and_the_kind_of_space_do_not_matter():
     ],
 )
 def test_a_list_is_read_as_people_save_it(tmp_path, content):
-    words = read_blocklists([str(write(tmp_path / "a", content))])
+    words = DropBlocked([str(write(tmp_path / "a", content))]).load()
     assert words == ["free money", "yes, please", "赌场"]
 
 
 def test_phrases_with_numbers_are_words_like_any_other(tmp_path):
     words = ["3d彩票", "catch 22", "六合 彩", "在线 赌场", "6合彩"]
-    assert read_blocklists([str(write(tmp_path / "a", "\n".join(words)))]) == sorted(words)
+    assert DropBlocked([str(write(tmp_path / "a", "\n".join(words)))]).load() == sorted(words)
 
 
 def test_a_word_is_found_in_text_that_is_cut_into_words():
@@ -65,7 +66,7 @@ def test_a_word_is_found_in_text_that_is_cut_into_words():
 
 
 def test_quotes_tell_a_phrase_from_a_list(tmp_path):
-    assert read_blocklists([str(write(tmp_path / "a", '"扫码，领奖"'))]) == ["扫码，领奖"]
+    assert DropBlocked([str(write(tmp_path / "a", '"扫码，领奖"'))]).load() == ["扫码，领奖"]
 
 
 @pytest.mark.parametrize(
@@ -86,4 +87,4 @@ def test_quotes_tell_a_phrase_from_a_list(tmp_path):
 )
 def test_a_file_that_would_match_nothing_is_refused(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
-        read_blocklists([str(write(tmp_path / "a", content))])
+        DropBlocked([str(write(tmp_path / "a", content))]).load()

@@ -8,20 +8,24 @@ from hypothesis import strategies as st
 
 from corpusmill.articles import Articles
 from corpusmill.batch import Batch
-from corpusmill.curating.cleaner import Cleaner, Folding
 from corpusmill.curating.filters import repeated_shares
 from corpusmill.curating.normalizing import Normalizer, carries_meaning
-from corpusmill.curating.options import CleanPolicy
+from corpusmill.steps.fold import FoldCharacters
 from corpusmill.tokens.loading import tokenizer_from_tokens
 from tests.corpora import mixed_texts
+from tests.corpusmill.stages import processed
+from transforms import CleanPolicy
 
 NORMALIZE = Normalizer()
 SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]"]
 
 
 def cleaned(texts, tokenizer=None, **policy):
-    batch = Cleaner(CleanPolicy(**policy))(Batch(Articles.from_texts(texts)))
-    return Folding(tokenizer, policy.get("script"))(batch) if tokenizer else batch
+    batch = Batch(Articles.from_texts(texts))
+    for step in CleanPolicy(**policy).steps():
+        batch = processed(step, batch)
+    fold = FoldCharacters(policy.get("script"))
+    return processed(fold, batch, None, tokenizer) if tokenizer else batch
 
 
 @given(mixed_texts)

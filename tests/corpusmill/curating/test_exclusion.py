@@ -15,9 +15,11 @@ from hypothesis import strategies as st
 from corpusmill.articles import Articles
 from corpusmill.batch import Batch
 from corpusmill.curating import exclusion
-from corpusmill.curating.exclusion import EvaluationSet, Excluder, read_evaluation_sets
+from corpusmill.curating.exclusion import EvaluationSet, read_evaluation_sets
 from corpusmill.errors import CorpusmillWarning, InputError
+from corpusmill.steps.exclude import Exclude
 from tests.corpora import as_json_lines, wet_record, write
+from tests.corpusmill.stages import processed
 from tests.similarity import random_text
 
 CHINESE = "渡船每天六点从码头开出，到对岸要二十分钟，若中途停靠两次，几点到达？"
@@ -34,7 +36,7 @@ def table(delimiter, quote='"'):
 
 
 def kept(sets, texts):
-    batch = Excluder(sets)(Batch(Articles.from_texts(texts)))
+    batch = processed(Exclude(), Batch(Articles.from_texts(texts)), [*map(vars, sets)])
     return batch.data.texts(), batch.ledger.dropped.get("excluded", {}).get("by", {})
 
 

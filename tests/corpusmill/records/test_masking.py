@@ -16,7 +16,7 @@ from tests.corpusmill.stages import paragraphs_of
 @pytest.fixture(scope="module")
 def records(tokenizer):
     tokens = Encoder(tokenizer, Segmenter()).encode(paragraphs_of(made_up_articles(4000)))
-    return next(pack(tokens, 256, 254, compat=False))
+    return next(pack(tokens, 256, 254, truncates=False))
 
 
 def assert_share(hits, expected):

@@ -19,16 +19,16 @@ def encode(tokenizer):
     return lambda texts, size=10: encoder.encode(paragraphs_of(texts, size))
 
 
-def rows(tokens, length, compat=False):
-    batches = pack(tokens, length, length - 2, compat=compat)
+def rows(tokens, length, truncates=False):
+    batches = pack(tokens, length, length - 2, truncates=truncates)
     return [row for batch in batches for row in batch.features[TOKEN_IDS].tolist()]
 
 
-def spelled(tokens, length, compat=False):
+def spelled(tokens, length, truncates=False):
     names = {CLS: "<", SEP: "|", PAD: "_"}
     return [
         "".join(names.get(each, VOCABULARY[each]) for each in row)
-        for row in rows(tokens, length, compat)
+        for row in rows(tokens, length, truncates)
     ]
 
 
@@ -50,7 +50,7 @@ def test_a_sentence_longer_than_a_record_continues_in_the_next_between_words(enc
 
 def test_compat_truncates_joins_articles_and_keeps_an_empty_paragraph(encode):
     tokens = encode(["太阳和月球的引力。", "", "一。", "二。", "", ""], size=2)
-    assert spelled(tokens, 6, compat=True) == ["<太阳和月|", "<一。二。|", "<|____"]
+    assert spelled(tokens, 6, truncates=True) == ["<太阳和月|", "<一。二。|", "<|____"]
 
 
 def plain_rule(tokens, length):
@@ -77,12 +77,12 @@ def plain_rule(tokens, length):
 def test_the_kernel_follows_the_plain_rule_and_loses_no_token(encode, texts, length, size):
     tokens = encode(texts, size)
     assert rows(tokens, length) == plain_rule(tokens, length)
-    (records,) = pack(tokens, length, length - 2, compat=False)
+    (records,) = pack(tokens, length, length - 2, truncates=False)
     assert np.array_equal(records.features[TOKEN_IDS][records.roles != NOT_TEXT], tokens.ids)
 
 
 def test_many_long_and_nearly_empty_records_come_in_several_batches(encode):
     tokens = encode(list("一二三四五"), size=1)
-    batches = list(pack(tokens, 1 << 20, 100, compat=False))
+    batches = list(pack(tokens, 1 << 20, 100, truncates=False))
     assert [len(batch) for batch in batches] == [2, 2, 1]
     assert [row[1] for batch in batches for row in batch.features[TOKEN_IDS]] == [*tokens.ids]

@@ -2,16 +2,16 @@
 
 import json
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pytest
 
 import corpusmill
-from corpusmill.flags import flag, group
+from corpusmill.flags import flag
 from corpusmill.records.features import Feature, Table
-from pipeline.stages.make_records import MakeRecords
+from corpusmill.steps.make_records import MakeRecords
 from pipeline.tasks import TASKS
-from pipeline.tasks.curating import Curating
 from pipeline.tasks.task import Task, input_flag
 from tests.corpora import SAMPLE_TEXTS, json_lines, write
 from tests.loading import column
@@ -32,16 +32,12 @@ class Initials(Task):
     """the first characters of each article"""
 
     input: list[str] = input_flag()
-    curating: Curating = group(Curating)
     width: int = flag(2, "how many")
     vocab_size: int = flag(0x110000, "one more than the largest code point")
 
-    def steps(self, assets):
+    def own_steps(self):
         settings = {"task": "initials", "tokenizer": {"vocab_size": self.vocab_size}}
-        return [
-            *self.curating.steps(self.loaded, assets),
-            MakeRecords(initials_maker, self.width, settings=settings),
-        ]
+        return [MakeRecords(partial(initials_maker, self.width), settings)]
 
 
 def test_a_whole_new_task_fits_in_this_file(build, command, monkeypatch, tmp_path):

@@ -1,0 +1,189 @@
+"""The plan of a build: each reading of the input, with its steps and the sinks that they feed.
+
+This alone decides what runs, and in which order. `pipeline/execute` carries it out, on Beam or in
+a loop. The last reading writes the dataset, and any before it are for the steps' prepasses.
+"""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from corpusmill.batch import Batch
+from corpusmill.building.running import RunningStep, Sink, Staged
+from corpusmill.building.staging import Staging
+from corpusmill.reading.input_plan import Unit
+from corpusmill.steps.read import ReadUnits, Units
+from corpusmill.steps.step import Prepass, Scratch, Step
+from corpusmill.storage import exists, write_atomically
+from corpusmill.versions import check_versions, required_versions
+
+_COUNTING, _BUILDING = "Counting", "Building"
+
+
+@dataclass(frozen=True)
+class Turn:
+    """What a worker needs to know of one reading: its units, and whether it is still wanted."""
+
+    staging: Staging
+    name: str
+    tidy_up: Sequence[Callable[[], None]] = ()
+    versions: dict[str, str] = field(default_factory=lambda: dict(required_versions()))
+
+    @property
+    def writes(self) -> bool:
+        return self.name == _BUILDING
+
+    @property
+    def is_finished(self) -> bool:
+        return not self.writes and exists(self.staging.reading_done_path(self.name))
+
+    def is_wanted(self) -> bool:
+        """Not in a retry after publishing, or in a job that is submitted again after this."""
+        with self.staging.writing():
+            return self.staging.is_open() and not self.is_finished
+
+    def units(self, *, claiming: bool = False) -> Iterator[Unit]:
+        """Those still to be read. With `claiming`, only those that no other worker has taken."""
+        check_versions(self.versions)
+        if self.is_wanted():
+            units = Staged(self.staging, Units()).load()
+            finished = self.staging.finished_units() if self.writes else ()
+            for index in range(len(units)):
+                if index not in finished and (not claiming or self.staging.claim(self.name, index)):
+                    yield units[index]
+
+    def accepts(self, unit: Unit) -> bool:
+        """For the worker that is dealt the unit, so that a runner's retry repeats little."""
+        check_versions(self.versions)
+        with self.staging.writing():
+            is_done = self.writes and exists(self.staging.receipt_path(unit.index))
+            return self.staging.is_open() and not is_done
+
+    def finish(self) -> None:
+        if not self.writes and self.staging.is_open():
+            with self.staging.writing():
+                write_atomically(self.staging.reading_done_path(self.name), "")
+            for tidy_up in self.tidy_up:
+                tidy_up()
+
+
+class Reading(NamedTuple):
+    turn: Turn
+    source: Sequence[RunningStep]  # from units to batches
+    parts: Sequence[RunningStep | Sink]  # each takes the batches of the last step before it
+
+
+class Plan:
+    def __init__(
+        self, staging: Staging, read: ReadUnits, steps: Sequence[Step], writer: Sink
+    ) -> None:
+        self._staging, self._read = staging, read
+        self._values: dict[str, Any] = {Units().name: Staged(staging, Units())}
+        self._loaded: list[Staged] = []
+        self.readings: list[Reading] = []
+
+        waiting: dict[str, Prepass] = {}  # by step: those that will share the next reading
+        for number, step in enumerate(steps):
+            prepass = self._prepass(step)
+            if prepass and _must_wait(prepass, waiting):
+                self._add_prepasses(steps[:number], waiting)
+                prepass, waiting = self._prepass(step), {}
+            self._values[step.name] = self._value(step, prepass)
+            waiting |= {step.name: prepass} if prepass else {}
+        if waiting:
+            self._add_prepasses(steps, waiting)
+        self._add(Turn(staging, _BUILDING), [*self._running(steps), writer])
+
+    def stage(self, units: Sequence[Unit]) -> None:
+        """Saves for the workers what the launcher has loaded."""
+        self._values[Units().name].save(units)
+        for each in self._loaded:
+            each.save(each.step.loaded)
+
+    @property
+    def unfinished(self) -> list[Reading]:
+        return [each for each in self.readings if not each.turn.is_finished]
+
+    @property
+    def _next_turn(self) -> Turn:
+        return Turn(self._staging, _COUNTING + "Again" * len(self.readings))
+
+    def _prepass(self, step: Step) -> Prepass | None:
+        return step.prepass(Scratch(self._staging.folder / step.name, self._next_turn.is_wanted))
+
+    def _value(self, step: Step, prepass: Prepass | None) -> Any:
+        """The step's value if that travels in the graph, or else a handle on it."""
+        staged = Staged(self._staging, step)
+        if prepass:
+            return staged if prepass.value is None else prepass.value
+        if step.loads_code or step.loaded is None:
+            return step.loaded
+        self._loaded.append(staged)
+        return staged
+
+    def _needed(self, step: Step) -> list[Any]:
+        return [self._values[each.name] for each in step.needs]
+
+    def _running(self, steps: Sequence[Step]) -> Iterator[RunningStep]:
+        for step in steps:
+            if not step.only_holds_a_value:
+                yield RunningStep(step, [self._values[step.name], *self._needed(step)])
+
+    def _sink(self, step: Step, prepass: Prepass) -> Sink:
+        is_wanted, value = self._next_turn.is_wanted, self._values[step.name]
+        needed = self._needed(prepass.count) if isinstance(prepass.count, Step) else ()
+        return Sink.of(step.name, prepass, needed)._replace(
+            rounds=[each._replace(is_wanted=is_wanted) for each in prepass.rounds],
+            finish=partial(_conclude, prepass.conclude, value, is_wanted),
+        )
+
+    def _add_prepasses(self, steps: Sequence[Step], prepasses: Mapping[str, Prepass]) -> None:
+        """Each of them sees the rows as the other steps before it give them."""
+        parts: list[RunningStep | Sink] = []
+        for step in steps[: max(n for n, each in enumerate(steps) if each.name in prepasses) + 1]:
+            prepass = prepasses.get(step.name)
+            parts += [self._sink(step, prepass)] if prepass else self._running([step])
+        tidy_up = [each.tidy_up for each in prepasses.values() if each.tidy_up]
+        self._add(replace(self._next_turn, tidy_up=tidy_up), parts)
+
+    def _add(self, turn: Turn, parts: Sequence[RunningStep | Sink]) -> None:
+        source = RunningStep(self._read), RunningStep(ReportProgress(self._staging, turn.name))
+        self.readings.append(Reading(turn, source, parts))
+
+
+def _must_wait(prepass: Prepass, others: Mapping[str, Prepass]) -> bool:
+    return prepass.is_exact and any(each.drops_rows for each in others.values())
+
+
+def _conclude(conclude: Any, value: Any, is_wanted: Any, total: Any) -> None:
+    if is_wanted():
+        found = conclude(total)
+        if isinstance(value, Staged):
+            value.save(found)
+
+
+@dataclass(frozen=True)
+class ReportProgress(Step):
+    """Passes batches on, and keeps the bytes read of each unit in a file, for the progress bar.
+
+    The local runner has no live metrics.
+    """
+
+    staging: Staging
+    reading: str
+
+    def prepare(self, _: None) -> dict[str, float]:
+        return {}
+
+    def process(self, batch: Batch[Any], unit: dict[str, float]) -> Batch[Any]:
+        staging, now = self.staging, time.monotonic()
+        if batch.first:
+            unit.update(read=0, due=now + staging.progress_seconds)
+        unit["read"] += batch.ledger.counts["input_bytes"]
+        if batch.last or now >= unit["due"]:
+            unit["due"] = now + staging.progress_seconds
+            with staging.writing():
+                write_atomically(staging.progress_path(self.reading, batch.unit), str(unit["read"]))
+        return batch

@@ -1,0 +1,1 @@
+"""The steps of a build, one in each file. `step` says what one may declare."""

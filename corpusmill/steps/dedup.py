@@ -1,0 +1,137 @@
+"""--dedup: dropping the rows that copy an earlier one.
+
+The input is read twice, so that only signatures are spilled: the prepass finds each unit's copies,
+and the second reading drops them. `curating/duplicates.py` has the search.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from etils import epy
+
+from corpusmill.batch import Batch
+from corpusmill.errors import UsageError
+from corpusmill.flags import check_choice, check_range, flag
+from corpusmill.rounds import Round
+from corpusmill.settings import DEFAULT_DEDUP_THRESHOLD, Dedup
+from corpusmill.steps.rewrite import Rewrite
+from corpusmill.steps.step import Prepass, Scratch, Step
+from corpusmill.versions import SIGNATURE_VERSION
+
+with epy.lazy_imports():
+    import numpy as np
+
+    from corpusmill.curating import copies, duplicates, signatures
+    from corpusmill.dataset import stored_signatures as stored
+
+if TYPE_CHECKING:
+    from corpusmill.dataset.manifest import Manifest
+
+
+@dataclass(frozen=True)
+class DropDuplicates(Step):
+    version: ClassVar[int] = SIGNATURE_VERSION
+    keeps_state: ClassVar[bool] = True
+
+    dedup: Dedup | None = flag(None, "drop the articles that copy an earlier one")
+    dedup_threshold: float | None = flag(
+        None, f"Jaccard similarity of a near copy (default: {DEFAULT_DEDUP_THRESHOLD})"
+    )
+    dedup_against: list[str] | None = flag(
+        None,
+        "datasets built earlier with --dedup, whose copies are dropped too",
+        is_path=True,
+        for_workers=True,
+    )
+    # The sources above this one in a recipe, which may be yet to be built.
+    above: tuple[Any, ...] = field(default=(), kw_only=True)
+    rewriting: Rewrite | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        check_choice("dedup", self.dedup, Dedup)
+        if self.dedup_threshold is not None:
+            if self.dedup != "near":
+                raise UsageError(
+                    "--dedup_threshold is for --dedup near. Add that, or leave it out."
+                )
+            check_range("dedup_threshold", self.dedup_threshold, 0.5, 1)
+        if self.dedup_against and not self.dedup:
+            raise UsageError("--dedup_against needs --dedup, as those datasets had it. Add that.")
+
+    @property
+    def policy(self) -> signatures.DedupPolicy:
+        return signatures.DedupPolicy(self.dedup or "exact", self.dedup_threshold)
+
+    def after(self, earlier: Sequence[Step]) -> DropDuplicates:
+        return replace(self, rewriting=Rewrite.among(earlier))
+
+    def load(self) -> list[copies.EarlierDataset]:
+        rewriting = vars(self.rewriting or Rewrite())
+        earlier = stored.open_earlier(self.dedup_against or (), self.policy, rewriting)
+        return stored.named_apart([*earlier, *self.above])
+
+    def contents(self) -> dict[str, Any]:
+        return {"dedup_against": [each.identity for each in self.loaded if not each.is_of_this_run]}
+
+    def prepass(self, scratch: Scratch) -> Prepass:
+        earlier = self.loaded
+        search = duplicates.Search(scratch.folder, self.policy, own=len(earlier))
+        tasks, enter = partial(stored.to_enter, search, earlier), partial(stored.enter, search)
+        return Prepass(
+            count=Sign(search, scratch),
+            rounds=[Round("EnterEarlier", tasks, enter)] * bool(earlier) + search.rounds,
+            conclude=search.finish,
+            value=(search, earlier),
+            tidy_up=search.tidy_up,
+            drops_rows=True,
+        )
+
+    def prepare(self, value: tuple[Any, Any]) -> copies.CopyDropper:
+        return copies.CopyDropper(*value)
+
+    def process(self, batch: Batch[Any], dropper: copies.CopyDropper) -> Batch[Any]:
+        return dropper(batch)
+
+    def for_sample(self) -> Step:
+        return _SignOnly(self.policy)
+
+    def unknown_from_sample(self, *, is_whole: bool) -> str:
+        return "the duplicates, which no sample shows. The figures are as if there were none."
+
+    @staticmethod
+    def summary(manifest: Manifest) -> Iterator[tuple[str, str]]:
+        for name in manifest.settings.dedup_against:
+            yield "against", f"{name}: {manifest.dropped_by('in_earlier_dataset', name):,} copies"
+
+
+@dataclass(frozen=True)
+class Sign(Step):
+    """Stores each unit's signatures in blocks, and gives where those are."""
+
+    keeps_state: ClassVar[bool] = True
+    search: duplicates.Search
+    scratch: Scratch
+
+    def prepare(self, _: None) -> copies.Signer:
+        return copies.Signer(self.search.policy)
+
+    def outputs(self, batch: Batch[Any], signer: copies.Signer) -> Iterator[list[Any]]:
+        yield [self.search.add(each) for each in signer.add(batch) if self.scratch.is_wanted()]
+
+
+@dataclass(frozen=True)
+class _SignOnly(Step):
+    """Takes the time and the disk that de-duplication does, and drops nothing."""
+
+    policy: signatures.DedupPolicy
+
+    def prepass(self, scratch: Scratch) -> Prepass:
+        return Prepass(count=lambda batch: len(self.policy.sign(batch.judged)), conclude=int)
+
+    def process(self, batch: Batch[Any], _: int) -> Batch[Any]:
+        blank = np.zeros((len(batch.data), self.policy.columns), np.uint32)
+        return copies.signed(batch, self.policy, blank if len(blank) else None)

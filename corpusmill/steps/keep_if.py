@@ -1,0 +1,94 @@
+"""--keep_if: dropping the rows whose other fields do not meet a condition."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+from etils import epy
+
+from corpusmill.batch import Batch
+from corpusmill.curating.conditions import (
+    FAILS,
+    INCOMPARABLE,
+    MISSING,
+    AmbiguousValueError,
+    Condition,
+)
+from corpusmill.errors import InputError, UsageError
+from corpusmill.flags import flag
+from corpusmill.steps.step import Step
+
+with epy.lazy_imports():
+    import numpy as np
+
+if TYPE_CHECKING:
+    from corpusmill.dataset.manifest import Manifest
+
+
+@dataclass(frozen=True)
+class KeepIf(Step):
+    """Keeps the rows that meet all the conditions."""
+
+    keep_if: list[str] | None = flag(None, "condition on a row's other fields: 'score >= 3'")
+
+    def __post_init__(self) -> None:
+        self.prepare(None)
+
+    @property
+    def fields(self) -> list[str]:
+        return [*dict.fromkeys(each.path for each in self.prepare(None))]
+
+    def prepare(self, _: None) -> list[Condition]:
+        return [*map(Condition.parse, self.keep_if or ())]
+
+    def process(self, batch: Batch[Any], conditions: list[Condition]) -> Batch[Any]:
+        texts = [*batch.settings.keep_if, *(each.text for each in conditions)]
+        for condition in conditions:
+            batch = _keeping_if(batch, condition)
+        return batch.noting(keep_if=texts)
+
+    @staticmethod
+    def summary(manifest: Manifest) -> Iterator[tuple[str, str]]:
+        for condition in dict.fromkeys(manifest.settings.keep_if):
+            failed, lacked, others = (
+                manifest.dropped_by(reason, condition) for reason in (FAILS, MISSING, INCOMPARABLE)
+            )
+            more = f", {others:,} had another kind of value" if others else ""
+            yield "keep if", f"{condition}: {failed:,} failed, {lacked:,} lacked the field{more}"
+
+    @staticmethod
+    def warning(manifest: Manifest) -> str | None:
+        if INCOMPARABLE not in manifest.dropped:
+            return None
+        return (
+            "--keep_if dropped rows whose field is of another kind than the condition's value. A "
+            "number must stand alone, and a date or a string needs quotes in the condition."
+        )
+
+
+def _keeping_if(batch: Batch[Any], condition: Condition) -> Batch[Any]:
+    articles = batch.data.as_articles
+    origins = articles.known_origins
+    values = origins.fields.get(condition.path)
+    if values is None:
+        raise UsageError(
+            f"KeepIf needs the field {condition.path!r}, which was not read. Pass "
+            f"fields=[{condition.path!r}] to ReadArticles."
+        )
+    objections = np.empty(len(values), object)
+    # Each file has its own way to spell dates and numbers.
+    for start, stop in pairwise([0, *np.flatnonzero(np.diff(origins.files)) + 1, len(values)]):
+        try:
+            objections[start:stop] = condition.objections(values[start:stop].tolist())
+        except AmbiguousValueError as error:
+            raise InputError(f"{batch.place_of(start + error.index)}{error}") from None
+    objections[articles.lengths == 0] = None  # these only hold a place, and count as empty
+    for reason in FAILS, MISSING, INCOMPARABLE:
+        unwanted = objections == reason
+        count, objections = int(unwanted.sum()), objections[~unwanted]
+        details = [{"condition": condition.text}] * count
+        batch = batch.dropping(unwanted, reason, by={condition.text: count}, details=details)
+    return batch

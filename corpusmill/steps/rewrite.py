@@ -1,0 +1,60 @@
+"""--normalize and --script: rewriting each text."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from etils import epy
+
+from corpusmill.batch import Batch
+from corpusmill.flags import changed_fields, check_choice, flag
+from corpusmill.settings import Script
+from corpusmill.steps.step import Step
+
+with epy.lazy_imports():
+    from importlib import metadata
+
+    from corpusmill.curating import filters, normalizing, scripts
+
+if TYPE_CHECKING:
+    from corpusmill.articles import Articles
+
+
+@dataclass(frozen=True)
+class Rewrite(Step):
+    normalize: bool = flag(False, "NFKC, HTML entities, and characters that the vocabulary lacks")
+    script: Script | None = flag(None, "convert Chinese characters with OpenCC")
+
+    def __post_init__(self) -> None:
+        check_choice("script", self.script, Script)
+
+    @staticmethod
+    def among(steps: Sequence[Step]) -> Rewrite | None:
+        return next((each for each in reversed(steps) if isinstance(each, Rewrite)), None)
+
+    def contents(self) -> dict[str, Any]:
+        return {"version of opencc": metadata.version("opencc")}
+
+    def prepare(self, _: None) -> tuple[normalizing.Normalizer, dict[str, Any]]:
+        settings = changed_fields(self) | {"opencc": metadata.version("opencc")}
+        return normalizing.Normalizer(), settings
+
+    def process(self, batch: Batch[Any], prepared: tuple[Any, dict[str, Any]]) -> Batch[Any]:
+        normalize, settings = prepared
+        if self.normalize:
+            before, visible = batch.data.parts, filters.visible_characters
+            after = normalize(before)
+            if (is_emptied := visible(after) == 0).any():
+                is_emptied &= visible(before) > 0
+            batch = batch.rewriting(after, "articles_normalized", (is_emptied, "invisible"))
+        if self.script:
+            converted = scripts.in_script(batch.data.parts, self.script)
+            batch = batch.rewriting(converted, "articles_converted")
+        return batch.noting(**settings)
+
+    def rewritten(self, texts: Articles) -> Articles:
+        """What the same texts would look like in a row that has been through this step."""
+        texts = normalizing.Normalizer()(texts) if self.normalize else texts
+        return scripts.in_script(texts, self.script) if self.script else texts

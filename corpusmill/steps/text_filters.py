@@ -1,0 +1,39 @@
+"""--min_chars, --min_chinese_share and --max_repetition."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from etils import epy
+
+from corpusmill.batch import Batch
+from corpusmill.flags import changed_fields, check_range, flag
+from corpusmill.steps.step import Step
+
+with epy.lazy_imports():
+    from corpusmill.curating import filters
+
+
+@dataclass(frozen=True)
+class FilterTexts(Step):
+    """Drops the rows that are short, foreign or repetitive."""
+
+    min_chars: int = flag(0, "drop articles with fewer characters, white space aside")
+    min_chinese_share: float = flag(0.0, "drop articles with a smaller share of Chinese characters")
+    max_repetition: float = flag(1.0, "drop articles of which a larger share repeats itself")
+
+    def __post_init__(self) -> None:
+        check_range("min_chars", self.min_chars, 0)
+        check_range("min_chinese_share", self.min_chinese_share, 0, 1)
+        check_range("max_repetition", self.max_repetition, 0, 1)
+
+    def process(self, batch: Batch[Any], _: None) -> Batch[Any]:
+        if self.min_chars:
+            is_short = filters.visible_characters(batch.judged) < self.min_chars
+            batch = batch.dropping(is_short & (batch.judged.lengths > 0), "too_short")
+        if self.min_chinese_share:
+            needed = self.min_chinese_share * filters.visible_characters(batch.judged)
+            batch = batch.dropping(filters.chinese_characters(batch.judged) < needed, "not_chinese")
+        if self.max_repetition < 1:
+            is_repetitive = filters.repeated_shares(batch.judged) > self.max_repetition
+            batch = batch.dropping(is_repetitive, "repetitive")
+        return batch.noting(**changed_fields(self))

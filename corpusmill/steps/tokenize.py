@@ -1,0 +1,56 @@
+"""Text to token ids and words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from corpusmill.batch import Batch
+from corpusmill.errors import UsageError
+from corpusmill.flags import check_choice
+from corpusmill.settings import Compat
+from corpusmill.steps.step import Step
+from corpusmill.text.paragraphs import Paragraphs
+from corpusmill.tokens.encoder import Encoder, Tokens
+from corpusmill.tokens.tokenizer import Tokenizer
+from corpusmill.words.segmenter import Segmenter, segmenter_from_text, segmenter_to_text
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tokenize(Step):
+    """Tokenizes paragraphs. Words are jieba's, the tokenizer's own, or parted by white space."""
+
+    compat: Compat | None = None
+    uses_jieba: bool = False
+    user_dict: Sequence[str] | None = None
+    segmented: bool = False
+
+    to_text = staticmethod(segmenter_to_text)
+    from_text = staticmethod(segmenter_from_text)
+
+    def __post_init__(self) -> None:
+        check_choice("compat", self.compat, Compat)
+        if self.segmented and (self.uses_jieba or self.compat):
+            raise UsageError("segmented text has its words. Leave the segmenter and compat out.")
+
+    def load(self) -> Segmenter | None:
+        return Segmenter(self.user_dict) if self.uses_jieba else None
+
+    def contents(self) -> dict[str, Any]:
+        return {"user_dict": self.loaded and self.loaded.user_dict_sha256}
+
+    def prepare(
+        self, segmenter: Segmenter | None, tokenizer: Tokenizer
+    ) -> tuple[Encoder, dict[str, Any]]:
+        return Encoder(tokenizer, segmenter, self.compat, self.segmented), {
+            **tokenizer.settings,
+            "segmenter": "spaces" if self.segmented else segmenter and "jieba",
+            "user_dict_sha256": segmenter and segmenter.user_dict_sha256,
+        }
+
+    def process(
+        self, batch: Batch[Paragraphs], prepared: tuple[Encoder, dict[str, Any]]
+    ) -> Batch[Tokens]:
+        encoder, settings = prepared
+        tokens = encoder.encode(batch.data)
+        batch = batch.noting(**settings).with_histograms(tokens.histograms())
+        return batch.holding(tokens, tokens.counts())

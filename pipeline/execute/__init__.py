@@ -1,0 +1,1 @@
+"""The two ways to carry out a build's plan, which give the same bytes."""

@@ -1,0 +1,61 @@
+"""A plan as a Beam graph. Its prepasses are in the same job, so that they need no launcher."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.transforms.combiners import Count
+
+from corpusmill.building.plan import Reading, Turn
+from corpusmill.building.running import RunningStep
+from transforms.adapter import Collection, Process, Transform, drained
+from transforms.write import WriteExamples
+
+
+def add_builds(
+    pipeline: beam.Pipeline, builds: Sequence[Sequence[Reading]], takers: int | None
+) -> None:
+    """Each starts when the one before is published, since it may de-duplicate against that."""
+    signal = pipeline | beam.Impulse()
+    for readings in builds:
+        for reading in readings:
+            source = f"{reading.turn.staging.output.name}/" if builds[1:] else ""
+            signal |= f"{source}{reading.turn.name}" >> Read(reading, takers)
+
+
+class Read(Transform):
+    """Turns one start signal into another, once the reading is finished."""
+
+    def __init__(self, reading: Reading, takers: int | None) -> None:
+        super().__init__()
+        self._reading, self._takers = reading, takers
+
+    def expand(self, start: Collection) -> Collection:
+        turn, source, parts = self._reading
+        batches, finished = self._units(start), []
+        for part in *source, *parts:
+            if isinstance(part, RunningStep):
+                batches |= part.step.name >> beam.ParDo(Process(part))
+            elif turn.writes:
+                return batches | WriteExamples.of(turn.staging, part)
+            else:
+                finished.append(drained(batches, part))
+        done = finished | beam.Flatten() | Count.Globally() if finished[1:] else finished[0]
+        return done | "Finish" >> beam.Map(lambda _: turn.finish())
+
+    def _units(self, start: Collection) -> Collection:
+        turn = self._reading.turn
+        if not self._takers:
+            # With no shuffle, all that follows would fuse with that one element.
+            units = start | "List" >> beam.FlatMap(_units, turn) | "Spread" >> beam.Reshuffle()
+            return units | "Accept" >> beam.Filter(lambda unit: turn.accepts(unit))
+        # Each worker claims its next unit when it is free. A claim is never given back, so this is
+        # only for a runner that does not retry.
+        if self._takers > 1:
+            tickets = range(self._takers)
+            start = start | "Tickets" >> beam.FlatMap(lambda _: tickets) | beam.Reshuffle()
+        return start | "Take" >> beam.FlatMap(_units, turn, claiming=True)
+
+
+def _units(_: object, turn: Turn, claiming: bool = False) -> Any:
+    return turn.units(claiming=claiming)
