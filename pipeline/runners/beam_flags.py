@@ -1,15 +1,13 @@
 """Checking the flags that pass through to Beam, which by itself ignores those it does not know."""
 
+from argparse import ArgumentParser
 from itertools import pairwise
 from typing import Any
 
-from apache_beam.options.pipeline_options import PipelineOptions, _BeamArgumentParser
+from apache_beam.options.pipeline_options import PipelineOptions
 
 from pipeline.arguments import Parser, unknown_flag
-
-
-class _StrictParser(Parser, _BeamArgumentParser):
-    pass
+from pipeline.runners.beam_internals import flag_parser
 
 
 class FlinkBatchOptions(PipelineOptions):
@@ -23,10 +21,8 @@ class FlinkBatchOptions(PipelineOptions):
         parser.add_argument("--flink_conf_dir")
 
 
-def _parser() -> _StrictParser:
-    parser = _StrictParser(prog="corpusmill build TASK", conflict_handler="resolve")
-    for group in PipelineOptions.__subclasses__():
-        group._add_argparse_args(parser)
+def _parser() -> ArgumentParser:
+    parser = flag_parser(Parser, "corpusmill build TASK")
     # Beam's needs a value, and takes even "false" for true.
     parser.add_argument("--dry_run", nargs="?", const="true", default="false", type=str.lower)
     return parser

@@ -16,18 +16,15 @@ from apache_beam.options.pipeline_options import (
     WorkerOptions,
 )
 from apache_beam.runners.direct.direct_runner import SwitchingDirectRunner
-from apache_beam.runners.portability import abstract_job_service, local_job_service
-from apache_beam.runners.portability.fn_api_runner import worker_handlers
 from apache_beam.runners.portability.portable_runner import PortableRunner
 from apache_beam.runners.runner import PipelineState, create_runner
-from apache_beam.runners.worker import worker_pool_main
 
 from corpusmill.building.staging import Staging
 from corpusmill.errors import UsageError
 from corpusmill.storage import read_text, scheme_of
 from pipeline.options import Build, Job
 from pipeline.progress import announce
-from pipeline.runners.loopback import confine_servers
+from pipeline.runners.beam_internals import confine_all_servers
 from pipeline.runners.runner import Runner
 from pipeline.runners.shipping import pinned_requirements, write_wheel
 
@@ -43,8 +40,7 @@ class RemoteRunner(Runner):
         except (ValueError, ImportError) as error:
             raise UsageError(f"--runner {name}: {error}") from None
         self.refuse_open_ports(name)
-        # For an uber jar's files, for `--job_endpoint embed`, and for LOOPBACK workers.
-        confine_servers(abstract_job_service, local_job_service, worker_handlers, worker_pool_main)
+        confine_all_servers()
         setup = self.options.view_as(SetupOptions)
         setup.beam_plugins = [*(setup.beam_plugins or []), "pipeline.runners.worker_plugin"]
         if not job.has_beam_flag("save_main_session"):

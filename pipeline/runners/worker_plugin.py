@@ -2,9 +2,8 @@
 
 import os
 
-from apache_beam.options.value_provider import RuntimeValueProvider
-
 from pipeline.process import export_s3_flags
+from pipeline.runners.beam_internals import flags_of_this_worker
 
 os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")  # there is a worker for each core
-export_s3_flags(RuntimeValueProvider.runtime_options or {})
+export_s3_flags(flags_of_this_worker())

@@ -10,11 +10,11 @@ from typing import Any
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import FlinkRunnerOptions
-from apache_beam.runners.portability.flink_runner import FlinkJarJobServer
 
 from corpusmill.errors import CorpusmillError, UsageError
 from corpusmill.user_cache import cache_folder
 from pipeline.progress import announce
+from pipeline.runners.beam_internals import flink_job_server_jar
 
 _POM = Path(__file__).with_name("pom.xml")
 
@@ -25,8 +25,7 @@ def runner_jars(options: Any) -> list[Path]:
     if not flink.flink_job_server_jar and shutil.which("mvn"):
         return maven_jars(flink.flink_version)
     try:
-        server = FlinkJarJobServer(options)
-        return [Path(server.local_jar(server.path_to_jar())).absolute()]
+        return [flink_job_server_jar(options)]
     except (ValueError, RuntimeError) as error:
         raise UsageError(
             f"Beam's runner for Flink was not found ({str(error)[:200]}). Install Maven, or pass "

@@ -20,6 +20,7 @@ from corpusmill.storage import scheme_of
 from pipeline.options import Build, Job
 from pipeline.progress import announce
 from pipeline.runners.beam_flags import FlinkBatchOptions
+from pipeline.runners.beam_internals import thread_pool
 from pipeline.runners.flink.cluster import (
     ON_LOOPBACK,
     TASK_MANAGERS,
@@ -36,7 +37,6 @@ from pipeline.runners.flink.jars import runner_jars
 from pipeline.runners.flink.java import Java
 from pipeline.runners.flink.rest import Flink
 from pipeline.runners.flink.submitting import Submitter
-from pipeline.runners.flink.thread_pool import loopback_pool
 from pipeline.runners.local.worker_pool import usable_cores
 from pipeline.runners.remote import RemoteRunner
 from pipeline.runners.runner import root_cause
@@ -91,7 +91,7 @@ class FlinkRunner(RemoteRunner):
                 self.ship_package(builds, folder)
             if self._portable.environment_type == "LOOPBACK":
                 self._portable.environment_type = "EXTERNAL"
-                self._portable.environment_config = stack.enter_context(loopback_pool())
+                self._portable.environment_config = stack.enter_context(thread_pool())
             slots: list[int] = []
             submitter = None
             if self._java:

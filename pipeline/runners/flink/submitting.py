@@ -15,10 +15,11 @@ from typing import Any
 from apache_beam.options.pipeline_options import JobServerOptions, StandardOptions
 from apache_beam.portability import common_urns
 from apache_beam.portability.api import beam_runner_api_pb2 as api
-from apache_beam.runners.portability.portable_runner import JobServiceHandle, PortableRunner
+from apache_beam.runners.portability.portable_runner import PortableRunner
 from apache_beam.runners.runner import PipelineResult, PipelineState
 from google.protobuf.json_format import MessageToJson
 
+from pipeline.runners.beam_internals import as_submitted
 from pipeline.runners.flink.java import Java, JavaProcess
 
 _MAIN = "org.apache.beam.runners.flink.FlinkPipelineRunner"
@@ -41,11 +42,10 @@ class Submitter(PortableRunner, ExitStack):
 
     def run_portable_pipeline(self, pipeline: Any, options: Any) -> PipelineResult:
         options.view_as(StandardOptions).runner = None  # Java would look for a class of that name
-        pipeline = self._optimize_pipeline(pipeline, options)
+        pipeline, settings = as_submitted(pipeline, options)
         for environment in pipeline.components.environments.values():
             for artifact in environment.dependencies:
                 self._place(artifact)
-        settings = JobServiceHandle.encode_pipeline_options(options.get_all_options())
         with zipfile.ZipFile(jar := self._scratch / "pipeline.jar", "w") as archive:
             archive.writestr(
                 f"{_FOLDER}/pipeline-manifest.json", json.dumps({"defaultJobName": "job"})
@@ -73,16 +73,17 @@ class Submitter(PortableRunner, ExitStack):
 
 
 class _Result(PipelineResult):
+    state = PipelineState.RUNNING
+
     def __init__(self, client: JavaProcess) -> None:
-        super().__init__(PipelineState.RUNNING)  # type: ignore[no-untyped-call]
         self._client = client
 
     def wait_until_finish(self, duration: Any = None) -> None:
         if self._client.process.wait() == 0:
-            self._state = PipelineState.DONE
+            self.state = PipelineState.DONE
             return
         _, found, failure = self._client.log.read_text(errors="replace").rpartition(_FAILURE)
         if not found:  # it was killed, which says nothing of the job
             self._client.check()
-        self._state = PipelineState.FAILED
+        self.state = PipelineState.FAILED
         raise RuntimeError(failure)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from pipeline.process import configure_libraries
+from pipeline.runners.beam_internals import run_cluster_harness, run_process_pool
 
 POOL_PORT = 50000  # where Beam's image listens when it is run with --worker_pool
 
@@ -46,14 +47,8 @@ def main() -> NoReturn:
 
 def _serve_pool(port: int) -> NoReturn:
     """Beam's own command for a pool listens on all interfaces, and runs code for anyone."""
-    from apache_beam.runners.worker import worker_pool_main
-
-    from pipeline.runners.loopback import confine_servers
-
-    confine_servers(worker_pool_main)
-    program = Path(sys.argv[0]).absolute()
     try:
-        worker_pool_main.main([f"--service_port={port}", f"--container_executable={program}"])
+        run_process_pool(port, Path(sys.argv[0]).absolute())
     except RuntimeError:
         sys.exit(f"corpusmill-worker: error: cannot listen on port {port}. Give --pool a free one.")
     sys.exit(0)
@@ -62,20 +57,9 @@ def _serve_pool(port: int) -> NoReturn:
 def _serve(worker_id: str, provision_endpoint: str) -> None:
     import grpc
     from apache_beam.portability.api import beam_provision_api_pb2, beam_provision_api_pb2_grpc
-    from apache_beam.runners.worker.sdk_worker_main import create_harness
-    from google.protobuf.json_format import MessageToJson
 
     with grpc.insecure_channel(provision_endpoint) as channel:
         service = beam_provision_api_pb2_grpc.ProvisionServiceStub(channel)
         request = beam_provision_api_pb2.GetProvisionInfoRequest()
         info = service.GetProvisionInfo(request, metadata=[("worker_id", worker_id)]).info
-    _, harness, _ = create_harness(
-        {
-            "WORKER_ID": worker_id,
-            "PIPELINE_OPTIONS": MessageToJson(info.pipeline_options),
-            "CONTROL_API_SERVICE_DESCRIPTOR": str(info.control_endpoint),
-            "LOGGING_API_SERVICE_DESCRIPTOR": str(info.logging_endpoint),
-            "RUNNER_CAPABILITIES": " ".join(info.runner_capabilities),
-        }
-    )
-    harness.run()
+    run_cluster_harness(worker_id, info)

@@ -8,6 +8,7 @@ from typing import Any
 
 from corpusmill.reading.input_plan import InputPlan
 from pipeline.options import Build, Job
+from pipeline.runners.beam_internals import confine_local_servers, pool_environment
 from pipeline.runners.local.worker_pool import SMALL_INPUT_BYTES, WorkerPool, worker_count
 from pipeline.runners.runner import Runner
 
@@ -37,18 +38,14 @@ class LocalRunner(Runner):
             # Imported only now, so that the workers import Beam while we do.
             import apache_beam as beam
             from apache_beam.options.pipeline_options import DirectOptions
-            from apache_beam.runners.portability.fn_api_runner import worker_handlers
             from apache_beam.runners.portability.fn_api_runner.fn_runner import FnApiRunner
 
-            from pipeline.runners.local.pool_environment import PoolEnvironment
-            from pipeline.runners.loopback import confine_servers
-
-            confine_servers(worker_handlers)
+            confine_local_servers()
             direct = self.options.view_as(DirectOptions)
             direct.direct_num_workers = count
             if self._uses_pool:
                 direct.direct_running_mode = "in_memory"  # any other replaces the environment
-            environment = PoolEnvironment(pool) if self._uses_pool and count > 1 else None
+            environment = pool_environment(pool.serve) if self._uses_pool and count > 1 else None
             yield beam.Pipeline(FnApiRunner(default_environment=environment), self.options)
             on_failure.pop_all()
 

@@ -16,6 +16,7 @@ from typing import NoReturn
 
 from corpusmill.kernel import warm_up, when_compiling
 from pipeline.process import configure_process
+from pipeline.runners.beam_internals import local_harness
 from pipeline.runners.local.worker_pool import IS_COMPILING
 
 _REPORT_BYTES = 4000  # the launcher reads it after we exit, so it must fit the socket's buffer
@@ -76,8 +77,7 @@ def main() -> NoReturn:
     launcher = launchers[0]
     try:
         configure_process(verbose="--verbose" in sys.argv)
-        from apache_beam.runners.worker import sdk_worker
-
+        serve, log = local_harness()
         import transforms  # noqa: F401 (loaded while the launcher builds the graph)
 
         when_compiling(lambda: launcher.sendall(IS_COMPILING))
@@ -85,10 +85,9 @@ def main() -> NoReturn:
         launcher = _fork(launchers)
         orders: SimpleQueue[list[str]] = SimpleQueue()
         threading.Thread(target=_listen, args=(launcher, orders), daemon=True).start()
-        logging.getLogger(sdk_worker.__name__).addHandler(_FailFast(launcher))
+        log.addHandler(_FailFast(launcher))
         while True:
-            control_address, worker_id = orders.get()
-            sdk_worker.SdkHarness(control_address, worker_id=worker_id).run()
+            serve(*orders.get())
     except Exception:
         _report_and_exit(launcher)
 
