@@ -10,6 +10,7 @@ from typing import Any
 from apache_beam.options.pipeline_options import PortableOptions, WorkerOptions
 
 from corpusmill.building.staging import SHARING_ADVICE
+from corpusmill.errors import UsageError
 from pipeline.runners.flink.worker import POOL_PORT
 
 _WORKER = "corpusmill-worker"
@@ -18,25 +19,41 @@ _NO_POOL = "ExternalEnvironmentFactory.createEnvironment"
 _NO_WORKER = ("Process died with exit code", "Cannot run program", "No container running", _NO_POOL)
 
 
-def choose_environment(options: Any, *, is_here: bool, suggests_docker: bool) -> bool:
+def choose_environment(options: Any, *, is_here: bool) -> bool:
     """Fills in what the flags leave open. Gives whether the workers need corpusmill from the job.
 
     `is_here` says that the TaskManagers are on this machine.
     """
     portable = options.view_as(PortableOptions)
-    is_configured = portable.environment_config or portable.environment_options
+    image = options.view_as(WorkerOptions).sdk_container_image
     if not portable.environment_type:
-        is_docker = is_configured or (suggests_docker and not is_here)
-        portable.environment_type = "DOCKER" if is_docker else "PROCESS"
-    if not is_configured:
+        _refuse_flags_of_other_types(portable, image)
+        portable.environment_type = "PROCESS"
+    if not (portable.environment_config or portable.environment_options):
         if portable.environment_type == "PROCESS":
             portable.environment_config = json.dumps({"command": _worker_command(is_here)})
             return False
         if portable.environment_type == "EXTERNAL":
             portable.environment_config = _POOL
         elif portable.environment_type == "DOCKER":
-            portable.environment_config = options.view_as(WorkerOptions).sdk_container_image
+            portable.environment_config = image
     return bool(portable.environment_type != "LOOPBACK")
+
+
+def _refuse_flags_of_other_types(portable: Any, image: str | None) -> None:
+    """A PROCESS worker would ignore an image, and fail late on an address."""
+    config = portable.environment_config
+    misfits = [f"--sdk_container_image {image}"] if image else []
+    if config and not config.lstrip().startswith("{"):  # a process's is a JSON object
+        misfits.append(f"--environment_config {config}")
+    for option in portable.environment_options or ():
+        if not option.startswith("process_"):
+            misfits.append(f"--environment_options {option}")
+    if misfits:
+        raise UsageError(
+            f"{misfits[0]} needs --environment_type, whose default is PROCESS. Pass "
+            "--environment_type DOCKER for an image, or EXTERNAL for a worker pool."
+        )
 
 
 def _worker_command(is_here: bool) -> str:

@@ -70,11 +70,7 @@ class FlinkRunner(RemoteRunner):
 
         is_here = self._flink.is_on_this_machine() if self._flink else bool(self._java)
         self._artifacts_dir: str | None = server.artifacts_dir
-        # Only such a job can work in a container, which sees no mounts, and needs the package.
-        suits_docker = bool(scheme_of(job.output) and (self._artifacts_dir or not self._java))
-        self._ships_package = choose_environment(
-            self.options, is_here=is_here, suggests_docker=suits_docker
-        )
+        self._ships_package = choose_environment(self.options, is_here=is_here)
         if self._ships_package and scheme_of(self._artifacts_dir or job.output):
             self.builds_at_once = _BUILDS_THAT_CARRY_THE_PACKAGE
 

@@ -6,6 +6,7 @@ import socket
 import pytest
 from apache_beam.options.pipeline_options import PortableOptions
 
+from corpusmill.errors import UsageError
 from pipeline.arguments import job_from, parse_arguments
 from pipeline.launch import choose_runner
 from pipeline.runners.flink.java import HOST, Java, free_port
@@ -45,12 +46,31 @@ def environment(monkeypatch):
         ("--environment_type EXTERNAL", ("EXTERNAL", "localhost:50000")),
         ("--environment_type EXTERNAL --environment_config a:1", ("EXTERNAL", "a:1")),
         ("--environment_type DOCKER --sdk_container_image ours", ("DOCKER", "ours")),
-        ("--environment_config ours", ("DOCKER", "ours")),
-        ("--output s3://a/b --artifacts_dir /mnt/a", ("DOCKER", None)),
+        ("--environment_type DOCKER --environment_config ours", ("DOCKER", "ours")),
+        ("--output s3://a/b --artifacts_dir /mnt/a", ("PROCESS", WORKER)),
+        ("--output s3://a/b --job_endpoint localhost:8099", ("PROCESS", WORKER)),
+        ('--environment_config {"command":"boot"}', ("PROCESS", '{"command":"boot"}')),
+        ("--environment_options process_command=boot", ("PROCESS", None)),
+        ("--environment_type PROCESS --sdk_container_image ours", ("PROCESS", WORKER)),
     ],
 )
-def test_docker_is_assumed_only_where_the_flags_suggest_it(environment, flags, expected):
+def test_workers_are_processes_unless_another_type_is_named(environment, flags, expected):
     assert environment([ELSEWHERE], flags) == expected
+
+
+@pytest.mark.parametrize(
+    "flag",
+    [
+        "--environment_config registry.example.com/worker",
+        "--environment_config localhost:50000",
+        "--sdk_container_image ours",
+        "--environment_options docker_container_image=ours",
+        "--environment_options external_service_address=localhost:50000",
+    ],
+)
+def test_an_image_or_a_pool_with_no_type_is_refused(environment, flag):
+    with pytest.raises(UsageError, match=f"^{flag} needs --environment_type"):
+        environment([ELSEWHERE], flag)
 
 
 def test_our_own_worker_is_named_only_if_all_task_managers_are_on_this_machine(environment):
