@@ -54,6 +54,8 @@ if [[ -n ${CORPUSMILL_TEST_JITTOR:-} ]]; then
   # Without the first two, importing it downloads MKL and CUDA.
   run env use_mkl=0 nvcc_path= use_mpi=0 python_config_path="$config" \
     "$main/side/jittor/bin/python" -m pytest "$collator"_jittor.py "$@"
+else
+  echo "SKIPPED ${collator}_jittor.py: runs on request, with CORPUSMILL_TEST_JITTOR=1"
 fi
 
 if [[ -n ${CORPUSMILL_TEST_ONEFLOW:-} ]]; then
@@ -62,5 +64,7 @@ if [[ -n ${CORPUSMILL_TEST_ONEFLOW:-} ]]; then
   nvidia=$("$main/side/oneflow/bin/python" -c "$packages")/nvidia
   run env LD_LIBRARY_PATH="$nvidia/cudnn/lib:$nvidia/cublas/lib" \
     "$main/side/oneflow/bin/python" -m pytest --noconftest "$collator"_oneflow.py "$@"
+else
+  echo "SKIPPED ${collator}_oneflow.py: runs on request, with CORPUSMILL_TEST_ONEFLOW=python3.10"
 fi
 [[ -n $ran ]]

@@ -165,8 +165,7 @@ def test_a_loader_works_in_a_forked_process(store, build_to):
 
 @pytest.mark.parametrize("store", ["s3"], indirect=True)
 def test_a_dataloaders_workers_read_a_url(store, data):
-    """./run_framework_tests.sh runs this, in an environment that has PyTorch."""
-    torch = pytest.importorskip("torch")
+    torch = pytest.importorskip("torch", reason="./run_framework_tests.sh runs it, with PyTorch")
     there = corpusmill.open(store.upload(data("gpt").path, "out"))
     loader = torch.utils.data.DataLoader(there.to_torch(), batch_size=None, num_workers=2)
     expected = data("gpt").to_numpy()

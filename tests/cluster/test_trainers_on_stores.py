@@ -9,6 +9,8 @@ from tests.corpora import SAMPLE
 from tests.megatron import blended
 
 pytestmark = pytest.mark.cluster
+
+RUN_ELSEWHERE = "./run_framework_tests.sh runs these, with the trainers' libraries"
 on_s3 = pytest.mark.parametrize("store", ["s3"], indirect=True)
 
 MEGATRON = "--output_format", "megatron"
@@ -18,7 +20,7 @@ MEGATRON = "--output_format", "megatron"
 def test_megatron_reads_s3_with_the_flags_that_are_printed(
     store, build_to, build, tmp_path, monkeypatch
 ):
-    distributed = pytest.importorskip("torch.distributed")
+    distributed = pytest.importorskip("torch.distributed", reason=RUN_ELSEWHERE)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     # With a cache folder, Megatron asks for its rank.
@@ -36,7 +38,7 @@ def test_megatron_reads_s3_with_the_flags_that_are_printed(
 
 @on_s3
 def test_datasets_opens_an_export_with_the_line_that_is_printed(store, command, data, tmp_path):
-    datasets = pytest.importorskip("datasets")
+    datasets = pytest.importorskip("datasets", reason=RUN_ELSEWHERE)
     stdout = command("export", data("gpt").path, "--output", f"{store.url}/out").stdout
     (line,) = [each.split(None, 1)[1] for each in stdout.splitlines() if "load_dataset" in each]
     with pytest.MonkeyPatch.context() as patch:
