@@ -23,7 +23,7 @@ def flag_parser(base: type[ArgumentParser], prog: str) -> ArgumentParser:
     from apache_beam.options.pipeline_options import PipelineOptions, _BeamArgumentParser
 
     parser_class = type(base.__name__, (base, _BeamArgumentParser), {})
-    parser: ArgumentParser = parser_class(prog=prog, conflict_handler="resolve")
+    parser: _BeamArgumentParser = parser_class(prog=prog, conflict_handler="resolve")
     for group in PipelineOptions.__subclasses__():
         group._add_argparse_args(parser)
     return parser
