@@ -3,21 +3,19 @@
 import argparse
 import os
 import random
-import time
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
+from benchmarks.measure import best_seconds
 from corpusmill import Collator
 
 BATCH_SIZE = 32
 LONGEST = 512
 VOCABULARY_SIZE = 21128
 BATCHES = 50
-
-Batch = list[dict[str, Any]]
 
 
 def ids(draw: random.Random, shortest: int = 1) -> list[int]:
@@ -31,18 +29,6 @@ FIELDS: dict[str, Callable[[random.Random], Any]] = {
     "lists of floats": lambda draw: [n / VOCABULARY_SIZE for n in ids(draw)],
     "arrays of ids": lambda draw: np.array(ids(draw)),
 }
-
-
-def microseconds(collators: list[Any], batches: list[Batch], rounds: int) -> list[float]:
-    """Each one's best round. They take turns, so that a busy spell does not fall on one alone."""
-    best = [float("inf")] * len(collators)
-    for _ in range(rounds):
-        for number, collate in enumerate(collators):
-            started = time.process_time()
-            for batch in batches:
-                collate(batch)
-            best[number] = min(best[number], time.process_time() - started)
-    return [seconds / len(batches) * 1e6 for seconds in best]
 
 
 def main() -> None:
@@ -63,7 +49,9 @@ def main() -> None:
             collators = [Collator(backend), fastnlp.Collator(backend)]
             # fastNLP's slow first call, in which it inspects the data, is thus not timed.
             np.testing.assert_array_equal(*(collate(batches[0])["x"] for collate in collators))
-            ours, theirs = microseconds(collators, batches, rounds)
+            ours, theirs = (
+                each / BATCHES * 1e6 for each in best_seconds(collators, batches, rounds)
+            )
             print(f"| {name} | {backend} | {ours:,.0f} | {theirs:,.0f} | {theirs / ours:.1f}× |")
 
 

@@ -1,11 +1,13 @@
-"""Wall time and peak memory of a command, with all the processes that it starts."""
+"""The time and peak memory of a command with all its processes, and the time of a call."""
 
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import psutil
 
@@ -40,3 +42,17 @@ def measure(command: list[str]) -> Measurement:
             print(stderr.read())
             raise subprocess.CalledProcessError(status, command)
         return Measurement(seconds, peak, stdout.read())
+
+
+def best_seconds(
+    calls: Sequence[Callable[[Any], object]], batches: Sequence[Any], rounds: int
+) -> list[float]:
+    """Each call's best CPU time for all the batches. They take turns, to share any busy spell."""
+    best = [float("inf")] * len(calls)
+    for _ in range(rounds):
+        for number, call in enumerate(calls):
+            started = time.process_time()
+            for batch in batches:
+                call(batch)
+            best[number] = min(best[number], time.process_time() - started)
+    return best
