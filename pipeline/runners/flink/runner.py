@@ -20,6 +20,7 @@ from corpusmill.storage import scheme_of
 from pipeline.options import Build, Job
 from pipeline.progress import announce
 from pipeline.runners.beam_flags import FlinkBatchOptions
+from pipeline.runners.beam_internals import thread_pool
 from pipeline.runners.flink.cluster import (
     ON_LOOPBACK,
     TASK_MANAGERS,
@@ -36,7 +37,6 @@ from pipeline.runners.flink.jars import runner_jars
 from pipeline.runners.flink.java import Java
 from pipeline.runners.flink.rest import Flink
 from pipeline.runners.flink.submitting import Submitter
-from pipeline.runners.flink.thread_pool import loopback_pool
 from pipeline.runners.local.worker_pool import usable_cores
 from pipeline.runners.remote import RemoteRunner
 from pipeline.runners.runner import root_cause
@@ -70,11 +70,7 @@ class FlinkRunner(RemoteRunner):
 
         is_here = self._flink.is_on_this_machine() if self._flink else bool(self._java)
         self._artifacts_dir: str | None = server.artifacts_dir
-        # Only such a job can work in a container, which sees no mounts, and needs the package.
-        suits_docker = bool(scheme_of(job.output) and (self._artifacts_dir or not self._java))
-        self._ships_package = choose_environment(
-            self.options, is_here=is_here, suggests_docker=suits_docker
-        )
+        self._ships_package = choose_environment(self.options, is_here=is_here)
         if self._ships_package and scheme_of(self._artifacts_dir or job.output):
             self.builds_at_once = _BUILDS_THAT_CARRY_THE_PACKAGE
 
@@ -91,7 +87,7 @@ class FlinkRunner(RemoteRunner):
                 self.ship_package(builds, folder)
             if self._portable.environment_type == "LOOPBACK":
                 self._portable.environment_type = "EXTERNAL"
-                self._portable.environment_config = stack.enter_context(loopback_pool())
+                self._portable.environment_config = stack.enter_context(thread_pool())
             slots: list[int] = []
             submitter = None
             if self._java:
