@@ -10,6 +10,7 @@ from corpusmill.exporting import writing
 from corpusmill.exporting.options import ExportOptions
 from corpusmill.sizes import size_text
 from corpusmill.storage import Location, location
+from corpusmill.task_traits import traits_of
 from pipeline.next_steps import load_dataset_row
 from pipeline.summary import counted, print_rows
 
@@ -17,7 +18,7 @@ from pipeline.summary import counted, print_rows
 def export(folder: Location, options: ExportOptions) -> None:
     started, data = time.monotonic(), corpusmill.open(str(folder))
     output = location(options.output, "--output")
-    unit = "characters" if data.manifest["task"] == "text" else "tokens"
+    unit = "characters" if traits_of(data.manifest["task"]).is_text else "tokens"
     with tqdm(
         total=options.tokens, unit=f" {unit}", unit_scale=True, leave=False, disable=None
     ) as bar:

@@ -50,18 +50,18 @@ def attention_within(articles: IntArray, dtype: np.dtype[Any], *, is_causal: boo
 
 
 def seq2seq_attention(
-    segments: IntArray, attended: BoolArray, dtype: np.dtype[Any]
+    token_types: IntArray, attended: BoolArray, dtype: np.dtype[Any]
 ) -> NDArray[Any]:
     """All positions see the first segment, and those of the second also see what precedes them.
 
-    >>> segments, attended = np.array([[0, 0, 1, 1]]), np.ones((1, 4), bool)
-    >>> seq2seq_attention(segments, attended, np.dtype(bool))[0, 0].astype(int)
+    >>> token_types, attended = np.array([[0, 0, 1, 1]]), np.ones((1, 4), bool)
+    >>> seq2seq_attention(token_types, attended, np.dtype(bool))[0, 0].astype(int)
     array([[1, 1, 0, 0],
            [1, 1, 0, 0],
            [1, 1, 1, 0],
            [1, 1, 1, 1]])
     """
-    steps = segments.cumsum(axis=1)
+    steps = token_types.cumsum(axis=1)
     return _as_mask((steps[:, None, :] <= steps[:, :, None]) & attended[:, None, :], dtype)
 
 

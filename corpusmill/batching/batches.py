@@ -5,55 +5,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, islice
-from numbers import Integral
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
 from corpusmill.arrays import IntArray
+from corpusmill.batching.options import LoadOptions
 from corpusmill.dataset.manifest import Manifest, Shard
-from corpusmill.errors import UsageError
 from corpusmill.storage import Location
 
 Tree: TypeAlias = Any  # arrays, in nested dicts, lists and tuples
 
 RECORD_NUMBER, SOURCE_NUMBER = "record_number", "source_number"
-
-
-def check_whole(name: str, value: object, lowest: int) -> None:
-    if not isinstance(value, Integral) or int(value) < lowest:
-        raise UsageError(f"{name} must be a whole number, at least {lowest}, got {value!r}")
-
-
-@dataclass(frozen=True)
-class LoadOptions:
-    """The arguments that all loaders take."""
-
-    batch_size: int | None  # None for single records
-    split: str
-    seed: int
-    shuffle: bool
-    repeat: bool
-    drop_remainder: bool
-    rank: int
-    world_size: int
-    seq2seq_mask: bool | None = None
-    record_numbers: bool = False
-    is_for_keras: bool = False
-
-    def __post_init__(self) -> None:
-        if self.batch_size is not None:
-            check_whole("batch_size", self.batch_size, 1)
-        check_whole("world_size", self.world_size, 1)
-        if self.rank not in range(self.world_size):
-            raise UsageError(
-                f"rank must be at least 0 and below world_size ({self.world_size}), got "
-                f"{self.rank!r}"
-            )
-
-    @property
-    def records_per_batch(self) -> int:
-        return self.batch_size or 1
 
 
 def map_arrays(function: Callable[..., Any], *trees: Tree) -> Tree:

@@ -52,7 +52,7 @@ class MixedBatches(StreamedBatches):
         self._decoder_numbers = np.array([[*examples].index(way) for way in ways])
         self._decoders: list[Decoder] = []
         for example in examples.values():
-            whole = replace(options, rank=0, world_size=1, drop_remainder=False)
+            whole = options.changed(rank=0, world_size=1, drop_remainder=False)
             alone = batches_for(
                 replace(example, shards=shards, options=whole, mixed_with=manifests)
             )

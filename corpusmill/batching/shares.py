@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corpusmill.batching.batches import LoadOptions
+from corpusmill.batching.options import LoadOptions
 from corpusmill.dataset.manifest import Shard
 from corpusmill.errors import UsageError
 from corpusmill.records.permutation import permuted

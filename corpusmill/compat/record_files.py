@@ -11,7 +11,7 @@ from itertools import islice
 import numpy as np
 
 from corpusmill.arrays import IntArray
-from corpusmill.batching.batches import check_whole
+from corpusmill.batching.options import check_whole
 from corpusmill.shards.tfrecord import frame
 from corpusmill.storage import create_file, delete, location, make_folder, move
 

@@ -10,13 +10,15 @@ from typing import Any
 import numpy as np
 
 from corpusmill.arrays import IntArray, Ragged, RandomStates, lengths_of, offsets_of
-from corpusmill.batching.batches import Batches, LoadOptions, Request, Tree
+from corpusmill.batching.batches import Batches, Request, Tree
 from corpusmill.batching.decoding import stored_lists
+from corpusmill.batching.options import LoadOptions
 from corpusmill.batching.streamed import StreamedBatches
 from corpusmill.loaders.dataset import Dataset
 from corpusmill.records.features import LENGTH, TEXT, TOKEN_IDS
-from corpusmill.tasks.pretraining.batches import FOR_EXPORT
-from corpusmill.tasks.registry import PRETRAINING, batches_for
+from corpusmill.task_traits import traits_of
+from corpusmill.tasks.loading import batches_for
+from corpusmill.tasks.pretraining.arguments import FOR_EXPORT
 
 _POSITIONS_AT_ONCE = 1 << 18
 
@@ -53,7 +55,7 @@ class Rows:
 
 def rows_of(data: Dataset, split: str, seed: int, tokens: int | None) -> Iterator[Rows]:
     """One epoch, or as many as give these tokens, up to the row that reaches them."""
-    batches, to_rows = _source(data, split, seed)
+    batches, to_rows = _batches_of(data, split, seed)
     for epoch in count() if tokens else [0]:
         for rows in _gathered(to_rows(batch.for_numpy()) for batch in batches.read(epoch)):
             if tokens:
@@ -78,18 +80,20 @@ def _gathered(parts: Iterator[Rows]) -> Iterator[Rows]:
         yield Rows.join(held)
 
 
-def _source(data: Dataset, split: str, seed: int) -> tuple[Batches, Callable[[Tree], Rows]]:
-    manifest = data._manifest
+def _batches_of(data: Dataset, split: str, seed: int) -> tuple[Batches, Callable[[Tree], Rows]]:
+    manifest, traits = data._manifest, traits_of(data._manifest.task)
     # A dialogue's place and masks depend on the size of its batch. No other record's do.
-    size = 1 if manifest.task == "dialogue" else _POSITIONS_AT_ONCE // manifest.usual_width + 1
-    options = LoadOptions(size, split, seed, True, False, False, 0, 1, seq2seq_mask=False)
+    size = 1 if traits.has_rounds else _POSITIONS_AT_ONCE // manifest.usual_width + 1
+    options = LoadOptions(size, split=split, seed=seed, seq2seq_mask=False)
     if manifest.is_text:
         return data._batches(options, partial(_unloadable, _lines)), _from_text
     if manifest.output_format == "megatron":
         return data._batches(options, partial(_unloadable, _sequences)), _from_sequences
-    arguments = {"article_mask": FOR_EXPORT} if manifest.task in PRETRAINING else {}
+    arguments = {"article_mask": FOR_EXPORT} if traits.objective else {}
     batches = data._batches(options, partial(batches_for, task_options=arguments))
-    return batches, {"dialogue": _from_rounds, "windows": _from_pairs}.get(manifest.task, _from_ids)
+    if traits.has_rounds:
+        return batches, _from_rounds
+    return batches, _from_windows if traits.is_stream else _from_ids
 
 
 def _from_ids(batch: Tree) -> Rows:
@@ -97,7 +101,7 @@ def _from_ids(batch: Tree) -> Rows:
     return Rows(batch, batch["attention_mask"].sum(axis=1) if lengths is None else lengths)
 
 
-def _from_pairs(batch: Tree) -> Rows:
+def _from_windows(batch: Tree) -> Rows:
     x, y = batch
     return Rows({"x": x, "y": y}, np.full(len(x), x.shape[1]))
 

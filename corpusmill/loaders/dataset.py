@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from functools import partial
-from typing import Any
+import inspect
+from collections.abc import Callable, Mapping
+from functools import partial, wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from etils import epy
 
 from corpusmill.batch import TRAIN
+from corpusmill.batching.options import LoadOptions, check_whole
 from corpusmill.dataset import names
 from corpusmill.dataset.manifest import Manifest, Shard, read_manifest
 from corpusmill.dataset.shard_reader import SeenShard
 from corpusmill.errors import DatasetError, UsageError
 from corpusmill.storage import Location, Status, reason, statuses
+from corpusmill.task_traits import traits_of
 
 
 def _say_what_to_install(error: Exception) -> None:
@@ -25,8 +28,33 @@ with epy.lazy_imports(error_callback=_say_what_to_install):  # opening a dataset
     from corpusmill.batching import batches
     from corpusmill.loaders import models, numpy, tensorflow, torch
     from corpusmill.records import separation
-    from corpusmill.tasks import registry
-    from corpusmill.tasks.pretraining import batches as pretraining
+    from corpusmill.tasks import loading
+    from corpusmill.tasks.pretraining import arguments as pretraining
+
+Arguments = ParamSpec("Arguments")
+Loader = TypeVar("Loader")
+
+
+def _taking(
+    make: Callable[Arguments, LoadOptions],
+) -> Callable[
+    [Callable[[Dataset, LoadOptions], Loader]], Callable[Concatenate[Dataset, Arguments], Loader]
+]:
+    """Lets a method of `options` be called with the arguments that make them, which type checkers
+    and `help` then show as its own.
+    """
+
+    def decorate(method: Callable[[Dataset, LoadOptions], Loader]) -> Any:
+        @wraps(method)
+        def call(self: Dataset, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Loader:
+            return method(self, make(*args, **kwargs))
+
+        own = inspect.signature(method)
+        shown = own.parameters["self"], *inspect.signature(make).parameters.values()
+        vars(call)["__signature__"] = own.replace(parameters=shown)
+        return call
+
+    return decorate
 
 
 class Dataset:
@@ -56,116 +84,43 @@ class Dataset:
         """The records in one epoch of a split. For roberta, that is all of its passes."""
         return sum(shard.records for shard in self._shards(split))
 
-    def to_numpy(
-        self,
-        batch_size: int | None = 32,
-        *,
-        split: str = TRAIN,
-        seed: int = 0,
-        shuffle: bool = True,
-        repeat: bool = False,
-        drop_remainder: bool = False,
-        rank: int = 0,
-        world_size: int = 1,
-        seq2seq_mask: bool | None = None,
-        record_numbers: bool = False,
-        **task_options: Any,
-    ) -> numpy.NumpyLoader:
+    @_taking(LoadOptions)
+    def to_numpy(self, options: LoadOptions) -> numpy.NumpyLoader:
         """An iterable of batches with Hugging Face's names. Each iteration is the next epoch."""
-        options = batches.LoadOptions(
-            batch_size,
-            split,
-            seed,
-            shuffle,
-            repeat,
-            drop_remainder,
-            rank,
-            world_size,
-            seq2seq_mask,
-            record_numbers,
-        )
-        return numpy.NumpyLoader(self._loader_batches(options, task_options))
+        return numpy.NumpyLoader(self._loader_batches(options))
 
-    def to_torch(
-        self,
-        batch_size: int | None = 32,
-        *,
-        split: str = TRAIN,
-        seed: int = 0,
-        shuffle: bool = True,
-        repeat: bool = False,
-        drop_remainder: bool = False,
-        rank: int = 0,
-        world_size: int = 1,
-        seq2seq_mask: bool | None = None,
-        record_numbers: bool = False,
-        model: Any = None,
-        **task_options: Any,
-    ) -> torch.TorchLoader:
+    @_taking(LoadOptions)
+    def to_torch(self, options: LoadOptions) -> torch.TorchLoader:
         """The same as an `IterableDataset` of tensors. For `Trainer`, pass `batch_size=None`.
 
-        Given the `transformers` model, it fits the batches to it, and has it keep packed articles
-        apart. It raises UsageError if that model cannot.
+        Given `model=`, a model of `transformers`, it fits the batches to it, and has it keep packed
+        articles apart. It raises UsageError if that model cannot.
         """
-        options = batches.LoadOptions(
-            batch_size,
-            split,
-            seed,
-            shuffle,
-            repeat,
-            drop_remainder,
-            rank,
-            world_size,
-            seq2seq_mask,
-            record_numbers,
-        )
-        if model is not None:
-            task_options = self._fitted_to(model, task_options)
-        return torch.TorchLoader(self._loader_batches(options, task_options))
+        if (model := options.task_options.pop("model", None)) is not None:
+            options.task_options = self._fitted_to(model, options.task_options)
+        return torch.TorchLoader(self._loader_batches(options))
 
-    def to_tf(
-        self,
-        batch_size: int = 32,
-        *,
-        split: str = TRAIN,
-        seed: int = 0,
-        shuffle: bool = True,
-        repeat: bool = False,
-        drop_remainder: bool = False,
-        rank: int = 0,
-        world_size: int = 1,
-        record_numbers: bool = False,
-        **task_options: Any,
-    ) -> Any:
+    @_taking(LoadOptions)
+    def to_tf(self, options: LoadOptions) -> Any:
         """A `tf.data.Dataset` of `(x, y)` batches, with the names that bert4keras models use."""
-        batches.check_whole("batch_size", batch_size, 1)
-        options = batches.LoadOptions(
-            batch_size,
-            split,
-            seed,
-            shuffle,
-            repeat,
-            drop_remainder,
-            rank,
-            world_size,
-            record_numbers=record_numbers,
-            is_for_keras=True,
-        )
-        return tensorflow.load_tf(self._loader_batches(options, task_options))
+        check_whole("batch_size", options.batch_size, 1)
+        if options.seq2seq_mask is not None:
+            raise UsageError("to_tf takes no argument seq2seq_mask: Keras models make that mask.")
+        options.is_for_keras = True
+        return tensorflow.load_tf(self._loader_batches(options))
 
     def windows(
         self, num_steps: int = 35, *, seed: int = 0, offset: int | None = None
     ) -> torch.TorchWindows:
         """A windows dataset's `(x, y)` pairs by number, for PyTorch's samplers."""
-        if self._manifest.task != "windows":
+        if not traits_of(self._manifest.task).is_stream:
             raise UsageError(
                 f"{self.path} is {self._manifest.task}. Use `corpusmill build windows`."
             )
-        options = batches.LoadOptions(None, TRAIN, seed, False, False, False, 0, 1)
-        return torch.TorchWindows(self._request(options), num_steps, offset)
+        return torch.TorchWindows(self._request(LoadOptions(seed=seed)), num_steps, offset)
 
     def _fitted_to(self, model: Any, task_options: dict[str, Any]) -> dict[str, Any]:
-        if self._manifest.task not in registry.PRETRAINING:
+        if not traits_of(self._manifest.task).objective:
             raise UsageError(f"a {self._manifest.task} dataset needs no model. Leave it out.")
         given = {name: value for name, value in task_options.items() if value is not None}
         fitted = models.loader_arguments(model)
@@ -178,15 +133,15 @@ class Dataset:
     def _is_packed(self) -> bool:
         return separation.is_packed(self._manifest.settings)
 
-    def _loader_batches(
-        self, options: batches.LoadOptions, task_options: dict[str, Any]
-    ) -> batches.Batches:
-        return self._batches(options, partial(registry.batches_for, task_options=task_options))
+    def _loader_batches(self, options: LoadOptions) -> batches.Batches:
+        make = partial(loading.batches_for, task_options=options.task_options)
+        # A loader keeps its options, and is pickled with them. The task's own may not allow that.
+        return self._batches(options.changed(task_options={}), make)
 
-    def _batches(self, options: batches.LoadOptions, make: batches.Maker) -> batches.Batches:
+    def _batches(self, options: LoadOptions, make: batches.Maker) -> batches.Batches:
         return make(self._request(options))
 
-    def _request(self, options: batches.LoadOptions) -> batches.Request:
+    def _request(self, options: LoadOptions) -> batches.Request:
         shards = [
             SeenShard(**vars(shard), revision=self._revisions.get(shard.name))
             for shard in self._shards(options.split)

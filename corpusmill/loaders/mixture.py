@@ -8,6 +8,7 @@ from typing import Any
 from etils import epy
 
 from corpusmill.batch import TRAIN
+from corpusmill.batching.options import LoadOptions
 from corpusmill.dataset.manifest import Shard, split_named
 from corpusmill.dataset.mixing import Blend, SourceDataset
 from corpusmill.dataset.mixture_manifest import mixture_document
@@ -72,7 +73,7 @@ class Mixture(Dataset):
     def _is_packed(self) -> bool:
         return any(each._is_packed for each in self._sources.values())
 
-    def _batches(self, options: batches.LoadOptions, make: batches.Maker) -> batches.Batches:
+    def _batches(self, options: LoadOptions, make: batches.Maker) -> batches.Batches:
         draws, none = self._draws(options.split), list[Shard]()
         requests = [
             each._request(options)

@@ -7,7 +7,6 @@ device, after any collator, and after Accelerate has divided the batch among its
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -17,7 +16,8 @@ from torch import Tensor, nn
 from corpusmill.errors import UsageError, warn
 
 Arguments = dict[str, Any]
-Way = Callable[[Any, Tensor], Arguments]  # from a model and where articles start, to its arguments
+# From a model, where articles start and whether the model is causal, to its arguments.
+Way = Callable[[Any, Tensor, bool], Arguments]
 
 _FULL, _SLIDING = "full_attention", "sliding_attention"
 _RECURRENT = {"linear_attention", "mamba", "conv"}
@@ -35,9 +35,9 @@ def keep_articles_apart(model: nn.Module) -> None:
     # Wrappers such as PEFT's call the outer `forward` directly, which skips that one's hooks.
     parts = [m for m in transformer.modules() if _is_transformer(m) and embeddings in m.modules()]
     if not any(isinstance(hook, _Hook) for hook in transformer._forward_pre_hooks.values()):
-        hook = _Hook(_way_for(transformer))
+        way = _way_for(transformer)
         for part in parts:
-            part.register_forward_pre_hook(hook, with_kwargs=True)
+            part.register_forward_pre_hook(_Hook(way, part), with_kwargs=True)
 
 
 def loader_arguments(model: nn.Module) -> Arguments:
@@ -50,9 +50,12 @@ def loader_arguments(model: nn.Module) -> Arguments:
     }
 
 
-@dataclass(frozen=True, eq=False)
 class _Hook:
-    way: Way
+    def __init__(self, way: Way, model: Any) -> None:
+        self._way, self._cache_off = way, {"use_cache": False} if _takes(model, "use_cache") else {}
+        self._is_causal = model.can_generate() or any(
+            getattr(each, "is_causal", False) for each in model.modules()
+        )
 
     def __call__(self, model: Any, args: Any, kwargs: Arguments) -> tuple[Any, Arguments] | None:
         """Leaves alone any call that has no packed row or has a mask of its own, as in generate."""
@@ -63,18 +66,17 @@ class _Hook:
         if mask is not None and not (isinstance(mask, Tensor) and mask.ndim == 2 and mask.all()):
             return None
         starts = _article_starts(positions)
-        return (args, kwargs | _arguments(self.way, model, starts)) if starts[:, 1:].any() else None
+        return (args, kwargs | self.arguments(model, starts)) if starts[:, 1:].any() else None
 
-
-def _arguments(way: Way, model: Any, starts: Tensor) -> Arguments:
-    return way(model, starts) | ({"use_cache": False} if _takes(model, "use_cache") else {})
+    def arguments(self, model: Any, starts: Tensor) -> Arguments:
+        return self._way(model, starts, self._is_causal) | self._cache_off
 
 
 def _article_starts(positions: Tensor) -> Tensor:
     return positions.diff(prepend=positions[:, :1]) != 1
 
 
-def _by_positions(model: Any, starts: Tensor) -> Arguments:
+def _by_positions(model: Any, starts: Tensor, _: bool) -> Arguments:
     """transformers makes each layer's mask itself, so a sliding window still holds."""
     arguments: Arguments = {"attention_mask": None}
     if "flash" in model.config._attn_implementation:  # which reads the positions of one row only
@@ -85,35 +87,31 @@ def _by_positions(model: Any, starts: Tensor) -> Arguments:
     return arguments
 
 
-def _by_added_mask(model: Any, starts: Tensor) -> Arguments:
-    return {"attention_mask": _to_add(_sees(model, starts), model.dtype)}
+def _by_added_mask(model: Any, starts: Tensor, is_causal: bool) -> Arguments:
+    return {"attention_mask": _to_add(_sees(starts, is_causal), model.dtype)}
 
 
-def _by_mask_for_each_kind_of_layer(model: Any, starts: Tensor) -> Arguments:
+def _by_mask_for_each_kind_of_layer(model: Any, starts: Tensor, is_causal: bool) -> Arguments:
     """One mask for all layers would override the sliding window."""
-    sees, window = _sees(model, starts), model.config.sliding_window
-    near = sees.triu(1 - window) if _is_causal(model) else sees.triu(-window).tril(window)
+    sees, window = _sees(starts, is_causal), model.config.sliding_window
+    near = sees.triu(1 - window) if is_causal else sees.triu(-window).tril(window)
     masks = {_FULL: _to_add(sees, model.dtype), _SLIDING: _to_add(near, model.dtype)}
     return {"attention_mask": masks}
 
 
-def _by_mask_of_ones(model: Any, starts: Tensor) -> Arguments:
+def _by_mask_of_ones(_: Any, starts: Tensor, is_causal: bool) -> Arguments:
     """The encoders of transformers 4 take no other square mask."""
-    return {"attention_mask": _sees(model, starts).long()}
+    return {"attention_mask": _sees(starts, is_causal).long()}
 
 
-def _sees(model: Any, starts: Tensor) -> Tensor:
+def _sees(starts: Tensor, is_causal: bool) -> Tensor:
     articles = starts.cumsum(dim=1)
     sees = articles[:, :, None] == articles[:, None, :]
-    return sees.tril() if _is_causal(model) else sees
+    return sees.tril() if is_causal else sees
 
 
 def _to_add(sees: Tensor, dtype: torch.dtype) -> Tensor:
     return torch.zeros_like(sees, dtype=dtype).masked_fill_(~sees, torch.finfo(dtype).min)[:, None]
-
-
-def _is_causal(model: Any) -> bool:
-    return model.can_generate() or any(getattr(each, "is_causal", 0) for each in model.modules())
 
 
 def _way_for(model: Any) -> Way:
@@ -166,7 +164,8 @@ class _Trial:
 
     def passes(self, way: Way) -> bool:
         """Whether the second article's output ignores the first, and is what it is alone."""
-        one, other = self._packed(_arguments(way, self._model, _article_starts(self._positions)))
+        hook, starts = _Hook(way, self._model), _article_starts(self._positions)
+        one, other = self._packed(hook.arguments(self._model, starts))
         rounding = max(8 * torch.finfo(self._model.dtype).eps, 1e-3) * self._alone.abs().mean()
         is_apart = _distance(one, other) <= self._leak / 100
         return is_apart and _distance(one, self._alone) <= float(rounding)

@@ -5,9 +5,10 @@ from itertools import chain
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from corpusmill.batching.batches import Batches, Decoded, Tree, check_whole, map_arrays
+from corpusmill.batching.batches import Batches, Decoded, Tree, map_arrays
+from corpusmill.batching.options import check_whole
 from corpusmill.errors import UsageError
-from corpusmill.tasks.pretraining.inputs import USE_CACHE
+from corpusmill.tasks.pretraining.presentation import USE_CACHE
 
 
 class Position(NamedTuple):

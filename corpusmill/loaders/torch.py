@@ -9,13 +9,14 @@ import torch
 from numpy.typing import NDArray
 from torch.utils.data import Dataset, IterableDataset, get_worker_info
 
-from corpusmill.batching.batches import Batches, Decoded, Request, Tree, check_whole, map_arrays
+from corpusmill.batching.batches import Batches, Decoded, Request, Tree, map_arrays
+from corpusmill.batching.options import check_whole
 from corpusmill.errors import UsageError
 from corpusmill.loaders.cache_switch import OffInBatch, OffInRecord
 from corpusmill.loaders.iterations import Iterations
 from corpusmill.loaders.numpy import NumpyLoader, Position
-from corpusmill.tasks.pretraining.inputs import USE_CACHE
-from corpusmill.tasks.windows.batches import Stream
+from corpusmill.tasks.pretraining.presentation import USE_CACHE
+from corpusmill.tasks.windows.cutting import Stream
 
 Window = tuple[torch.Tensor, torch.Tensor]
 

@@ -10,16 +10,18 @@ from corpusmill.arrays import IntArray, Ragged, offsets_of
 from corpusmill.records.features import (
     MASK_IDS,
     NEXT_SENTENCE_LABELS,
-    SEGMENT_IDS,
     TOKEN_IDS,
     TOKEN_TYPE_IDS,
     Feature,
     Table,
 )
+from corpusmill.records.mask_ids import apply_masks, to_mask_ids
 from corpusmill.records.packing import Records
+from corpusmill.settings import Settings
 
 INPUT_IDS = Feature("input_ids", "ids")
 INPUT_MASK = Feature("input_mask", "attention")
+INPUT_TYPE_IDS = Feature("segment_ids")  # token types, where our own segment_ids number articles
 MASKED_LM_POSITIONS = Feature("masked_lm_positions")
 MASKED_LM_IDS = Feature("masked_lm_ids", "ids")
 MASKED_LM_WEIGHTS = Feature("masked_lm_weights", "weights")
@@ -38,9 +40,9 @@ def bert_features(
     counts = np.count_nonzero(mask_ids, axis=1)
     offsets, zeros = offsets_of(counts), np.zeros_like(token_ids)
     return {
-        INPUT_IDS: np.where(mask_ids, mask_ids - 1, token_ids),
+        INPUT_IDS: apply_masks(token_ids, mask_ids)[0],
         INPUT_MASK: (np.arange(token_ids.shape[1]) < used[:, None]).astype(np.int32),
-        SEGMENT_IDS: own.get(TOKEN_TYPE_IDS, zeros),
+        INPUT_TYPE_IDS: own.get(TOKEN_TYPE_IDS, zeros),
         MASKED_LM_POSITIONS: Ragged(columns, offsets).padded(predictions, 0),
         MASKED_LM_IDS: Ragged(token_ids[rows, columns], offsets).padded(predictions, 0),
         MASKED_LM_WEIGHTS: (np.arange(predictions) < counts[:, None]).astype(np.float32),
@@ -48,11 +50,17 @@ def bert_features(
     }
 
 
-def from_bert(features: Mapping[Feature, IntArray]) -> dict[Feature, IntArray]:
-    """Position 0 is [CLS], which is never masked, so it marks a slot that is not used."""
-    shown, positions = features[INPUT_IDS], features[MASKED_LM_POSITIONS]
-    rows, slots = np.nonzero(positions)
+def own_features(stored: Mapping[Feature, IntArray], settings: Settings) -> dict[Feature, IntArray]:
+    """The features as we would have stored them, whichever the record format is."""
+    if MASKED_LM_IDS not in stored:
+        return dict(stored)
+    shown, positions = stored[INPUT_IDS], stored[MASKED_LM_POSITIONS]
+    rows, slots = np.nonzero(positions)  # [CLS] is never masked, so 0 marks a slot that is not used
     where = rows, positions[rows, slots]
     token_ids, mask_ids = shown.copy(), np.zeros_like(shown)
-    token_ids[where], mask_ids[where] = features[MASKED_LM_IDS][rows, slots], shown[where] + 1
-    return {TOKEN_IDS: token_ids, MASK_IDS: mask_ids, TOKEN_TYPE_IDS: features[SEGMENT_IDS]}
+    token_ids[where] = stored[MASKED_LM_IDS][rows, slots]
+    mask_ids[where] = to_mask_ids(shown[where])
+    own = {TOKEN_IDS: token_ids, MASK_IDS: mask_ids, TOKEN_TYPE_IDS: stored[INPUT_TYPE_IDS]}
+    if settings.pairs != "none":
+        own[NEXT_SENTENCE_LABELS] = stored[NEXT_SENTENCE_LABELS]
+    return own

@@ -38,7 +38,7 @@ TOKEN_IDS = Feature("token_ids", "ids")
 MASK_IDS = Feature("mask_ids", "masks")
 WORD_STARTS = Feature("word_starts", "flags")
 LENGTH = Feature("length", "length")
-SEGMENT_IDS = Feature("segment_ids")
+SEGMENT_IDS = Feature("segment_ids")  # each position's article in a dense record
 TOKEN_TYPE_IDS = Feature("token_type_ids")
 NEXT_SENTENCE_LABELS = Feature("next_sentence_labels")
 

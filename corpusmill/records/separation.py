@@ -6,13 +6,16 @@ import numpy as np
 
 from corpusmill.arrays import IntArray
 from corpusmill.kernel import kernel
-from corpusmill.records.features import IGNORED, LENGTH, SEGMENT_IDS, TOKEN_IDS, Feature
+from corpusmill.records.features import LENGTH, SEGMENT_IDS, TOKEN_IDS, Feature
 from corpusmill.settings import Settings
+from corpusmill.task_traits import traits_of
 from corpusmill.tokens.special import SpecialIds
 
-POSITION_IDS = "position_ids"
-
 _ROBERTAS_IDS = {"cls": 0, "pad": 1, "sep": 2}
+
+
+def special_ids(settings: Settings) -> SpecialIds:
+    return SpecialIds(**settings.tokenizer["special_ids"])
 
 
 def is_packed(settings: Settings) -> bool:
@@ -27,7 +30,7 @@ def is_packed(settings: Settings) -> bool:
 def first_position(settings: Settings) -> int:
     """The position of an article's first token, for the models that have this tokenizer."""
     tokenizer = settings.tokenizer
-    if settings.task != "roberta":
+    if not traits_of(settings.task).is_masked:
         return 0
     # The manifests of earlier releases do not say, but the published models all have these ids.
     pad = tokenizer.get("special_tokens", {}).get("pad", {}).get("token", "<pad>")
@@ -55,7 +58,7 @@ def article_numbers(features: Mapping[Feature, IntArray], settings: Settings) ->
     if SEGMENT_IDS in features:
         return features[SEGMENT_IDS]
     ids = np.ascontiguousarray(features[TOKEN_IDS], np.int64)
-    special = SpecialIds(**settings.tokenizer["special_ids"])
+    special = special_ids(settings)
     lengths = features[LENGTH] if LENGTH in features else special.lengths(ids)
     is_framed_by_record = settings.framing != "article"
     starts_with_end = special.sep in (settings.start_ids or ())
@@ -98,12 +101,3 @@ def _positions(articles: IntArray, first: int) -> IntArray:
             position = position + 1 if article and article == previous else first
             positions[row, column], previous = position, article
     return positions
-
-
-def next_token_labels(token_ids: IntArray, positions: IntArray, first: int = 0) -> IntArray:
-    """Nothing that an article may see says what its first token is, so that one has no label.
-
-    >>> next_token_labels(np.array([[5, 9, 6, 9, 9]]), np.array([[0, 1, 0, 1, 0]]))
-    array([[-100,    9, -100,    9, -100]])
-    """
-    return np.where(positions == first, IGNORED, token_ids)

@@ -17,7 +17,9 @@ _MORE_HUES = 140, 325, 180, 55, 95, 15, 240  # for the reasons for dropping, bey
 
 
 @dataclass(frozen=True)
-class SourceRow:
+class Portion:
+    """One dataset's part in the mixture."""
+
     name: str
     tokens: int
     records: int
@@ -47,7 +49,7 @@ class MixtureView:
     def __init__(self, blend: Blend) -> None:
         total = sum(source.tokens for source in blend.sources)
         self.sources = [
-            SourceRow(
+            Portion(
                 source.name,
                 *source.size,
                 held_out=source.records(VALIDATION),

@@ -14,6 +14,7 @@ from corpusmill.dataset.mixture_manifest import is_mixture, read_mixture
 from corpusmill.errors import CorpusmillError, DatasetError, UsageError, printable
 from corpusmill.sizes import size_text
 from corpusmill.storage import Location, exists, location, open_file, reason, write_atomically
+from corpusmill.task_traits import traits_of
 from pipeline.mixture_summary import times_text
 from pipeline.options import ReportOptions
 from pipeline.summary import drops_in_detail, left_out, rewritten, tokenizer_rows
@@ -66,6 +67,7 @@ def _dataset_page(folder: Location) -> str:
         "report.html.j2",
         folder,
         manifest=manifest,
+        traits=traits_of(manifest.task),
         accounts=figures.accounts(manifest),
         drops_in_detail=[*drops_in_detail(manifest)],
         left_out=[*left_out(manifest)],

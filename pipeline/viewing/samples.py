@@ -16,8 +16,9 @@ from corpusmill.dataset.manifest import Manifest
 from corpusmill.dataset.origins import Origin, StoredOrigins
 from corpusmill.dataset.stored_tokenizer import stored_library, stored_vocab
 from corpusmill.kernel import interpreted
-from corpusmill.records.bert_format import MASKED_LM_IDS, from_bert
-from corpusmill.records.features import MASK_IDS, TEXT, TOKEN_IDS, Feature
+from corpusmill.records.bert_format import own_features
+from corpusmill.records.features import IGNORED, MASK_IDS, TEXT, TOKEN_IDS, Feature
+from corpusmill.records.mask_ids import apply_masks
 from corpusmill.storage import Location
 from corpusmill.tokens.sources import TOKENIZER
 from corpusmill.tokens.special import SpecialIds, is_word_piece
@@ -86,11 +87,13 @@ class Sampler:
     def _token_sample(self, number: int, shard: str, record: bytes) -> Sample:
         features = self._features(number, record)
         ids, used = features[self._manifest.text_feature], self._used(features)
-        mask_ids = features.get(MASK_IDS, [0] * used)
-        if MASKED_LM_IDS in features:
-            own = from_bert(_as_matrices(features))
-            ids, mask_ids = own[TOKEN_IDS][0].tolist(), own[MASK_IDS][0].tolist()
-        spans, caption = self._spans(ids[:used], mask_ids[:used]), self._caption(features)
+        shown, labels = ids, [IGNORED] * used
+        own = own_features(_as_matrices(features), self._manifest.settings)
+        if MASK_IDS in own:
+            with interpreted():
+                masked = apply_masks(own[TOKEN_IDS][0], own[MASK_IDS][0])
+            ids, shown, labels = (each.tolist() for each in (own[TOKEN_IDS][0], *masked))
+        spans, caption = self._spans(ids[:used], shown, labels), self._caption(features)
         by_name = {feature.name: values for feature, values in features.items()}
         return Sample(number, shard, spans, len(ids) - used, by_name, caption)
 
@@ -131,11 +134,11 @@ class Sampler:
             drawn = self._masker(_as_matrices(features), states)
         return features | {MASK_IDS: drawn[0].tolist()}
 
-    def _spans(self, token_ids: list[int], mask_ids: list[int]) -> list[Span]:
+    def _spans(self, token_ids: list[int], input_ids: list[int], labels: list[int]) -> list[Span]:
         framing = (self._special.cls, self._special.sep) if self._special else ()
 
         def kind(column: int) -> tuple[bool, bool]:
-            return token_ids[column] in framing, mask_ids[column] != 0
+            return token_ids[column] in framing, labels[column] != IGNORED
 
         spans: list[Span] = []
         for (is_special, is_masked), group in groupby(range(len(token_ids)), kind):
@@ -144,7 +147,7 @@ class Sampler:
             text = self._text([token_ids[column] for column in columns], before)
             if is_masked and text[:1] == " " and before:  # the space is not what was masked
                 spans[-1], text = Span(before + " ", shown=spans[-1].shown), text[1:]
-            shown = self._text([mask_ids[each] - 1 for each in columns], "") if is_masked else None
+            shown = self._text([input_ids[each] for each in columns], "") if is_masked else None
             spans.append(Span(text, is_special, shown))
         return spans
 

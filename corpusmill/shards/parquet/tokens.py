@@ -14,12 +14,11 @@ import pyarrow
 from numpy.typing import NDArray
 
 from corpusmill.arrays import BoolArray, IntArray, Ragged, offsets_of
+from corpusmill.records.converters import ATTENTION_MASK, INPUT_IDS
 from corpusmill.records.features import Feature, Schema, Table
 from corpusmill.settings import Settings
 from corpusmill.shards import Serializer, tfrecord
 from corpusmill.shards.parquet.columns import (
-    ATTENTION_MASK,
-    INPUT_IDS,
     Columns,
     Features,
     from_columns,

@@ -9,7 +9,7 @@ from numbers import Real
 import numpy as np
 
 from corpusmill.arrays import FloatArray, IntArray, offsets_of
-from corpusmill.batching.batches import LoadOptions
+from corpusmill.batching.options import LoadOptions
 from corpusmill.errors import UsageError
 from corpusmill.reading.fields import listing
 from corpusmill.records.permutation import permuted

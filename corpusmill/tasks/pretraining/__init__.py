@@ -1,1 +1,1 @@
-"""The batches of roberta, gpt and unilm. Their records are made in `corpusmill.records`."""
+"""The batches of roberta, gpt and unilm. Their records and converters are in `records/`."""

@@ -1,12 +1,13 @@
 """Windows of a token stream, with `y` one token ahead of `x`."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from corpusmill.arrays import IntArray
-from corpusmill.batching.batches import IndexedBatches, Request, Shape, Tree, check_whole
+from corpusmill.batching.batches import IndexedBatches, Request, Shape, Tree
+from corpusmill.batching.options import check_whole
 from corpusmill.batching.shares import share_of_range
 from corpusmill.batching.spool import Spool
 from corpusmill.errors import UsageError
@@ -17,7 +18,7 @@ DEFAULT_STEPS = 35
 
 
 @dataclass(frozen=True)
-class Pairs:
+class Windows:
     x: IntArray
     y: IntArray
 
@@ -53,10 +54,10 @@ class Stream:
         digest = hashlib.blake2b(f"offset {self._seed} {epoch}".encode(), digest_size=8).digest()
         return int.from_bytes(digest) % self._steps
 
-    def take(self, epoch: int, windows: IntArray) -> Pairs:
+    def take(self, epoch: int, windows: IntArray) -> Windows:
         places = (self.offset(epoch) + windows * self._steps)[:, None] + np.arange(self._steps + 1)
         ids = self._spool.features[TOKEN_IDS].values[places]
-        return Pairs(ids[:, :-1].astype(np.int64), ids[:, 1:].astype(np.int64))
+        return Windows(ids[:, :-1].astype(np.int64), ids[:, 1:].astype(np.int64))
 
 
 class WindowBatches(IndexedBatches):
@@ -67,11 +68,11 @@ class WindowBatches(IndexedBatches):
         super().__init__(request, num_steps=int(num_steps), offset=offset and int(offset))
         options = request.options
         if options.repeat:  # which promises full batches
-            options = replace(options, repeat=False, drop_remainder=True)
+            options = options.changed(repeat=False, drop_remainder=True)
         self._share = share_of_range(stream.windows, options, "windows")
         self.per_epoch, self.width = self._share.batches, num_steps
 
-    def batch(self, epoch: int, index: int) -> Pairs:
+    def batch(self, epoch: int, index: int) -> Windows:
         share, options = self._share, self.options
         windows = share.first + np.arange(share.batch_start(index), share.batch_start(index + 1))
         if options.shuffle:

@@ -1,32 +1,21 @@
-"""Which batches a task's records make. A task that is not listed gets its features as stored."""
+"""Finds the batches that a dataset's task makes, and refuses what its loaders cannot give."""
 
 import inspect
 from collections.abc import Callable, Mapping
+from pkgutil import resolve_name
 from typing import Any
 
 from corpusmill.batching.batches import Batches, Request
-from corpusmill.batching.streamed import stored_batches
 from corpusmill.errors import UsageError
-from corpusmill.tasks.classify.batches import labelled_batches
-from corpusmill.tasks.dialogue.batches import DialogueBatches
-from corpusmill.tasks.pretraining.batches import pretraining_batches
-from corpusmill.tasks.windows.batches import WindowBatches
-
-PRETRAINING = "roberta", "gpt", "unilm"
-
-_BY_TASK: dict[str, Callable[..., Batches]] = {
-    **dict.fromkeys(PRETRAINING, pretraining_batches),
-    "dialogue": DialogueBatches,
-    "classify": labelled_batches,
-    "windows": WindowBatches,
-}
+from corpusmill.task_traits import traits_of
 
 
 def batches_for(request: Request, task_options: Mapping[str, Any]) -> Batches:
     task = request.manifest.task
-    if request.options.seq2seq_mask and task != "unilm":
+    traits = traits_of(task)
+    if request.options.seq2seq_mask and not traits.is_seq2seq:
         raise UsageError(f"seq2seq_mask is for unilm, and {request.folder} is {task}.")
-    if request.options.record_numbers and task == "windows":
+    if request.options.record_numbers and traits.is_stream:
         raise UsageError("a window is cut anew at each epoch, and is no record with a number.")
     if request.manifest.is_text:
         raise UsageError(
@@ -37,7 +26,7 @@ def batches_for(request: Request, task_options: Mapping[str, Any]) -> Batches:
             f"{request.folder} holds unpacked articles for Megatron's own loader. `corpusmill "
             "inspect` prints its flags."
         )
-    make = _BY_TASK.get(task, stored_batches)
+    make: Callable[..., Batches] = resolve_name(traits.batches)
     _, *known = inspect.signature(make).parameters
     if unknown := task_options.keys() - known:
         own = f"Its own are {', '.join(known)}." if known else "Leave it out."

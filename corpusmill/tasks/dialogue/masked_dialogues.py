@@ -15,13 +15,14 @@ from corpusmill.batching.batches import (
     Request,
     Shape,
     Tree,
-    check_whole,
 )
 from corpusmill.batching.decoding import random_states
+from corpusmill.batching.options import check_whole
 from corpusmill.batching.spool import Spool
 from corpusmill.dataset.stored_tokenizer import stored_tokenizer
 from corpusmill.histograms import SOURCES
 from corpusmill.records.features import IGNORED, TOKEN_TYPE_IDS
+from corpusmill.records.mask_ids import apply_masks
 from corpusmill.records.masking import Masker
 from corpusmill.records.options import MaskPolicy
 from corpusmill.records.packing import NOT_TEXT, WORD_START
@@ -32,7 +33,7 @@ _STORED = INPUT_IDS, TOKEN_TYPE_IDS, POSITION_IDS
 
 
 @dataclass(frozen=True)
-class Rounds:
+class Dialogues:
     """Arrays of (round, dialogue, position), as wide as the longest round of all."""
 
     stored: dict[str, IntArray]
@@ -93,7 +94,7 @@ class DialogueBatches(IndexedBatches):
             weights=None if weights is None else chances.tolist(),
         )
         tokenizer = stored_tokenizer(request.folder, manifest)
-        self._special, self._ignored = tokenizer.special_ids, ignore_index
+        self._special, self._ignored = tokenizer.special_ids, int(ignore_index)
         masker = Masker.of(tokenizer, MaskPolicy(mask_rate=mask_rate))
         self._masker = replace(masker, may_mask_nothing=True)
         self._roles = np.full(tokenizer.vocab_size, NOT_TEXT, np.uint8)  # by id
@@ -126,11 +127,10 @@ class DialogueBatches(IndexedBatches):
         batch_number = np.array([index * options.world_size + options.rank])
         state = random_states(batch_number, options.split, options.seed, epoch)
         rows = ids.reshape(-1, lengths.max()).astype(np.int32)
-        mask_ids = self._masker.mask_ids(rows, self._roles[rows], state).reshape(ids.shape)
-        masked_ids = np.where(mask_ids, mask_ids - 1, ids)
-        labels = np.where(mask_ids, ids, self._ignored)
-        rounds = Rounds(stored, masked_ids, labels, attended.swapaxes(0, 1))
-        return Numbered(rounds, dialogues.astype(np.int64)) if options.record_numbers else rounds
+        mask_ids = self._masker.mask_ids(rows, self._roles[rows], state)
+        masked_ids, labels = apply_masks(ids, mask_ids, self._ignored)
+        batch = Dialogues(stored, masked_ids, labels, attended.swapaxes(0, 1))
+        return Numbered(batch, dialogues.astype(np.int64)) if options.record_numbers else batch
 
     def tf_shapes(self, rows: int | None) -> Tree:
         rows = rows if self.options.drop_remainder else None  # a bucket's last batch is short
