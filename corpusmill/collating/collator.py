@@ -11,7 +11,7 @@ from corpusmill.collating.dtypes import dtype_name
 from corpusmill.collating.fields import (
     FieldPath,
     Padding,
-    Settings,
+    Paddings,
     check_unrelated,
     name_of,
     path_of,
@@ -36,7 +36,7 @@ class Collator:
 
     def __init__(self, backend: str | None = "auto") -> None:
         self._backend = checked_backend(backend)
-        self._settings: Settings = {}
+        self._settings: Paddings = {}
 
     def __call__(self, batch: Iterable[Any]) -> Any:
         if isinstance(batch, Mapping | str | bytes) or not hasattr(batch, "__iter__"):

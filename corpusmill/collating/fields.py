@@ -28,7 +28,7 @@ class Padding:
     function: Callable[[list[Any]], Any] | None = None
 
 
-Settings = dict[FieldPath, Padding | None]  # None for a field that is ignored
+Paddings = dict[FieldPath, Padding | None]  # None for a field that is ignored
 
 
 def path_of(name: Hashable) -> FieldPath:

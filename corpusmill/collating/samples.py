@@ -3,14 +3,14 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
-from corpusmill.collating.fields import FieldPath, Settings, is_position, name_of
+from corpusmill.collating.fields import FieldPath, Paddings, is_position, name_of
 from corpusmill.collating.nesting import MAX_DEPTH
 from corpusmill.errors import UsageError
 
 Finish = Callable[[FieldPath, list[Any]], Any]
 
 
-def by_field(samples: list[Any], settings: Settings, finish: Finish) -> Any:
+def by_field(samples: list[Any], settings: Paddings, finish: Finish) -> Any:
     """Each field becomes what `finish` makes of its values.
 
     >>> by_field([{"a": 1, "b": {"c": 2}}, {"a": 3, "b": {"c": 4}}], {}, lambda _, column: column)
@@ -53,7 +53,7 @@ def _could_have(form: str, sample: Any, path: FieldPath) -> bool:
 
 
 def _by_key(
-    parent: FieldPath, dicts: list[Any], settings: Settings, finish: Finish
+    parent: FieldPath, dicts: list[Any], settings: Paddings, finish: Finish
 ) -> dict[Hashable, Any]:
     if len(parent) == MAX_DEPTH:
         raise UsageError(
@@ -85,7 +85,7 @@ def _by_key(
     return batch
 
 
-def _by_position(lists: list[Any], settings: Settings, finish: Finish) -> list[Any]:
+def _by_position(lists: list[Any], settings: Paddings, finish: Finish) -> list[Any]:
     lengths = list(map(len, lists))
     batch = []
     for position in range(max(lengths)):
@@ -101,5 +101,5 @@ def _by_position(lists: list[Any], settings: Settings, finish: Finish) -> list[A
     return batch
 
 
-def _is_ignored(path: FieldPath, settings: Settings) -> bool:
+def _is_ignored(path: FieldPath, settings: Paddings) -> bool:
     return path in settings and settings[path] is None

@@ -27,6 +27,7 @@ _NO_MASKS = SpecialIds(pad=0, unk=None, cls=0, sep=0, mask=None)
 
 
 class _TrainingDataset(ABC):
+    _task: ClassVar[str]
     _features: ClassVar[tuple[str, ...]]
 
     def __init__(self, tokenizer: Any, sequence_length: int = 512) -> None:
@@ -68,6 +69,13 @@ class _TrainingDataset(ABC):
         lost = f"; {truncated:,} tokens of over-long sentences were cut off" if truncated else ""
         print(printable(f"{records:,} records written to {record_name}{lost}"))
 
+    @classmethod
+    def load_tfrecord(
+        cls, record_names: FileName | Sequence[FileName], sequence_length: int, batch_size: int
+    ) -> Any:
+        """An endless, shuffled `tf.data.Dataset` of `(x, y)`."""
+        return _load(cls._task, record_names, sequence_length, batch_size)
+
     def _paragraph_records(self, texts: Iterable[str]) -> Encoded:
         if type(self).paragraph_process is not _TrainingDataset.paragraph_process:
             return self.tfrecord_serialize(self.paragraph_process(texts)), 0  # a subclass's own
@@ -104,7 +112,7 @@ class _TrainingDataset(ABC):
 class TrainingDatasetRoBERTa(_TrainingDataset):
     """Whole-word masking. `word_segment` turns a sentence into its words."""
 
-    _features = ("token_ids", "mask_ids")
+    _task, _features = "roberta", ("token_ids", "mask_ids")
 
     def __init__(
         self,
@@ -136,29 +144,15 @@ class TrainingDatasetRoBERTa(_TrainingDataset):
         )
         return [token_ids, mask_ids[0].tolist()]
 
-    @staticmethod
-    def load_tfrecord(
-        record_names: FileName | Sequence[FileName], sequence_length: int, batch_size: int
-    ) -> Any:
-        """An endless, shuffled `tf.data.Dataset` of `(x, y)`."""
-        return _load("roberta", record_names, sequence_length, batch_size)
-
 
 class TrainingDatasetGPT(_TrainingDataset):
     """A left-to-right language model."""
 
-    _features = ("token_ids",)
+    _task, _features = "gpt", ("token_ids",)
 
     def sentence_process(self, text: str) -> Instance:
         """`[token_ids]`."""
         return [self._ids(text)]
-
-    @staticmethod
-    def load_tfrecord(
-        record_names: FileName | Sequence[FileName], sequence_length: int, batch_size: int
-    ) -> Any:
-        """An endless, shuffled `tf.data.Dataset` of `(x, y)`."""
-        return _load("gpt", record_names, sequence_length, batch_size)
 
 
 class TrainingDatasetUniLM(TrainingDatasetGPT):

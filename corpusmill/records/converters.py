@@ -3,6 +3,7 @@
 In the examples, [PAD] is 0, [CLS] is 1, [SEP] is 2 and [MASK] is 3.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,7 +30,7 @@ LABELS, NEXT_SENTENCE_LABEL = "labels", "next_sentence_label"
 
 
 @dataclass
-class Converter:
+class Converter(ABC):
     """Some records, with a row for each. A task's subclass gives the labels, and may change the
     ids. Whatever a reader does not ask for is not computed.
     """
@@ -44,9 +45,9 @@ class Converter:
         self.token_ids = self.input_ids = self.features[TOKEN_IDS]  # without masks, and with them
         self.token_type_ids = self.features.get(TOKEN_TYPE_IDS)
 
+    @abstractmethod
     def labels(self) -> IntArray | None:
         """IGNORED where nothing is predicted. None if a loader has yet to draw them."""
-        raise NotImplementedError
 
     @cached_property
     def is_token(self) -> BoolArray:

@@ -24,7 +24,7 @@ def to_mask_ids(shown: Ids, is_masked: BoolArray | bool = True) -> Ids:
     >>> to_mask_ids(np.array([7, 4, 0]), np.array([False, True, True]))
     array([0, 5, 1])
     """
-    return (shown + 1) * is_masked
+    return np.asarray((shown + 1) * is_masked)
 
 
 @kernel

@@ -17,7 +17,7 @@ from corpusmill.dataset.origins import Origin, StoredOrigins
 from corpusmill.dataset.stored_tokenizer import stored_library, stored_vocab
 from corpusmill.kernel import interpreted
 from corpusmill.records.bert_format import own_features
-from corpusmill.records.features import IGNORED, MASK_IDS, TEXT, TOKEN_IDS, Feature
+from corpusmill.records.features import IGNORED, MASK_IDS, TEXT, Feature
 from corpusmill.records.mask_ids import apply_masks
 from corpusmill.storage import Location
 from corpusmill.tokens.sources import TOKENIZER
@@ -90,9 +90,10 @@ class Sampler:
         shown, labels = ids, [IGNORED] * used
         own = own_features(_as_matrices(features), self._manifest.settings)
         if MASK_IDS in own:
+            token_ids = next(iter(own.values()))[0]
             with interpreted():
-                masked = apply_masks(own[TOKEN_IDS][0], own[MASK_IDS][0])
-            ids, shown, labels = (each.tolist() for each in (own[TOKEN_IDS][0], *masked))
+                masked = apply_masks(token_ids, own[MASK_IDS][0])
+            ids, shown, labels = (each.tolist() for each in (token_ids, *masked))
         spans, caption = self._spans(ids[:used], shown, labels), self._caption(features)
         by_name = {feature.name: values for feature, values in features.items()}
         return Sample(number, shard, spans, len(ids) - used, by_name, caption)

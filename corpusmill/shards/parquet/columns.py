@@ -38,7 +38,7 @@ _NAMES_BY_KIND = {"attention": ATTENTION_MASK, "label": LABELS}
 def to_columns(stored: Features, settings: Settings) -> Columns:
     """What the task's converter gives, and then the features that those columns do not hold."""
     features = bert.own_features(stored, settings)
-    others = {_name(each, features): rows for each, rows in features.items()}
+    others = {_name(each, features): rows for each, rows in features.items() if each != MASK_IDS}
     if TOKEN_IDS not in features:
         return others
     features[TOKEN_IDS] = np.ascontiguousarray(features[TOKEN_IDS])
@@ -53,7 +53,7 @@ def to_columns(stored: Features, settings: Settings) -> Columns:
         columns[POSITION_IDS] = seen.position_ids
     if (labels := seen.labels()) is not None:
         columns[LABELS] = labels
-    return columns | {name: rows for name, rows in others.items() if name not in columns}
+    return columns | {name: rows for name, rows in others.items() if name != INPUT_IDS}
 
 
 def needed_columns(schema: Schema) -> list[str] | None:
