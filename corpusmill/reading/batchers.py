@@ -22,7 +22,7 @@ class Article(NamedTuple):
     text: str
     file: int = 0
     line: int = 0
-    values: Sequence[object] = ()  # of the other fields that were asked for
+    fields: Sequence[object] = ()  # the values of the other fields that were asked for
 
 
 def _together(articles: Sequence[Article], fields: Sequence[str]) -> Articles:
@@ -113,14 +113,14 @@ def text_in(item: object) -> str:
 class RowBatcher:
     """A `Batcher` for rows."""
 
-    def __init__(self, unit: Batch[None]) -> None:
-        self._unit = unit
+    def __init__(self, unit: Batch[None], fields: Sequence[str] = ()) -> None:
+        self._unit, self._fields = unit, fields
         self._index = self._before = 0
         self.file = 0  # the number of the one that is being read
         self._start_batch()
 
     def _start_batch(self) -> None:
-        self._rows = Rows([], [], [])
+        self._rows = Rows([], [], [], self._fields)
         self._characters = self._read = 0
         self.ledger = Ledger()
 

@@ -12,6 +12,7 @@ from typing import Any
 from corpusmill.errors import InputError, warn
 from corpusmill.reading.fields import same_name
 from corpusmill.reading.input_file import InputFile, short_names
+from corpusmill.reading.input_format import names_by_suffix
 from corpusmill.reading.options import InputOptions
 from corpusmill.sizes import MB
 
@@ -24,7 +25,7 @@ def _by_suffix(**kinds: str) -> dict[str, str]:
     return {f".{suffix}": kind for kind, suffixes in kinds.items() for suffix in suffixes.split()}
 
 
-# No format of ours reads these.
+# These are never data, unless a format has them.
 _NEVER_TEXT = _by_suffix(
     picture="png jpg jpeg gif webp bmp ico svg tif tiff heic avif psd eps",
     media="mp3 wav flac ogg m4a mp4 mov avi mkv webm ttf otf woff woff2",
@@ -41,6 +42,7 @@ _DOCUMENTS = (".md", ".markdown", ".rst", ".html", ".htm", ".xml", ".tex")
 _BINARY_DOCUMENTS = (".pdf", ".doc", ".docx", ".ppt", ".pptx", ".rtf", ".epub")
 _UNFINISHED = (".incomplete", ".crdownload", ".aria2")
 _PLAIN = ("", ".txt", ".text")
+_ALSO_COMPANIONS = {".arrow", *_PLAIN, *_DOCUMENTS, *_BINARY_DOCUMENTS}  # even if a format has them
 
 _FIXED_NAMES = re.compile(
     r"(?P<metadata>thumbs\.db|desktop\.ini|_(common_)?metadata|_(started|committed)_\d+"
@@ -128,7 +130,8 @@ def _split_name(file: InputFile) -> tuple[str, str]:
 def _kind(file: InputFile, options: InputOptions) -> str | None:
     """None for data."""
     stem, suffix = _split_name(file)
-    if suffix in (".jsonl", ".parquet", ".csv", ".tsv"):
+    has_format = suffix in names_by_suffix()
+    if has_format and suffix not in _ALSO_COMPANIONS:
         return None
     if suffix in _UNFINISHED and file.in_folder:
         raise InputError(f"{file.path}: a download that has not finished. Finish it, or delete it.")
@@ -148,7 +151,7 @@ def _kind(file: InputFile, options: InputOptions) -> str | None:
     if suffix == ".txt" and stem.lower().startswith("requirements"):
         return "script" if _all_lines(file, _REQUIREMENT_LINE.fullmatch) else None
     is_unread = suffix in _BINARY_DOCUMENTS or (suffix in _DOCUMENTS and not options.format)
-    return _DOUBTFUL if is_unread else None
+    return _DOUBTFUL if is_unread and not has_format else None
 
 
 def _note_kind(file: InputFile, stem: str, suffix: str) -> str | None:

@@ -113,10 +113,10 @@ def ends_inside_character(line: bytes, codec: str) -> bool:
     return whole is not None and len(whole.encode()) < len(line)
 
 
-def conversion(source: str, codec: str) -> str:
+def conversion(found: str, codec: str) -> str:
     """The command that gives a file the encoding of the others."""
-    source = "gb18030" if source == "gbk" else source.replace("-16-", "-16")
-    return f"iconv -f {source} -t {codec} FILE"
+    found = "gb18030" if found == "gbk" else found.replace("-16-", "-16")
+    return f"iconv -f {found} -t {codec} FILE"
 
 
 def _is_plainly_utf8(chunk: bytes) -> bool:

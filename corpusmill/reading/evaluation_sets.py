@@ -8,18 +8,21 @@ from typing import NamedTuple
 
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError, UsageError
-from corpusmill.reading.file_types import COLUMNAR, TABLES
-from corpusmill.reading.formats.json_lines import has_one_article_a_line, read_values
+from corpusmill.reading.fields import Wanted
+from corpusmill.reading.formats.json_lines import Json
+from corpusmill.reading.formats.plain_text import PlainText
 from corpusmill.reading.formats.table_header import NO_DELIMITER, SENTENCE
 from corpusmill.reading.formats.table_rows import cells_of, read_rows
+from corpusmill.reading.formats.tables import Delimited
 from corpusmill.reading.formats.text_shapes import refuse_markup
 from corpusmill.reading.input_file import InputFile
+from corpusmill.reading.input_format import ObjectFormat
 from corpusmill.reading.input_plan import InputPlan
 from corpusmill.reading.listing import list_input
 from corpusmill.reading.options import InputOptions
-from corpusmill.reading.readers import Reader, read_articles, read_columns
+from corpusmill.reading.readers import Reader
 from corpusmill.reading.screening import check_encodings
-from corpusmill.reading.source import Slice, Source, open_source
+from corpusmill.reading.source import Slice, Source
 from corpusmill.rows import Row
 
 _LINES_TO_JUDGE_BY = 50
@@ -47,16 +50,15 @@ class _ValueReader(Reader):
         def pick(line: int, value: object) -> Row:
             return Row(source.path, line, (), value)
 
-        name = self.format_of(source.path)
-        if name in COLUMNAR:
-            return read_columns(source, pick, [])
-        if name in TABLES:
+        kind = self.format_of(source.path)
+        if isinstance(kind, ObjectFormat):
+            rows = kind.read_objects(source, pick, Wanted())
+            return _unwrapped(rows) if isinstance(kind, Json) else rows
+        if isinstance(kind, Delimited):
             return _table_rows(source)
-        if name == "text":
+        if isinstance(kind, PlainText):
             return _text_rows(source)
-        if name == "jsonl":
-            return _unwrapped(read_values(source, pick, by_line=has_one_article_a_line(source)))
-        articles = read_articles(source)
+        articles = kind.read(source)
         return (
             each if isinstance(each, Reject) else pick(each.line, each.text) for each in articles
         )
@@ -78,7 +80,7 @@ def evaluation_rows(names: Sequence[str]) -> Iterator[tuple[str, Iterator[tuple[
 
 def _rows(file: InputFile, reader: _ValueReader) -> Iterator[tuple[int, object]]:
     try:
-        with open_source(Slice.whole(file), reader.options) as source:
+        with reader.open(Slice.whole(file)) as source:
             for row in reader.read(source):
                 if isinstance(row, Reject):
                     raise InputError(str(row))

@@ -2,10 +2,10 @@
 
 import ast
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import orjson
 
@@ -22,6 +22,15 @@ _INDEX = re.compile("[0-9]{1,9}")
 _LONGEST_LITERAL = 100_000
 _MAX_DEPTH = 64
 _MAX_LISTED = 20
+
+
+class Wanted(NamedTuple):
+    """The fields that a reader will look at. A table with columns must have all the `required`
+    ones, and at least one. If none is named, all are wanted.
+    """
+
+    required: Sequence[str] = ()
+    optional: Sequence[str] = ()
 
 
 class FieldError(Exception):
@@ -90,8 +99,8 @@ def value_at(node: object, path: str) -> object:
             return value_at(node[int(index)], rest) if int(index) < len(node) else ABSENT
         if all(type(item) is tuple and len(item) == 2 for item in node):  # as Arrow gives a map
             node = {str(key): value for key, value in node}
-    step = _step(node, path)
-    return value_at(*step) if step else ABSENT
+    child = _child(node, path)
+    return value_at(*child) if child else ABSENT
 
 
 def _unpacked(text: str | bytes) -> object:
@@ -107,7 +116,7 @@ def _unpacked(text: str | bytes) -> object:
     return None
 
 
-def _step(node: object, path: str) -> tuple[object, str] | None:
+def _child(node: object, path: str) -> tuple[object, str] | None:
     if isinstance(node, dict):
         for name, rest in (path, ""), path.partition(".")[::2]:  # a key may itself hold a dot
             keys = [name] if name in node else [key for key in node if same_name(str(key), name)]
@@ -128,8 +137,8 @@ def _collect(node: object, path: str, parts: list[str], depth: int) -> bool:
     if not path:
         parts.append(_as_text(node))
         return True
-    step = _step(node, path)
-    return step is not None and _collect(*step, parts, depth + 1)
+    child = _child(node, path)
+    return child is not None and _collect(*child, parts, depth + 1)
 
 
 def _as_text(node: object) -> str:

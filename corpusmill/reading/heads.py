@@ -8,10 +8,11 @@ from typing import Any, BinaryIO, cast
 from corpusmill.articles import Articles
 from corpusmill.errors import InputError
 from corpusmill.reading.batchers import text_in
-from corpusmill.reading.chunks import decompressed_chunks
-from corpusmill.reading.file_types import COLUMNAR, compression_of
-from corpusmill.reading.readers import Reader, columnar_format
-from corpusmill.reading.source import Source, open_source
+from corpusmill.reading.chunks import compression_of, decompressed_chunks
+from corpusmill.reading.formats.columnar import Columnar
+from corpusmill.reading.formats.plain_text import PlainText
+from corpusmill.reading.readers import Reader
+from corpusmill.reading.source import Source
 
 _LEAST_SIP_BYTES, _SIPS = 16, 256
 _OVERRUN_BYTES = 16 << 20  # in search of a line's end
@@ -31,8 +32,8 @@ class HeadReader:
         return getattr(self._reader, name)
 
     def read_in_bulk(self, source: Source) -> Iterator[Any]:
-        if self._reader.format_of(source.path) in COLUMNAR:
-            yield from self._first_rows(source)
+        if isinstance(kind := self._reader.format_of(source.path), Columnar):
+            yield from self._first_rows(source, kind)
             return
         source.stored_chunks = self._first_chunks(source, source.stored_chunks)
         try:
@@ -41,13 +42,13 @@ class HeadReader:
             if not self.stopped_short:  # otherwise it has met our own cut
                 raise
 
-    def _first_rows(self, source: Source) -> Iterator[Any]:
+    def _first_rows(self, source: Source, kind: Columnar) -> Iterator[Any]:
         rows = characters = 0
         marks = [(0, 0)]
         for item in self._reader.read_in_bulk(source):
             if self._is_enough(2 * characters):
-                with open_source(source.part, source.options) as again:
-                    share = self._share(marks, characters, columnar_format(again).count_rows(again))
+                with self._reader.open(source.part) as again:
+                    share = self._share(marks, characters, kind.count_rows(again))
                 self.stored_bytes = share * (source.part.end - source.part.start)
                 self.stopped_short = True
                 return
@@ -63,7 +64,7 @@ class HeadReader:
         if compression := compression_of(source.path):
             sipping = cast(BinaryIO, _Sipping(source.raw))
             chunks = decompressed_chunks(sipping, source.path, compression)
-        is_text = self._reader.format_of(source.path) == "text"  # which may be cut anywhere
+        is_text = isinstance(self._reader.format_of(source.path), PlainText)  # may be cut anywhere
         overrun = _OVERRUN_BYTES if is_text else source.options.max_article_bytes
         given = position = beyond = 0
         marks = [(0, 0)]

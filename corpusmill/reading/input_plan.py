@@ -19,7 +19,7 @@ from corpusmill.reading.input_file import InputFile, OwnOutput, for_each_file
 from corpusmill.reading.listing import Listing, list_input
 from corpusmill.reading.readers import Reader
 from corpusmill.reading.side_files import side_files
-from corpusmill.reading.source import Slice, open_source
+from corpusmill.reading.source import Slice
 from corpusmill.sizes import MB
 
 SMALL_FILE_BYTES = 4 << 20  # never cut
@@ -125,7 +125,7 @@ def _allowed_cuts(files: Sequence[InputFile], bounds: IntArray, reader: Reader) 
     grain = max(int(bounds[-1]) >> 20, _MIN_GRAIN)
 
     def inside(file: InputFile) -> IntArray:
-        with open_source(Slice.whole(file), reader.options, peek=True) as source:
+        with reader.open(Slice.whole(file), peek=True) as source:
             return np.array(reader.cut_points(source, grain), np.int64)
 
     large = [index for index, file in enumerate(files) if file.size >= SMALL_FILE_BYTES]

@@ -3,15 +3,17 @@
 import codecs
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from corpusmill.errors import UsageError
 from corpusmill.flags import check_choice, check_range, flag
+from corpusmill.reading.formats import FORMATS
 from corpusmill.sizes import MB
 
-Format = Literal[
-    "jsonl", "json", "text", "wikiextractor", "sogou", "csv", "tsv", "parquet", "arrow", "wet"
-]
+if TYPE_CHECKING:
+    Format = str
+else:
+    Format = Literal[*FORMATS]
 TextUnit = Literal["line", "paragraph", "file"]
 MAX_ARTICLE_MB = 1000
 # What people mean by a name, where Python's codec of that name is narrower.

@@ -22,12 +22,13 @@ from typing import Any, NamedTuple, cast
 
 from corpusmill.arrays import GOLDEN
 from corpusmill.batch import Batch
-from corpusmill.reading.file_types import COLUMNAR, compression_of
+from corpusmill.reading.chunks import compression_of
+from corpusmill.reading.formats.columnar import Columnar
 from corpusmill.reading.heads import HeadReader
 from corpusmill.reading.input_file import InputFile
 from corpusmill.reading.input_plan import InputPlan, Unit
 from corpusmill.reading.readers import Reader
-from corpusmill.reading.source import Slice, open_source
+from corpusmill.reading.source import Slice
 from corpusmill.reading.units import read_unit
 from corpusmill.sizes import MB
 from corpusmill.storage import scheme_of
@@ -97,9 +98,9 @@ def sample_input(plan: InputPlan, budget: int, seconds: float) -> Sample:
 
     @cache
     def cuts_in(file: InputFile) -> Sequence[int]:
-        if file.size <= _PIECE_BYTES and plan.reader.format_of(file.path) not in COLUMNAR:
+        if file.size <= _PIECE_BYTES and not isinstance(plan.reader.format_of(file.path), Columnar):
             return ()
-        with open_source(Slice.whole(file), plan.reader.options, peek=True) as source:
+        with plan.reader.open(Slice.whole(file), peek=True) as source:
             return plan.reader.cut_points(source, _PIECE_BYTES)
 
     groups, unseen = _by_density(plan, seconds / 2)
@@ -136,7 +137,7 @@ def _by_density(plan: InputPlan, seconds: float) -> tuple[dict[int, set[InputFil
     groups: dict[int, set[InputFile]] = defaultdict(set)
     packed = []
     for file in (each for each in plan.files if each.size):
-        if compression_of(file.path) or plan.reader.format_of(file.path) in COLUMNAR:
+        if compression_of(file.path) or isinstance(plan.reader.format_of(file.path), Columnar):
             packed.append(file)
         else:
             groups[_PLAIN].add(file)

@@ -9,6 +9,7 @@ from itertools import islice
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError, warn
 from corpusmill.reading.batchers import text_in
+from corpusmill.reading.chunks import compression_of
 from corpusmill.reading.encoding import (
     SAMPLE_BYTES,
     conversion,
@@ -18,13 +19,13 @@ from corpusmill.reading.encoding import (
     is_surely_utf8,
 )
 from corpusmill.reading.fields import NO_FIELD, NoFieldError, listing
-from corpusmill.reading.file_types import BINARY, compression_of, refuse_binary
+from corpusmill.reading.formats.plain_text import PlainText
 from corpusmill.reading.formats.text_shapes import is_book
 from corpusmill.reading.input_file import InputFile, for_each_file, short_names
+from corpusmill.reading.input_format import refuse_binary
 from corpusmill.reading.input_plan import InputPlan
-from corpusmill.reading.options import InputOptions
 from corpusmill.reading.readers import ArticleReader, Reader
-from corpusmill.reading.source import TOO_LONG, Slice, open_source
+from corpusmill.reading.source import TOO_LONG, Slice
 from corpusmill.sizes import MB
 from corpusmill.storage import scheme_of
 
@@ -64,8 +65,8 @@ class _Sample:
 def check_sample(plan: InputPlan, max_rejected: float) -> None:
     """Fail if much of the sample is files with no readable article, or a field is in none."""
     check_encodings(plan)
-    step = -(-len(plan.files) // _FILES)
-    samples = for_each_file(partial(_read_sample, reader=plan.reader), plan.files[::step])
+    stride = -(-len(plan.files) // _FILES)
+    samples = for_each_file(partial(_read_sample, reader=plan.reader), plan.files[::stride])
     _refuse_files_without_the_field(samples, plan.reader, max_rejected)
     hopeless = [sample for sample in samples if sample.rejects and not sample.readable]
     tolerated = max(max_rejected, _TOLERATED_SHARE) * sum(sample.file.size for sample in samples)
@@ -121,17 +122,17 @@ def _refuse_files_without_the_field(
 def check_other_fields(plan: InputPlan) -> None:
     """Fail if no row has a field that a flag names. Usually the very first row has them all."""
     reader = plan.reader
-    if not isinstance(reader, ArticleReader) or not reader.other_fields:
+    if not reader.other_fields:
         return
     unseen, names = dict(enumerate(reader.other_fields)), dict[str, None]()
-    files = [f for f in plan.files if reader.format_of(f.path) != "text" or "=" in f.path]
+    files = [f for f in plan.files if reader.format_of(f.path).has_fields or "=" in f.path]
     for rows, some in (_ARTICLES_PER_FILE, files[:: -(-len(files) // _FILES) or 1]), (None, files):
         if rows is None and sum(file.size for file in files) > _QUICKLY_READ_BYTES:
             warn(f"{_no_row_has(unseen, names, 'of a sample ')} Looking through all the input.")
         for file in some:
-            with open_source(Slice.whole(file), reader.options, peek=bool(rows)) as source:
+            with reader.open(Slice.whole(file), peek=bool(rows)) as source:
                 for row in islice(reader.read(source), rows):
-                    values = () if isinstance(row, Reject) else row.values
+                    values = () if isinstance(row, Reject) else row.fields
                     for number in [n for n in unseen if values and values[n] is not None]:
                         del unseen[number]
                     if not unseen:
@@ -146,14 +147,14 @@ def _no_row_has(unseen: Mapping[int, str], names: Iterable[str], among: str) -> 
 
 
 def _read_sample(file: InputFile, reader: Reader) -> _Sample:
-    with open_source(Slice.whole(file), reader.options, peek=True) as source:
+    with reader.open(Slice.whole(file), peek=True) as source:
         sample = _Sample(file, present=source.fields.present, absent=source.fields.absent)
         try:
             _read_into(sample, reader.read(source))
         except NoFieldError as error:
             sample.no_column = error
-        is_text_by_default = reader.options.format is None and reader.format_of(file.path) == "text"
-        is_by_line = is_text_by_default and reader.options.text_unit == "line"
+        is_text = isinstance(reader.format_of(file.path), PlainText)
+        is_by_line = is_text and not reader.options.format and reader.options.text_unit == "line"
         sample.is_book = is_by_line and isinstance(reader, ArticleReader) and is_book(source)
     return sample
 
@@ -174,8 +175,8 @@ def _read_into(sample: _Sample, articles: Iterable[object]) -> None:
 def check_encodings(plan: InputPlan) -> None:
     """Look at the beginning of every text file, and name all that are in another encoding."""
     options = plan.reader.options
-    files = [file for file in plan.files if plan.reader.format_of(file.path) not in BINARY]
-    findings = for_each_file(partial(_encoding_of, options=options), files)
+    files = [file for file in plan.files if not plan.reader.format_of(file.path).is_binary]
+    findings = for_each_file(partial(_encoding_of, reader=plan.reader), files)
     places = defaultdict(list)  # by encoding: each file and line
     for file, (encoding, line) in zip(files, findings, strict=True):
         places[encoding].append(f"{file.path}:{line}")
@@ -192,10 +193,11 @@ def check_encodings(plan: InputPlan) -> None:
         raise _mixed(places, options.codec)
 
 
-def _encoding_of(file: InputFile, options: InputOptions) -> tuple[str, int]:
+def _encoding_of(file: InputFile, reader: Reader) -> tuple[str, int]:
     """If it is not the stated one, also the first line that shows it."""
+    options = reader.options
     if compression_of(file.path):
-        with open_source(Slice.whole(file), options, peek=True) as source:
+        with reader.open(Slice.whole(file), peek=True) as source:
             head = next(source.stored_chunks, b"")
     else:
         head = file.head(SAMPLE_BYTES if scheme_of(file.path) else _GLANCE_BYTES)

@@ -7,16 +7,17 @@ from itertools import islice
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError
 from corpusmill.reading.fields import NO_FIELD, NoFieldError
+from corpusmill.reading.formats.tables import Delimited
 from corpusmill.reading.input_file import InputFile
+from corpusmill.reading.input_format import ObjectFormat
 from corpusmill.reading.readers import Reader
-from corpusmill.reading.source import Slice, open_source
+from corpusmill.reading.source import Slice
 
 _NAME = re.compile(
     r"(?<![a-z])(stats?|statistics|summary|counts?|authors?|contributors?|meta(data)?|info|index"
     r"|catalog(ue)?|manifest|labels?|class(es)?|categor(y|ies)|sources?|urls|schema|vocab|licen[cs]es?"
     r")(?![a-z])|统计|作者|目录|索引|标签|类别"
 )
-_FORMATS = "json", "jsonl", "csv", "tsv", "parquet", "arrow"
 _MOST, _ROWS_TO_JUDGE_BY = 200, 100
 
 
@@ -27,17 +28,17 @@ def side_files(files: Sequence[InputFile], reader: Reader) -> dict[str, str]:
         for file in files
         if file.in_folder and _NAME.search(file.inner_path.rpartition("/")[2].lower())
     ]
-    named = [file for file in named if reader.format_of(file.path) in _FORMATS]
+    named = [f for f in named if isinstance(reader.format_of(f.path), ObjectFormat | Delimited)]
     if not 0 < len(named) <= min(_MOST, len(files) - 1):
         return {}
-    if lacks_field(max({*files} - {*named}, key=lambda file: (file.size, file.path)), reader):
+    if _lacks_field(max({*files} - {*named}, key=lambda file: (file.size, file.path)), reader):
         return {}
-    return {file.path: "metadata" for file in named if lacks_field(file, reader)}
+    return {file.path: "metadata" for file in named if _lacks_field(file, reader)}
 
 
-def lacks_field(file: InputFile, reader: Reader) -> bool:
+def _lacks_field(file: InputFile, reader: Reader) -> bool:
     try:
-        with open_source(Slice.whole(file), reader.options, peek=True) as source:
+        with reader.open(Slice.whole(file), peek=True) as source:
             rows = [*islice(reader.read(source), _ROWS_TO_JUDGE_BY)]
     except InputError as error:  # any other is explained when the file is read
         return isinstance(error, NoFieldError)

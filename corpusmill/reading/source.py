@@ -1,9 +1,7 @@
 """An open slice of an input file: what every format's reader is given."""
 
-import io
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain
 from typing import BinaryIO, NamedTuple
@@ -15,7 +13,7 @@ from corpusmill.arrays import CodeArray, IntArray
 from corpusmill.articles import Articles, Origins
 from corpusmill.batch import Reject
 from corpusmill.reading.batchers import Article
-from corpusmill.reading.chunks import CHUNK_BYTES, decompressed_chunks, range_chunks
+from corpusmill.reading.chunks import compression_of, decompressed_chunks, range_chunks, split_lines
 from corpusmill.reading.encoding import (
     SAMPLE_BYTES,
     as_utf8,
@@ -23,12 +21,9 @@ from corpusmill.reading.encoding import (
     encoding_that_reads,
     ends_inside_character,
 )
-from corpusmill.reading.fields import ABSENT, TextFields, paths_in, value_at
-from corpusmill.reading.file_types import compression_of
+from corpusmill.reading.fields import ABSENT, FieldError, Item, Pick, TextFields, paths_in, value_at
 from corpusmill.reading.input_file import InputFile
-from corpusmill.reading.lines import split_lines
 from corpusmill.reading.options import InputOptions
-from corpusmill.storage import location, open_file
 
 TOO_LONG = "too_long"
 CUT_SHORT = "the file is cut short in this line, as after a broken download. Fetch it again."
@@ -50,6 +45,8 @@ class Slice(NamedTuple):
 
 
 class Source:
+    """`Reader.open` makes one."""
+
     def __init__(self, part: Slice, raw: BinaryIO, options: InputOptions, number: int) -> None:
         self.part = part
         self.number = number  # among the slices of its work unit
@@ -57,7 +54,7 @@ class Source:
         self.raw = raw
         self.options = options
         self.fields = TextFields(options.fields)
-        self.other_fields: Sequence[str] = ()  # to read along with an article's text
+        self.other_fields: Sequence[str] = ()  # to read along with the text
         self.copies_fields = False
         self.field_names: Sequence[str] = ()  # some that the file has, to tell whoever mistyped one
         self.counts: Counter[str] = Counter()  # of what a reader passes over
@@ -112,13 +109,22 @@ class Source:
         """`row` is the object or the cells by name, if the format has other fields than text."""
         if isinstance(text, Reject):
             return text
+        return Article(text, self.number, line, self.values_in(row) if self.other_fields else ())
+
+    def values_in(self, row: object) -> Sequence[object]:
+        """The value of each of the other fields, or None where the row lacks it."""
         if not self.other_fields:
-            return Article(text, self.number, line)
+            return ()
         if not self.field_names:
             self.field_names = [*paths_in(row), *self.partitions]
-        return Article(
-            text, self.number, line, [self._value(row, path) for path in self.other_fields]
-        )
+        return [self._value(row, path) for path in self.other_fields]
+
+    def picked(self, pick: Pick[Item], line: int, row: object, excerpt: str = "") -> Item | Reject:
+        """What `pick` makes of a row, or the reject that says why it could not."""
+        try:
+            return pick(line, row)
+        except FieldError as error:
+            return self.reject(line, error.reason, str(error), excerpt)
 
     def pick_article(self, line: int, row: object) -> Article | Reject:
         return self.article(line, self.fields.text(row), row)
@@ -168,24 +174,3 @@ class Source:
             message = f"not {codec} text. If it is {other.upper()}, convert the file with "
             message += f"`{conversion(other, codec)}`."
         return self.reject(line, "encoding", message, data)
-
-
-@contextmanager
-def open_source(
-    part: Slice,
-    options: InputOptions,
-    *,
-    number: int = 0,
-    peek: bool = False,
-    content: bytes | None = None,
-) -> Iterator[Source]:
-    """With `peek`, little will be read, so little is fetched ahead from a store.
-
-    `content` is the whole file, if it has been fetched already.
-    """
-    if content is not None:
-        yield Source(part, io.BytesIO(content), options, number)
-        return
-    path = location(part.file.path)
-    with part.file.unchanged(), open_file(path, CHUNK_BYTES) if peek else open_file(path) as raw:
-        yield Source(part, raw, options, number)

@@ -10,10 +10,10 @@ import numpy as np
 
 from corpusmill.batch import Batch
 from corpusmill.concurrency import ahead, fitting
-from corpusmill.reading.formats.small_files import neighbours
+from corpusmill.reading.chunks import CHUNK_BYTES
 from corpusmill.reading.input_plan import SMALL_FILE_BYTES, Unit
 from corpusmill.reading.readers import Reader
-from corpusmill.reading.source import Slice, open_source
+from corpusmill.reading.source import Slice
 from corpusmill.sizes import MB
 from corpusmill.storage import scheme_of
 
@@ -32,7 +32,7 @@ class _FilePart:
     def count_lines_above(self) -> int:
         if not self.part.start:
             return 0
-        with open_source(Slice(self.part.file, 0, self.part.start), self.reader.options) as source:
+        with self.reader.open(Slice(self.part.file, 0, self.part.start)) as source:
             deque(self.reader.read_in_bulk(source), maxlen=0)
         return source.line_count
 
@@ -47,7 +47,7 @@ def read_unit(unit: Unit, reader: Reader, whole: Batch[None]) -> Iterator[Batch[
 
 def _batches(unit: Unit, reader: Reader, batcher: Any) -> Iterator[Batch[Any]]:
     first, contents = 0, _small_objects(unit.slices)
-    for parts in neighbours(unit.slices):
+    for parts in _neighbours(unit.slices):
         if (articles := reader.read_small_files(parts, first)) is None:
             for number, part in enumerate(parts, first):
                 yield from _read_slice(part, number, next(contents), reader, batcher)
@@ -59,6 +59,17 @@ def _batches(unit: Unit, reader: Reader, batcher: Any) -> Iterator[Batch[Any]]:
                 yield batcher.take(last=False)
         first += len(parts)
     yield batcher.take(last=True)
+
+
+def _neighbours(parts: Sequence[Slice]) -> Iterator[Sequence[Slice]]:
+    """Runs that fit a chunk together. A larger part is a run by itself."""
+    first = size = 0
+    for index, part in enumerate(parts):
+        if index > first and size + part.file.size > CHUNK_BYTES:
+            yield parts[first:index]
+            first, size = index, 0
+        size += part.file.size
+    yield parts[first:]
 
 
 def _small_objects(parts: Sequence[Slice]) -> Iterator[bytes | None]:
@@ -83,7 +94,7 @@ def _read_slice(
     part: Slice, number: int, content: bytes | None, reader: Reader, batcher: Any
 ) -> Iterator[Batch[Any]]:
     reported, batcher.file = 0, number
-    with open_source(part, reader.options, number=number, content=content) as source:
+    with reader.open(part, number=number, content=content) as source:
         rows = reader.read_in_bulk(source)
         while batcher.fill(rows):
             position = max(source.bytes_read, reported)

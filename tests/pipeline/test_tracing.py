@@ -12,8 +12,7 @@ import pytest
 
 import corpusmill
 from corpusmill.building import global_shuffle
-from corpusmill.reading import batchers, input_plan
-from corpusmill.reading.formats import small_files
+from corpusmill.reading import batchers, input_plan, units
 from tests.corpora import ROOT, VOCABULARY, write
 
 MARKS = [each for each in VOCABULARY if "\u4e00" <= each <= "\u9fff"][:120]
@@ -23,7 +22,7 @@ MARKS = [each for each in VOCABULARY if "\u4e00" <= each <= "\u9fff"][:120]
 def lines(tmp_path, monkeypatch):
     """By mark: its file and line. The first file is cut between two units."""
     monkeypatch.setattr(input_plan, "SMALL_FILE_BYTES", 1)
-    monkeypatch.setattr(small_files, "CHUNK_BYTES", 1)
+    monkeypatch.setattr(units, "CHUNK_BYTES", 1)
     monkeypatch.setattr(input_plan, "_MIN_GRAIN", 500)
     monkeypatch.setattr(batchers, "_BATCH_ARTICLES", 17)
     monkeypatch.setattr(global_shuffle, "_HELD_BYTES", 3000)

@@ -7,46 +7,57 @@ import struct
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-import pyarrow
-import pyarrow.ipc
+from etils import epy
 
-from corpusmill.reading.formats.columnar import NumberedBatch, Wanted, explaining_damage
+from corpusmill.reading.fields import Wanted
+from corpusmill.reading.formats.columnar import (
+    Columnar,
+    NumberedRows,
+    columns_for,
+    explaining_damage,
+)
 from corpusmill.reading.source import Source
+
+with epy.lazy_imports():
+    import pyarrow
+    from pyarrow import ipc
 
 _FILE_MAGIC = b"ARROW1"
 _CONTINUATION = b"\xff" * 4
 
 
-def cut_points(source: Source) -> list[int]:
-    with explaining_damage(source, "Arrow"):
-        reader = _open(source)
-        if isinstance(reader, pyarrow.ipc.RecordBatchFileReader):
-            return _even_starts(source, reader)[1:]
-        if any("dictionary<" in str(kind) for kind in reader.schema.types):
-            return []  # a later batch needs the dictionaries that came before it
-        return [*_message_starts(source.raw)][1:]
+class Arrow(Columnar):
+    suffixes = ".arrow", ".arrows", ".feather"
+    magic = rb"ARROW1\0\0|\xff{4}..\0\0", "Arrow data. Pass --format arrow."
 
+    def group_starts(self, source: Source) -> list[int]:
+        with explaining_damage(source, "Arrow"):
+            reader = _open(source)
+            if isinstance(reader, ipc.RecordBatchFileReader):
+                return _even_starts(source, reader)
+            if any("dictionary<" in str(kind) for kind in reader.schema.types):
+                return []  # a later batch needs the dictionaries that came before it
+            return [*_message_starts(source.raw)]
 
-def count_rows(source: Source) -> int:
-    """Those of the slice, which this reads."""
-    with explaining_damage(source, "Arrow"):
-        return sum(map(len, _batches(source)))
+    def count_rows(self, source: Source) -> int:
+        """It has to read the slice."""
+        with explaining_damage(source, "Arrow"):
+            return sum(map(len, _batches(source)))
 
-
-def read_batches(source: Source, wanted: Wanted) -> Iterator[NumberedBatch]:
-    with explaining_damage(source, "Arrow"):
-        names = _open(source).schema.names
-        columns = wanted.among(names, source)
-        for batch in _batches(source, included_fields=[*map(names.index, columns)]):
-            _check_offsets(batch)
-            first = source.line_count + 1
-            source.line_count += len(batch)
-            yield first, batch
+    def record_batches(self, source: Source, wanted: Wanted) -> Iterator[NumberedRows]:
+        with explaining_damage(source, "Arrow"):
+            names = _open(source).schema.names
+            columns = columns_for(wanted, names, source)
+            for batch in _batches(source, included_fields=[*map(names.index, columns)]):
+                _check_offsets(batch)
+                first = source.line_count + 1
+                source.line_count += len(batch)
+                yield first, batch
 
 
 def _batches(source: Source, **options: Any) -> Iterator[Any]:
     reader = _open(source, **options)
-    is_file = isinstance(reader, pyarrow.ipc.RecordBatchFileReader)
+    is_file = isinstance(reader, ipc.RecordBatchFileReader)
     return (_file_batches if is_file else _stream_batches)(source, reader)
 
 
@@ -54,8 +65,8 @@ def _open(source: Source, **options: Any) -> Any:
     source.raw.seek(0)
     is_file = source.raw.read(len(_FILE_MAGIC)) == _FILE_MAGIC
     source.raw.seek(0)
-    open_reader = pyarrow.ipc.open_file if is_file else pyarrow.ipc.open_stream
-    return open_reader(source.raw, options=pyarrow.ipc.IpcReadOptions(use_threads=False, **options))
+    open_reader = ipc.open_file if is_file else ipc.open_stream
+    return open_reader(source.raw, options=ipc.IpcReadOptions(use_threads=False, **options))
 
 
 def _even_starts(source: Source, reader: Any) -> list[int]:

@@ -1,61 +1,115 @@
 """Rows from Arrow's record batches, which both Parquet and Arrow files are read as."""
 
 import struct
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import pyarrow
-from pyarrow import types
+from etils import epy
 
 from corpusmill.arrays import ByteArray, IntArray, offsets_of
 from corpusmill.articles import Articles
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError
 from corpusmill.reading.batchers import Article, text_in
-from corpusmill.reading.fields import FieldError, Item, NoFieldError, Pick, listing, same_name
+from corpusmill.reading.fields import (
+    Item,
+    NoFieldError,
+    Pick,
+    Wanted,
+    listing,
+    same_name,
+)
 from corpusmill.reading.formats.json_text import decode_texts
+from corpusmill.reading.input_format import ObjectFormat
 from corpusmill.reading.source import Source
 from corpusmill.sizes import MB
+
+with epy.lazy_imports():
+    import pyarrow
+    from pyarrow import types
 
 RUN_BYTES = 1 << 20  # decoded at once
 
 _ALWAYS_DECODED_BYTES = 64 * MB  # a row this small is judged by its text, whatever else it holds
 _BYTES_PER_VALUE = 8
 
-NumberedBatch = tuple[int, Any]  # its first row's number, and a RecordBatch
+NumberedRows = tuple[int, Any]  # its first row's number, and a RecordBatch
 
 
-class Wanted(NamedTuple):
-    """The fields whose columns are read. A file must have all `required` ones, and at least one.
+class Columnar(ObjectFormat):
+    """A subclass is read through `source.raw`, and only in the columns that are wanted."""
 
-    If none is named, all columns are read.
-    """
+    is_binary = True
 
-    required: Sequence[str]
-    optional: Sequence[str] = ()
+    @abstractmethod
+    def record_batches(self, source: Source, wanted: Wanted) -> Iterator[NumberedRows]: ...
 
-    def among(self, names: Sequence[str], source: Source) -> list[str]:
-        path, source.field_names = source.path, names
-        if not self.required and not self.optional:
-            return [*names]
-        columns: list[str] = []
-        for field in *self.required, *self.optional:
-            root = field.partition(".")[0]
-            found = [name for name in names if same_name(name, field) or same_name(name, root)]
-            if not found and field in self.required:
-                raise _no_column(path, field, names)
-            columns += found
-        if not columns:
-            raise _no_column(path, self.optional[0], names)
-        return [*dict.fromkeys(columns)]
+    @abstractmethod
+    def count_rows(self, source: Source) -> int:
+        """Those of the slice."""
+
+    @abstractmethod
+    def group_starts(self, source: Source) -> list[int]:
+        """The offsets of the groups of rows that can be read by themselves."""
+
+    def cut_points(self, source: Source, grain: int) -> list[int]:
+        return [at for at in self.group_starts(source)[1:] if 0 < at < source.part.file.size]
+
+    def read_objects(
+        self, source: Source, pick: Pick[Item], wanted: Wanted
+    ) -> Iterator[Item | Reject]:
+        for first, run in _runs(source, self.record_batches(source, wanted)):
+            yield from _items(source, first, run, pick)
+
+    def read_in_bulk(self, source: Source) -> Iterator[Articles | Article | Reject]:
+        """Many at a time where the text is a column of strings."""
+        if source.other_fields:
+            yield from self.read(source)
+            return
+        fields, limit = source.options.fields, source.options.max_article_bytes
+        for first, run in _runs(source, self.record_batches(source, Wanted(fields))):
+            is_plain = run is not None and run.num_columns == len(fields) == 1
+            strings = (
+                _strings(run[0]) if is_plain and same_name(run.schema[0].name, fields[0]) else None
+            )
+            if strings is None:
+                yield from _items(source, first, run, source.pick_article)
+                continue
+            codes, offsets, others = decode_texts(*strings, limit)
+            plain, done = source.articles(codes, offsets, first + np.arange(len(run))), 0
+            for row in others.tolist():
+                if done < row:
+                    yield plain.between(done, row)
+                done = row + 1
+                yield from _items(source, first + row, run.slice(row, 1), source.pick_article)
+            if done < len(plain):
+                yield plain.between(done, len(plain))
 
 
-def _no_column(path: str, field: str, names: Sequence[str]) -> InputError:
-    return NoFieldError(
-        f'{path}: no column "{field}" (found: {listing(names)}). Pass --text_field.'
-    )
+def columns_for(wanted: Wanted, names: Sequence[str], source: Source) -> list[str]:
+    """Which of a file's columns to read: the wanted fields', and those of the other fields."""
+
+    def holding(*fields: str) -> list[str]:
+        return [
+            name
+            for field in fields
+            for name in names
+            if same_name(name, field) or same_name(name, field.partition(".")[0])
+        ]
+
+    source.field_names, fields = names, [*wanted.required, *wanted.optional]
+    if not fields:
+        return [*names]
+    missing = [each for each in wanted.required if not holding(each)]
+    if missing or not holding(*fields):
+        raise NoFieldError(
+            f'{source.path}: no column "{(missing or fields)[0]}" (found: {listing(names)}). '
+            "Pass --text_field."
+        )
+    return [*dict.fromkeys(holding(*fields, *source.other_fields))]
 
 
 @contextmanager
@@ -69,38 +123,7 @@ def explaining_damage(source: Source, format_name: str) -> Iterator[None]:
         ) from None
 
 
-def read_rows(
-    source: Source, batches: Iterable[NumberedBatch], pick: Pick[Item]
-) -> Iterator[Item | Reject]:
-    for first, run in _runs(source, batches):
-        yield from _items(source, first, run, pick)
-
-
-def read_rows_in_bulk(
-    source: Source, batches: Iterable[NumberedBatch]
-) -> Iterator[Articles | Article | Reject]:
-    """The same articles, but many at a time where the text is a column of strings."""
-    fields, limit = source.options.fields, source.options.max_article_bytes
-    for first, run in _runs(source, batches):
-        is_plain = run is not None and run.num_columns == len(fields) == 1
-        strings = (
-            _strings(run[0]) if is_plain and same_name(run.schema[0].name, fields[0]) else None
-        )
-        if strings is None:
-            yield from _items(source, first, run, source.pick_article)
-            continue
-        codes, offsets, others = decode_texts(*strings, limit)
-        plain, done = source.articles(codes, offsets, first + np.arange(len(run))), 0
-        for row in others.tolist():
-            if done < row:
-                yield plain.between(done, row)
-            done = row + 1
-            yield from _items(source, first + row, run.slice(row, 1), source.pick_article)
-        if done < len(plain):
-            yield plain.between(done, len(plain))
-
-
-def _runs(source: Source, batches: Iterable[NumberedBatch]) -> Iterator[NumberedBatch]:
+def _runs(source: Source, batches: Iterable[NumberedRows]) -> Iterator[NumberedRows]:
     """Slices that are small once decoded. None stands for a row that is too large to decode."""
     limit = max(source.options.max_article_bytes * 2, _ALWAYS_DECODED_BYTES)
     for first, batch in batches:
@@ -197,9 +220,7 @@ def _item(source: Source, number: int, row: object, pick: Pick[Item]) -> Item | 
     if row is None:
         return source.undecodable(number)
     try:
-        item = pick(number, row)
-    except FieldError as error:
-        return source.reject(number, error.reason, str(error))
+        item = source.picked(pick, number, row)
     except UnicodeDecodeError:
         return source.undecodable(number)
     text = text_in(item)

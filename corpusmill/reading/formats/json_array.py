@@ -7,8 +7,8 @@ import numpy as np
 from corpusmill.arrays import ByteArray, IntArray
 from corpusmill.errors import InputError
 from corpusmill.kernel import kernel
+from corpusmill.reading.chunks import BoundedBuffer
 from corpusmill.reading.formats.json_rows import rows_array
-from corpusmill.reading.lines import BoundedBuffer
 from corpusmill.reading.source import Source
 
 _STATE_SIZE = 6

@@ -1,25 +1,29 @@
 """JSON input: one object a line, unless the file plainly is one array."""
 
 import json
+import os
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import cast
 
 import numpy as np
 import orjson
 
-from corpusmill.arrays import IntArray, codes_of
-from corpusmill.articles import Articles, without_surrogates
+from corpusmill.arrays import IntArray, codes_of, offsets_of
+from corpusmill.articles import Articles, Origins, without_surrogates
 from corpusmill.batch import Reject
 from corpusmill.reading.batchers import Article
-from corpusmill.reading.fields import FieldError, Item, Pick
+from corpusmill.reading.chunks import clean_line, compression_of, whole_lines
+from corpusmill.reading.fields import FieldError, Item, Pick, Wanted
 from corpusmill.reading.formats.json_array import split_values
 from corpusmill.reading.formats.json_rows import rows_field_advice
 from corpusmill.reading.formats.json_text import plain_texts
 from corpusmill.reading.formats.text_shapes import SOGOU
-from corpusmill.reading.lines import clean_line, whole_lines
-from corpusmill.reading.source import CUT_SHORT, Source
+from corpusmill.reading.input_format import ObjectFormat
+from corpusmill.reading.options import InputOptions
+from corpusmill.reading.source import CUT_SHORT, Slice, Source
+from corpusmill.storage import Status
 
 _ARRAY_OR_INDENTED = re.compile(rb'(\xef\xbb\xbf)?\s*+(\[\s*+[{\]"]|\{[ \t]*+[\r\n]\s*+")')
 _OPENING = re.compile(rb"(\xef\xbb\xbf)?\s*+\{")
@@ -28,46 +32,82 @@ _MOST_DIGITS = 4000  # about where Python's int refuses
 _TOO_DEEP = "too_deep", "nested about 1,000 levels deep or more. Flatten it."
 
 
-def has_one_article_a_line(source: Source) -> bool:
-    if source.options.rows_field:
-        return False
-    return source.part.start > 0 or not _ARRAY_OR_INDENTED.match(source.head)
+class Json(ObjectFormat):
+    """Values that may span lines. The elements of an array are each a value."""
+
+    def read_objects(
+        self, source: Source, pick: Pick[Item], wanted: Wanted
+    ) -> Iterator[Item | Reject]:
+        by_line = self.has_one_value_a_line(source)
+        return _items(source, source.lines() if by_line else split_values(source), pick)
 
 
-def read_json(source: Source) -> Iterator[Article | Reject]:
-    return read_values(source, source.pick_article, by_line=has_one_article_a_line(source))
+class JsonLines(Json):
+    suffixes = (".jsonl",)
+    opening = re.compile(rb'\s*+(\[\s*+)?\{\s*+"[^"\n]*+"\s*+:')
 
+    def has_one_value_a_line(self, source: Source) -> bool:
+        if source.options.rows_field:
+            return False
+        return source.part.start > 0 or not _ARRAY_OR_INDENTED.match(source.head)
 
-def read_values(source: Source, pick: Pick[Item], *, by_line: bool) -> Iterator[Item | Reject]:
-    by_line = by_line and source.options.format != "json" and not source.options.rows_field
-    return _items(source, source.lines() if by_line else split_values(source), pick)
+    def read_in_bulk(self, source: Source) -> Iterator[Articles | Article | Reject]:
+        """Many at a time wherever the lines are plain."""
+        options = source.options
+        if len(options.fields) > 1 or not self.has_one_value_a_line(source):
+            yield from self.read(source)
+            return
+        name, limit = codes_of(options.fields[0]), options.max_article_bytes
+        for block in whole_lines(source.chunks(), limit):
+            first = source.line_count + 1
+            if block is None:
+                source.line_count += 1
+                yield _too_long(source, first)
+                continue
+            found = plain_texts(np.frombuffer(block, np.uint8), name, limit)
+            codes, offsets, numbers, others, line_starts = found
+            source.line_count += len(line_starts)
+            rows = _parsed(source, block, line_starts, numbers) if source.other_fields else []
+            plain, done = source.articles(codes, offsets, first + numbers, rows), 0
+            for line, start, end, before in others.tolist():
+                if done < before:
+                    yield plain.between(done, before)
+                done, data = before, clean_line(block[start:end], limit)
+                yield from _items(source, [(first + line, data)], source.pick_article)
+            if done < len(plain):
+                yield plain.between(done, len(plain)) if done else plain
 
-
-def read_json_in_bulk(source: Source) -> Iterator[Articles | Article | Reject]:
-    """The articles of `read_json`, but many at a time wherever the lines are plain."""
-    options = source.options
-    if len(options.fields) > 1 or options.format == "json" or not has_one_article_a_line(source):
-        yield from read_json(source)
-        return
-    name, limit = codes_of(options.fields[0]), options.max_article_bytes
-    for block in whole_lines(source.chunks(), limit):
-        first = source.line_count + 1
-        if block is None:
-            source.line_count += 1
-            yield _too_long(source, first)
-            continue
-        found = plain_texts(np.frombuffer(block, np.uint8), name, limit)
-        codes, offsets, numbers, others, line_starts = found
-        source.line_count += len(line_starts)
-        rows = _parsed(source, block, line_starts, numbers) if source.other_fields else []
-        plain, done = source.articles(codes, offsets, first + numbers, rows), 0
-        for line, start, end, before in others.tolist():
-            if done < before:
-                yield plain.between(done, before)
-            done, data = before, clean_line(block[start:end], limit)
-            yield from _items(source, [(first + line, data)], source.pick_article)
-        if done < len(plain):
-            yield plain.between(done, len(plain)) if done else plain
+    def read_small_files(
+        self, parts: Sequence[Slice], options: InputOptions, first: int
+    ) -> Articles | None:
+        """Joins them, since opening each as a `Source` costs far more. It gives up at anything out
+        of the ordinary, which reading them one by one then explains.
+        """
+        if len(options.fields) > 1 or options.codec != "utf-8" or options.rows_field:
+            return None
+        contents = []
+        for (path, size, revision, _), _, _ in parts:
+            if path[0] != "/" or compression_of(path):
+                return None
+            try:
+                descriptor = os.open(path, os.O_RDONLY)
+                try:
+                    contents.append(os.read(descriptor, size + 1))
+                    status = Status.of_local(os.fstat(descriptor))
+                finally:
+                    os.close(descriptor)
+            except OSError:
+                return None
+            if len(contents[-1]) != size or status != (size, revision):
+                return None
+        data = np.frombuffer(b"\n".join([*contents, b""]), np.uint8)
+        name, limit = codes_of(options.fields[0]), options.max_article_bytes
+        codes, offsets, numbers, others, line_starts = plain_texts(data, name, limit)
+        if len(others):
+            return None
+        first_lines = line_starts.searchsorted(offsets_of([len(each) + 1 for each in contents]))
+        files = first_lines.searchsorted(numbers, "right") - 1
+        return Articles(codes, offsets, Origins(first + files, numbers - first_lines[files] + 1))
 
 
 def _parsed(source: Source, block: bytes, line_starts: IntArray, numbers: IntArray) -> list[object]:
@@ -129,12 +169,11 @@ def parse_item(source: Source, number: int, data: bytes, pick: Pick[Item]) -> It
     except UnicodeDecodeError:
         return source.undecodable(number, data)
     except json.JSONDecodeError as error:
-        advice = "Pass --format wikiextractor." if data.startswith(b"<doc ") else _advice(data)
-        advice = "Pass --format sogou." if SOGOU.match(source.head) else advice
         if source.ends_in_line(number) and _is_unfinished(error):
             return source.reject(number, "not_json", CUT_SHORT, data)
         problem = f"{error.msg.removesuffix(' at')} at column {error.colno}"
-        return source.reject(number, "not_json", f"not JSON ({problem}). {advice}", data)
+        message = f"not JSON ({problem}). {_advice(source, data)}"
+        return source.reject(number, "not_json", message, data)
 
 
 def _is_unfinished(error: json.JSONDecodeError) -> bool:
@@ -143,7 +182,11 @@ def _is_unfinished(error: json.JSONDecodeError) -> bool:
     return error.msg.startswith("Unterminated") or is_at_end
 
 
-def _advice(data: bytes) -> str:
+def _advice(source: Source, data: bytes) -> str:
+    if SOGOU.match(source.head):
+        return "Pass --format sogou."
+    if data.startswith(b"<doc "):
+        return "Pass --format wikiextractor."
     if data.lstrip().startswith((b"{", b"[")):
         return "Repair it, or pass --format json if one article spans several lines."
     return "Remove it, or pass --format (text, csv, tsv) if the file is not JSON."

@@ -3,47 +3,58 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import pyarrow
-import pyarrow.compute
-import pyarrow.parquet
+from etils import epy
 
 from corpusmill.reading.chunks import CHUNK_BYTES
-from corpusmill.reading.formats.columnar import RUN_BYTES, NumberedBatch, Wanted, explaining_damage
+from corpusmill.reading.fields import Wanted
+from corpusmill.reading.formats.columnar import (
+    RUN_BYTES,
+    Columnar,
+    NumberedRows,
+    columns_for,
+    explaining_damage,
+)
 from corpusmill.reading.source import Source
+
+with epy.lazy_imports():
+    from pyarrow import compute, parquet, types
 
 _MAX_ROWS_AT_ONCE = 4096
 _MAX_BATCH_BYTES = 32 << 20  # if every row of a batch were its column's longest
 _ROWS_OF_UNKNOWN_SIZE = 32
 
 
-def cut_points(source: Source) -> list[int]:
-    with explaining_damage(source, "Parquet"):
-        return _starts(_open(source).metadata)[1:]
+class Parquet(Columnar):
+    suffixes = (".parquet",)
+    magic = rb"PAR1\x15", "Parquet data. Pass --format parquet."
 
+    def group_starts(self, source: Source) -> list[int]:
+        with explaining_damage(source, "Parquet"):
+            return _starts(_open(source).metadata)
 
-def count_rows(source: Source) -> int:
-    """Those of the slice."""
-    with explaining_damage(source, "Parquet"):
-        metadata = _open(source).metadata
-        groups = [n for n, start in enumerate(_starts(metadata)) if _is_in_slice(start, source)]
-        return sum(metadata.row_group(index).num_rows for index in groups)
+    def count_rows(self, source: Source) -> int:
+        with explaining_damage(source, "Parquet"):
+            metadata = _open(source).metadata
+            groups = [n for n, start in enumerate(_starts(metadata)) if _is_in_slice(start, source)]
+            return sum(metadata.row_group(index).num_rows for index in groups)
 
-
-def read_batches(source: Source, wanted: Wanted) -> Iterator[NumberedBatch]:
-    with explaining_damage(source, "Parquet"):
-        file = _open(source)
-        columns = wanted.among(file.schema_arrow.names, source)
-        strings = _string_columns(file, columns)
-        unexpanded = _open(source, metadata=file.metadata, read_dictionary=[*strings.values()])
-        first = 1
-        for index, start in enumerate(_starts(file.metadata)):
-            if _is_in_slice(start, source):
-                rows, number = _rows_at_once(unexpanded, index, strings), first
-                reader = file if rows else unexpanded
-                for batch in reader.iter_batches(rows or 1, [index], columns, use_threads=False):
-                    yield number, batch
-                    number += len(batch)
-            first += file.metadata.row_group(index).num_rows
+    def record_batches(self, source: Source, wanted: Wanted) -> Iterator[NumberedRows]:
+        with explaining_damage(source, "Parquet"):
+            file = _open(source)
+            columns = columns_for(wanted, file.schema_arrow.names, source)
+            strings = _string_columns(file, columns)
+            unexpanded = _open(source, metadata=file.metadata, read_dictionary=[*strings.values()])
+            first = 1
+            for index, start in enumerate(_starts(file.metadata)):
+                if _is_in_slice(start, source):
+                    rows, number = _rows_at_once(unexpanded, index, strings), first
+                    reader = file if rows else unexpanded
+                    for batch in reader.iter_batches(
+                        rows or 1, [index], columns, use_threads=False
+                    ):
+                        yield number, batch
+                        number += len(batch)
+                first += file.metadata.row_group(index).num_rows
 
 
 def _is_in_slice(start: int, source: Source) -> bool:
@@ -56,7 +67,7 @@ def _string_columns(file: Any, columns: Sequence[str]) -> dict[int, str]:
     """The number and path of each stored column of strings that is within these."""
     within = tuple(f"{name}." for name in columns)
     # `file.schema` would make a cycle, which keeps each unit's copy of a large footer in memory.
-    schema = pyarrow.parquet.ParquetSchema(file.metadata)
+    schema = parquet.ParquetSchema(file.metadata)
     return {
         number: column.path
         for number, column in enumerate(schema)
@@ -90,15 +101,15 @@ def _rows_at_once(unexpanded: Any, index: int, strings: dict[int, str]) -> int:
 
 def _longest_entry(array: Any) -> int:
     """Of a column's dictionary, which comes whole with the first value that is read."""
-    while not pyarrow.types.is_dictionary(array.type):
-        if not pyarrow.types.is_nested(array.type):
+    while not types.is_dictionary(array.type):
+        if not types.is_nested(array.type):
             return 1
-        array = array.field(0) if pyarrow.types.is_struct(array.type) else array.values
-    return pyarrow.compute.max(pyarrow.compute.binary_length(array.dictionary)).as_py() or 0
+        array = array.field(0) if types.is_struct(array.type) else array.values
+    return compute.max(compute.binary_length(array.dictionary)).as_py() or 0
 
 
 def _open(source: Source, **options: Any) -> Any:
-    return pyarrow.parquet.ParquetFile(
+    return parquet.ParquetFile(
         source.raw,
         buffer_size=CHUNK_BYTES,
         pre_buffer=False,

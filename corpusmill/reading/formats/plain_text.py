@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from corpusmill.batch import Reject
 from corpusmill.reading.batchers import Article
+from corpusmill.reading.chunks import BoundedBuffer
 from corpusmill.reading.formats.text_shapes import refuse_markup, refuse_table
-from corpusmill.reading.lines import BoundedBuffer
+from corpusmill.reading.input_format import InputFormat
 from corpusmill.reading.source import TOO_LONG, Source
 
 
@@ -36,20 +37,27 @@ class ArticleOfLines:
         return self._source.decode(self.first_line, data and data.strip(b"\n"))
 
 
-def read_plain_text(source: Source) -> Iterator[Article | Reject]:
-    refuse_markup(source)
-    unit = source.options.text_unit
-    if unit == "line":
-        refuse_table(source)
-    article = ArticleOfLines(source)
-    for number, line in source.text_lines():
-        blank = isinstance(line, str) and (not line or line.isspace())
+class PlainText(InputFormat):
+    suffixes = ".txt", ".text"
+    has_fields = False
+
+    def has_one_value_a_line(self, source: Source) -> bool:
+        return source.options.text_unit == "line"
+
+    def read(self, source: Source) -> Iterator[Article | Reject]:
+        refuse_markup(source)
+        unit = source.options.text_unit
         if unit == "line":
-            if not blank:
-                yield source.article(number, line)
-        elif not blank or unit == "file":
-            yield from article.add(number, line)
-        elif article.started:
+            refuse_table(source)
+        article = ArticleOfLines(source)
+        for number, line in source.text_lines():
+            blank = isinstance(line, str) and (not line or line.isspace())
+            if unit == "line":
+                if not blank:
+                    yield source.article(number, line)
+            elif not blank or unit == "file":
+                yield from article.add(number, line)
+            elif article.started:
+                yield source.article(article.first_line, article.finish())
+        if article.started or unit == "file":
             yield source.article(article.first_line, article.finish())
-    if article.started or unit == "file":
-        yield source.article(article.first_line, article.finish())

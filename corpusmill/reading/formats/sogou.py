@@ -5,29 +5,30 @@ from collections.abc import Iterator
 
 from corpusmill.batch import Reject
 from corpusmill.reading.batchers import Article
-from corpusmill.reading.fields import FieldError
 from corpusmill.reading.formats.tables import as_lines
+from corpusmill.reading.formats.text_shapes import SOGOU
 from corpusmill.reading.formats.wikiextractor import read_docs
+from corpusmill.reading.input_format import InputFormat
 from corpusmill.reading.source import Source
 
 _FIELD = re.compile(r"^[ \t]*<(url|docno|contenttitle|content)>", re.MULTILINE)
 _PARAGRAPH_END = "\ue40c"  # a private character, which stands for a line break in these files
 
 
-def read_sogou(source: Source) -> Iterator[Article | Reject]:
-    """`text` is the title and the content."""
-    for doc in read_docs(source):
-        if isinstance(doc, Reject):
-            yield doc
-            continue
-        _, *parts = _FIELD.split(doc.text.replace(_PARAGRAPH_END, "\n"))
-        row = {
-            name: value.strip().removesuffix(f"</{name}>").strip()
-            for name, value in zip(parts[::2], parts[1::2], strict=True)
-        }
-        if "content" in row:
-            row["text"] = as_lines([row.get("contenttitle", ""), row["content"]])
-        try:
-            yield source.pick_article(doc.line, row)
-        except FieldError as error:
-            yield source.reject(doc.line, error.reason, str(error), doc.text)
+class Sogou(InputFormat):
+    opening = SOGOU
+
+    def read(self, source: Source) -> Iterator[Article | Reject]:
+        """`text` is the title and the content."""
+        for doc in read_docs(source):
+            if isinstance(doc, Reject):
+                yield doc
+                continue
+            _, *parts = _FIELD.split(doc.text.replace(_PARAGRAPH_END, "\n"))
+            row = {
+                name: value.strip().removesuffix(f"</{name}>").strip()
+                for name, value in zip(parts[::2], parts[1::2], strict=True)
+            }
+            if "content" in row:
+                row["text"] = as_lines([row.get("contenttitle", ""), row["content"]])
+            yield source.picked(source.pick_article, doc.line, row, doc.text)

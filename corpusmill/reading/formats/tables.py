@@ -9,6 +9,7 @@ from corpusmill.reading.batchers import Article
 from corpusmill.reading.fields import same_name
 from corpusmill.reading.formats.table_header import DELIMITERS, Header, find_header, no_header
 from corpusmill.reading.formats.table_rows import Line, read_rows
+from corpusmill.reading.input_format import InputFormat
 from corpusmill.reading.source import Source
 
 _MAX_LINES_ABOVE_HEADER = 50
@@ -18,16 +19,24 @@ _TITLE = "one cell, above the first whole row. Remove it if it is a title, or ad
 NumberedCells = tuple[int, list[str]]
 
 
-def read_table(source: Source) -> Iterator[Article | Reject]:
-    header, rows = _open_table(source, source.options.fields, None)
-    columns = _columns(source, header, source.options.fields)
-    for row in rows:
-        if isinstance(row, Reject):
-            yield row
-        else:
-            line, cells = row
-            by_name = dict(zip(header.names, cells, strict=False)) if source.other_fields else None
-            yield source.article(line, as_lines([cells[n] for n in columns]), by_name)
+class Delimited(InputFormat):
+    """A table. Its delimiter is found from its lines, so CSV and TSV differ only by name."""
+
+    def read(self, source: Source) -> Iterator[Article | Reject]:
+        for row in read_cells(source, source.options.fields):
+            if isinstance(row, Reject):
+                yield row
+            else:
+                line, cells, _, by_name = row
+                yield source.article(line, as_lines(cells), by_name)
+
+
+class Csv(Delimited):
+    suffixes = (".csv",)
+
+
+class Tsv(Delimited):
+    suffixes = (".tsv",)
 
 
 def as_lines(cells: Sequence[str]) -> str:
@@ -36,8 +45,10 @@ def as_lines(cells: Sequence[str]) -> str:
 
 def read_cells(
     source: Source, fields: Sequence[str], optional: str | None = None
-) -> Iterator[tuple[int, list[str], str] | Reject]:
-    """Each row's line, its cells for the `fields`, and that for the `optional` one or ""."""
+) -> Iterator[tuple[int, list[str], str, dict[str, str] | None] | Reject]:
+    """Each row's line, its cells for the `fields`, that for the `optional` one or "", and, if other
+    fields are asked for, all its cells by name.
+    """
     header, rows = _open_table(source, fields, optional)
     columns = _columns(source, header, fields)
     extra = header.column(optional, source.path) if optional else None
@@ -46,7 +57,8 @@ def read_cells(
             yield row
         else:
             line, cells = row
-            yield line, [cells[n] for n in columns], "" if extra is None else cells[extra]
+            by_name = dict(zip(header.names, cells, strict=False)) if source.other_fields else None
+            yield line, [cells[n] for n in columns], "" if extra is None else cells[extra], by_name
 
 
 def _columns(source: Source, header: Header, fields: Sequence[str]) -> list[int]:

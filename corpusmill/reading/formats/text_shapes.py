@@ -6,16 +6,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from corpusmill.errors import InputError
+from corpusmill.reading.input_format import formats_by_name
 from corpusmill.reading.source import Source
 
 SOGOU = re.compile(rb"\s*+<doc>\s*+<(url|docno|contenttitle)>")
 
-_OTHER_FORMATS = {
-    "jsonl": re.compile(rb'\s*+(\[\s*+)?\{\s*+"[^"\n]*+"\s*+:'),
-    "wikiextractor": re.compile(rb"\s*+<doc id="),
-    "sogou": SOGOU,
-    "wet": re.compile(rb"WARC/1\.\d\s"),
-}
 _MARKUP = re.compile(rb"\s*+<(\?xml|!doctype|html|doc)[\s>]|(\s*+<[a-z]\w*+[^\n]*\n){4}", re.I)
 
 _HEAD_BYTES = 1 << 16
@@ -39,8 +34,8 @@ def refuse_markup(source: Source) -> None:
     if source.options.format is not None or source.part.start:
         return
     head = source.head.removeprefix(BOM_UTF8)
-    for name, signature in _OTHER_FORMATS.items():
-        if signature.match(head):
+    for name, each in formats_by_name().items():
+        if each.opening and each.opening.match(head):
             raise InputError(
                 f"{source.path}: named as plain text, but it looks like {name}. Pass "
                 f"--format {name}, or --format text to train on the markup."

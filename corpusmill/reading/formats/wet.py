@@ -1,16 +1,21 @@
 """Common Crawl's WET: a web archive whose `conversion` records each hold a page's text."""
 
 import io
+import re
 from collections.abc import Iterator
 from typing import Any
 
-from fastwarc.warc import ArchiveIterator
+from etils import epy
 
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError
 from corpusmill.reading.batchers import Article
 from corpusmill.reading.chunks import CHUNK_BYTES
+from corpusmill.reading.input_format import InputFormat
 from corpusmill.reading.source import Source
+
+with epy.lazy_imports():
+    from fastwarc import warc
 
 _ABOUT_THE_CRAWL = "warcinfo", "metadata"
 
@@ -35,28 +40,37 @@ class _ChunkStream(io.RawIOBase):
         return size
 
 
-def read_wet(source: Source) -> Iterator[Article | Reject]:
-    """A page's line is its record's number, and its other fields are the record's headers."""
-    stream: Any = _ChunkStream(source.stored_chunks)
-    number = 0
-    try:
-        for number, record in enumerate(ArchiveIterator(stream, parse_http=False), 1):
-            kind, body = record.headers.get("WARC-Type"), _body(source, number, record)
-            if kind == "conversion":
-                headers = dict(record.headers.items()) if source.other_fields else None
-                yield source.article(number, source.decode(number, body), headers)
-            elif kind in _ABOUT_THE_CRAWL:
-                source.counts["crawl_records_skipped"] += 1
-            else:
-                raise InputError(
-                    f'{source.path}: record {number:,} is a "{kind!s:.40}", not extracted text. '
-                    "Pass the crawl's WET files, not its WARC files."
-                )
-    except OSError as error:
-        raise InputError(
-            f"{source.path}: not a whole WET file ({error}, after record {number:,}). Fetch it "
-            "again, or check --format."
-        ) from None
+class Wet(InputFormat):
+    suffixes = (".wet",)
+    is_binary = True
+    magic = (
+        rb"WARC/1\.\d\r\nWARC-",
+        "a web archive. Pass --format wet, if it is Common Crawl's text.",
+    )
+    opening = re.compile(rb"WARC/1\.\d\s")
+
+    def read(self, source: Source) -> Iterator[Article | Reject]:
+        """A page's line is its record's number, and its other fields are the record's headers."""
+        stream: Any = _ChunkStream(source.stored_chunks)
+        number = 0
+        try:
+            for number, record in enumerate(warc.ArchiveIterator(stream, parse_http=False), 1):
+                kind, body = record.headers.get("WARC-Type"), _body(source, number, record)
+                if kind == "conversion":
+                    headers = dict(record.headers.items()) if source.other_fields else None
+                    yield source.article(number, source.decode(number, body), headers)
+                elif kind in _ABOUT_THE_CRAWL:
+                    source.counts["crawl_records_skipped"] += 1
+                else:
+                    raise InputError(
+                        f'{source.path}: record {number:,} is a "{kind!s:.40}", not extracted '
+                        "text. Pass the crawl's WET files, not its WARC files."
+                    )
+        except OSError as error:
+            raise InputError(
+                f"{source.path}: not a whole WET file ({error}, after record {number:,}). Fetch it "
+                "again, or check --format."
+            ) from None
 
 
 def _body(source: Source, number: int, record: Any) -> bytes | None:

@@ -10,6 +10,7 @@ from corpusmill.errors import InputError
 from corpusmill.reading.batchers import Article
 from corpusmill.reading.formats.plain_text import ArticleOfLines
 from corpusmill.reading.formats.text_shapes import SOGOU
+from corpusmill.reading.input_format import InputFormat
 from corpusmill.reading.source import Source
 
 _ATTRIBUTE = re.compile(r' (id|revid|url|title)="(.{0,2000}?)"(?= [a-z]+="|>$)')
@@ -23,15 +24,18 @@ class Doc(NamedTuple):
     text: str
 
 
-def read_wikiextractor(source: Source) -> Iterator[Article | Reject]:
-    if SOGOU.match(source.head.removeprefix(BOM_UTF8)):
-        raise InputError(f"{source.path}: these are Sogou's records. Pass --format sogou.")
-    for doc in read_docs(source):
-        if isinstance(doc, Reject):
-            yield doc
-        else:
-            wanted = doc.opening.decode(errors="replace") if source.other_fields else ""
-            yield source.article(doc.line, doc.text, dict(_ATTRIBUTE.findall(wanted)))
+class WikiExtractor(InputFormat):
+    opening = re.compile(rb"\s*+<doc id=")
+
+    def read(self, source: Source) -> Iterator[Article | Reject]:
+        if SOGOU.match(source.head.removeprefix(BOM_UTF8)):
+            raise InputError(f"{source.path}: these are Sogou's records. Pass --format sogou.")
+        for doc in read_docs(source):
+            if isinstance(doc, Reject):
+                yield doc
+            else:
+                wanted = doc.opening.decode(errors="replace") if source.other_fields else ""
+                yield source.article(doc.line, doc.text, dict(_ATTRIBUTE.findall(wanted)))
 
 
 def read_docs(source: Source) -> Iterator[Doc | Reject]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from corpusmill.errors import InputError
-from corpusmill.reading.file_types import compression_of, suffix_of
+from corpusmill.reading.chunks import compression_of, suffix_of
 from corpusmill.reading.input_file import InputFile
 from corpusmill.sizes import MB
 from corpusmill.storage import location, open_file

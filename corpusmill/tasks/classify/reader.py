@@ -9,12 +9,13 @@ from typing import ClassVar, NamedTuple
 from corpusmill.articles import without_surrogates
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError
-from corpusmill.reading.fields import ABSENT, FieldError, TextFields, value_at
-from corpusmill.reading.file_types import COLUMNAR
-from corpusmill.reading.formats.json_lines import read_values
-from corpusmill.reading.formats.tables import as_lines, read_cells
+from corpusmill.reading.batchers import Article
+from corpusmill.reading.fields import ABSENT, FieldError, TextFields, Wanted, value_at
+from corpusmill.reading.formats.plain_text import PlainText
+from corpusmill.reading.formats.tables import Delimited, as_lines, read_cells
 from corpusmill.reading.input_file import InputFile
-from corpusmill.reading.readers import Reader, read_columns
+from corpusmill.reading.input_format import InputFormat, ObjectFormat, formats_by_name
+from corpusmill.reading.readers import Reader
 from corpusmill.reading.source import Source
 from corpusmill.rows import Row
 from corpusmill.tasks.classify.pickles import is_pickle, load_list, plain
@@ -37,6 +38,15 @@ class _Pair(NamedTuple):
     second: str
 
 
+class _Pickle(InputFormat):
+    """Only this task reads pickles, so --format does not offer them."""
+
+    is_binary, has_fields = True, False
+
+    def read(self, source: Source) -> Iterator[Article | Reject]:
+        raise InputError(f"{source.path}: a pickle holds labelled rows, and no articles.")
+
+
 @dataclass(frozen=True)
 class LabelledReader(Reader):
     noun: ClassVar[str] = "rows"
@@ -45,53 +55,48 @@ class LabelledReader(Reader):
     has_vocabulary: bool  # without one, all rows must be ids
     label_files: Mapping[str, InputFile]  # by the pickle of texts that each goes with
 
-    def format_of(self, path: str) -> str:
+    def format_of(self, path: str) -> InputFormat:
         if is_pickle(path) and self.pair_field:
             raise InputError(f"{path}: a pickle has no fields. Leave --text_pair_field out.")
         if is_pickle(path):
-            return "pickle"
-        name = super().format_of(path)
-        if name in ("wikiextractor", "wet"):
-            raise InputError(f"{path}: {name} has no labels. Pass a table or JSON lines.")
-        return "tsv" if name == "text" else name  # they are often saved as .txt
+            return _Pickle("pickle")
+        kind = super().format_of(path)
+        if isinstance(kind, PlainText):  # tables are often saved as .txt
+            return formats_by_name()["tsv"]
+        if not isinstance(kind, ObjectFormat | Delimited):
+            raise InputError(f"{path}: {kind.name} has no labels. Pass a table or JSON lines.")
+        return kind
 
     def read(self, source: Source) -> Iterator[Row | Reject]:
-        name, pick = self.format_of(source.path), partial(self._pick, source)
+        kind = self.format_of(source.path)
         fields = [*self.options.fields, *filter(None, [self.pair_field])]
-        if name in COLUMNAR:
-            return read_columns(source, pick, fields, [self.label_field])
-        if name in ("jsonl", "json"):
-            return read_values(source, pick, by_line=self.has_one_value_a_line(source))
-        if name == "pickle":
-            return self._checked(source, self._unpickle(source))
-        return self._checked(source, self._cells(source, fields))
+        if isinstance(kind, ObjectFormat):
+            wanted = Wanted(fields, [self.label_field])
+            return kind.read_objects(source, partial(self._pick, source), wanted)
+        if isinstance(kind, Delimited):
+            return self._read_table(source, fields)
+        return self._unpickle(source)
 
-    def _cells(
-        self, source: Source, fields: Sequence[str]
-    ) -> Iterator[tuple[int, object, object] | Reject]:
+    def _read_table(self, source: Source, fields: Sequence[str]) -> Iterator[Row | Reject]:
         for row in read_cells(source, fields, self.label_field):
             if isinstance(row, Reject):
                 yield row
             else:
-                line, cells, label = row
+                line, cells, label, by_name = row
                 is_pair = self.pair_field is not None
                 text = _Pair(as_lines(cells[:-1]), cells[-1]) if is_pair else as_lines(cells)
-                yield line, text, label
+                yield self._checked(source, line, text, label, by_name)
 
     def _checked(
-        self, source: Source, rows: Iterator[tuple[int, object, object] | Reject]
-    ) -> Iterator[Row | Reject]:
-        for row in rows:
-            if isinstance(row, Reject):
-                yield row
-                continue
-            try:
-                yield self._row(source, *row)
-            except FieldError as error:
-                excerpt = row[1] if isinstance(row[1], str) else ""
-                yield source.reject(row[0], error.reason, str(error), excerpt)
+        self, source: Source, line: int, content: object, label: object, row: object
+    ) -> Row | Reject:
+        try:
+            return self._row(source, line, content, label, row)
+        except FieldError as error:
+            excerpt = content if isinstance(content, str) else ""
+            return source.reject(line, error.reason, str(error), excerpt)
 
-    def _unpickle(self, source: Source) -> Iterator[tuple[int, object, object] | Reject]:
+    def _unpickle(self, source: Source) -> Iterator[Row | Reject]:
         texts, partner = load_list(source.part.file), self.label_files.get(source.path)
         labels = load_list(partner) if partner else [None] * len(texts)
         if partner and len(labels) != len(texts):
@@ -104,7 +109,7 @@ class LabelledReader(Reader):
             if isinstance(text, str | list) and len(text) > self.options.max_article_bytes:
                 yield source.too_long(number)
             else:
-                yield number, text, label
+                yield self._checked(source, number, text, label, None)
 
     def _pick(self, source: Source, line: int, value: object) -> Row:
         content = value_at(value, self.options.text_field)
@@ -112,18 +117,19 @@ class LabelledReader(Reader):
             content = _Pair(source.fields.text(value), _second_text(value, self.pair_field))
         elif not (isinstance(content, list) and content and _is_number(content[0])):
             content = source.fields.text(value)
-        return self._row(source, line, content, value_at(value, self.label_field))
+        return self._row(source, line, content, value_at(value, self.label_field), value)
 
-    def _row(self, source: Source, line: int, content: object, label: object) -> Row:
+    def _row(self, source: Source, line: int, content: object, label: object, row: object) -> Row:
+        fields = source.values_in(row)
         if isinstance(content, _Pair):
             pair = content if any(map(str.strip, content)) else ()
-            return Row(source.path, line, pair, Labelled(class_of(label), is_ids=False))
+            return Row(source.path, line, pair, Labelled(class_of(label), is_ids=False), fields)
         if not isinstance(content, str | list):
             raise FieldError("not_text", "neither text nor a list of ids. Mend or remove it.")
         is_ids = isinstance(content, list) or not self.has_vocabulary
         text = self._ids(content) if is_ids else str(content)
         texts = [text] if text and not text.isspace() else []
-        return Row(source.path, line, texts, Labelled(class_of(label), is_ids))
+        return Row(source.path, line, texts, Labelled(class_of(label), is_ids), fields)
 
     def _ids(self, content: str | list[object]) -> str:
         if isinstance(content, str):

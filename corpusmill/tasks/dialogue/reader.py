@@ -9,11 +9,12 @@ from typing import ClassVar
 
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError
-from corpusmill.reading.fields import ABSENT, FieldError, no_field, value_at
-from corpusmill.reading.file_types import COLUMNAR, TABLES
-from corpusmill.reading.formats.json_lines import parse_item, read_values
-from corpusmill.reading.formats.tables import read_cells
-from corpusmill.reading.readers import Reader, read_columns
+from corpusmill.reading.fields import ABSENT, FieldError, Wanted, no_field, value_at
+from corpusmill.reading.formats.json_lines import JsonLines, parse_item
+from corpusmill.reading.formats.plain_text import PlainText
+from corpusmill.reading.formats.tables import Delimited, read_cells
+from corpusmill.reading.input_format import ObjectFormat
+from corpusmill.reading.readers import Reader
 from corpusmill.reading.source import Source
 from corpusmill.rows import Row
 
@@ -27,6 +28,16 @@ _USUAL_FIELDS = "messages", "conversations", "conversation"  # OpenAI's, ShareGP
 _SYSTEM_ROLES = "system", "developer"
 
 
+class _DialogueLines(JsonLines):
+    def has_one_value_a_line(self, source: Source) -> bool:
+        """A line and a whole file's array both begin with `[`, so the first line must tell."""
+        options = source.options
+        if source.part.start > 0 or options.rows_field or options.format:
+            return not options.rows_field
+        is_dumped = _JSON_NAME.search(source.path) and _ONE_NESTED_LINE.fullmatch(source.head)
+        return not (is_dumped or _SPANS_LINES.match(source.head))
+
+
 @dataclass(frozen=True)
 class DialogueReader(Reader):
     """A row's texts are its utterances, and its value is their number in each round."""
@@ -34,34 +45,25 @@ class DialogueReader(Reader):
     noun: ClassVar[str] = "dialogues"
     max_rounds: int
 
-    def format_of(self, path: str) -> str:
-        name = super().format_of(path)
-        if name in ("wikiextractor", "wet"):
-            raise InputError(f"{path}: {name} has no dialogues. {_SHAPE}")
-        return "jsonl" if name == "text" else name  # they are often saved as .txt
+    def format_of(self, path: str) -> ObjectFormat | Delimited:
+        kind = super().format_of(path)
+        if isinstance(kind, JsonLines | PlainText):  # they are often saved as .txt
+            return _DialogueLines("jsonl")
+        if not isinstance(kind, ObjectFormat | Delimited):
+            raise InputError(f"{path}: {kind.name} has no dialogues. {_SHAPE}")
+        return kind
 
     @property
     def _names_no_field(self) -> bool:
         return self.options.text_field == _USUAL_FIELDS[0]
 
-    def has_one_value_a_line(self, source: Source) -> bool:
-        """A line and a whole file's array both begin with `[`, so the first line must tell."""
-        if source.part.start > 0 or self.options.rows_field:
-            return not self.options.rows_field
-        if self.options.format:
-            return self.options.format != "json"
-        is_dumped = _JSON_NAME.search(source.path) and _ONE_NESTED_LINE.fullmatch(source.head)
-        return not (is_dumped or _SPANS_LINES.match(source.head))
-
     def read(self, source: Source) -> Iterator[Row | Reject]:
-        name, pick = self.format_of(source.path), partial(self._pick, source)
-        if name in TABLES:
+        if isinstance(kind := self.format_of(source.path), Delimited):
             return self._read_table(source)
-        if name not in COLUMNAR:
-            return read_values(source, pick, by_line=self.has_one_value_a_line(source))
+        wanted = Wanted(self.options.fields, ["system"])
         if self._names_no_field:
-            return read_columns(source, pick, [], [*_USUAL_FIELDS, "system"])
-        return read_columns(source, pick, self.options.fields, ["system"])
+            wanted = Wanted([], [*_USUAL_FIELDS, "system"])
+        return kind.read_objects(source, partial(self._pick, source, None), wanted)
 
     def _read_table(self, source: Source) -> Iterator[Row | Reject]:
         """Each cell is a round, unless there is one field: then its cell is a dialogue in JSON."""
@@ -71,11 +73,13 @@ class DialogueReader(Reader):
         for row in read_cells(source, fields):
             if isinstance(row, Reject):
                 yield row
-            elif len(fields) > 1:
-                yield self._pick(source, row[0], [*filter(None, row[1])])
+                continue
+            line, cells, _, by_name = row
+            if len(fields) > 1:
+                yield self._pick(source, by_name, line, [*filter(None, cells)])
             else:
-                cell = row[1][0].strip() or "[]"
-                yield parse_item(source, row[0], cell.encode(), partial(self._pick, source))
+                cell = cells[0].strip() or "[]"
+                yield parse_item(source, line, cell.encode(), partial(self._pick, source, by_name))
 
     def _turns_in(self, row: dict[str, object]) -> object:
         """The list in the one field, or a turn for each of several."""
@@ -90,9 +94,11 @@ class DialogueReader(Reader):
             raise FieldError("no_field", no_field(field, row))
         return found
 
-    def _pick(self, source: Source, line: int, dialogue: object) -> Row:
+    def _pick(self, source: Source, row: object, line: int, dialogue: object) -> Row:
+        """The other fields are those of a table's `row`, or else the dialogue's own."""
         prompt = None
         if isinstance(dialogue, dict):
+            row = row or dialogue
             prompt, dialogue = dialogue.get("system"), self._turns_in(dialogue)
         if not isinstance(dialogue, list):
             raise FieldError("not_a_dialogue", f"not a list of rounds. {_SHAPE}")
@@ -103,10 +109,10 @@ class DialogueReader(Reader):
         kept = rounds[: self.max_rounds]
         texts = [*chain.from_iterable(kept)]
         if not any(map(str.strip, texts)):
-            return Row(source.path, line, ())
+            return Row(source.path, line, (), None, source.values_in(row))
         if len(kept) < len(rounds):
             source.counts.update(rounds_truncated=len(rounds) - len(kept))
-        return Row(source.path, line, texts, [*map(len, kept)])
+        return Row(source.path, line, texts, [*map(len, kept)], source.values_in(row))
 
 
 def _utterances(one_round: object) -> list[str]:

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from corpusmill.batch import Reject
+from corpusmill.reading.batchers import Article
+from corpusmill.reading.formats.plain_text import PlainText
 from corpusmill.reading.formats.text_shapes import refuse_markup
-from corpusmill.reading.readers import Reader, read_articles
+from corpusmill.reading.readers import Reader
 from corpusmill.reading.source import Source
 from corpusmill.rows import Row
 
@@ -18,26 +20,26 @@ class LineReader(Reader):
     noun: ClassVar[str] = "lines"
 
     def read(self, source: Source) -> Iterator[Row | Reject]:
-        if self.format_of(source.path) == "text":
+        if isinstance(kind := self.format_of(source.path), PlainText):
             return _lines(source)
-        return _articles(source)
+        return (_as_line(source, each) for each in kind.read(source))
 
 
-def _articles(source: Source) -> Iterator[Row | Reject]:
-    for each in read_articles(source):
-        if isinstance(each, Reject):
-            yield each
-        else:
-            yield Row(source.path, each.line, each.text and [each.text + "\n"])
+def _as_line(source: Source, article: Article | Reject) -> Row | Reject:
+    if isinstance(article, Reject):
+        return article
+    texts = article.text and [article.text + "\n"]
+    return Row(source.path, article.line, texts, None, article.fields)
 
 
 def _lines(source: Source) -> Iterator[Row | Reject]:
     refuse_markup(source)
+    path, fields = source.path, source.values_in(None)  # only its folders' names can give any
     held = None  # until it is known whether the file ends with it
     for number, line in source.text_lines():
         if held:
             yield held
-        held = line if isinstance(line, Reject) else Row(source.path, number, [line + "\n"])
+        held = line if isinstance(line, Reject) else Row(path, number, [line + "\n"], None, fields)
     if isinstance(held, Row) and not source.last_chunk.endswith((b"\n", b"\r")):
         held = held._replace(texts=[held.texts[0][:-1]])
     if held:

@@ -5,12 +5,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from corpusmill.errors import InputError
-from corpusmill.reading.formats.columnar import Wanted
-from corpusmill.reading.formats.parquet import read_batches
+from corpusmill.reading.fields import Wanted
+from corpusmill.reading.formats.parquet import Parquet
 from corpusmill.reading.input_plan import plan_input
 from corpusmill.reading.options import InputOptions
 from corpusmill.reading.readers import ArticleReader
-from corpusmill.reading.source import open_source
 from tests.corpora import made_up_articles, write
 
 
@@ -61,9 +60,10 @@ def test_a_dictionary_that_repeats_a_long_text_is_expanded_a_little_at_a_time(tm
     column = pa.ListArray.from_arrays(range(301), column) if is_nested else column
     path = write(tmp_path / "a.parquet", parquet({"text": column}, store_schema=False))
     assert path.stat().st_size < 100_000
-    options = InputOptions()
-    (part,) = plan_input([str(path)], ArticleReader(options)).units[0].slices
-    with open_source(part, options) as source:
-        sizes = [(len(each), each.nbytes) for _, each in read_batches(source, Wanted(["text"]))]
+    reader = ArticleReader(InputOptions())
+    (part,) = plan_input([str(path)], reader).units[0].slices
+    with reader.open(part) as source:
+        found = Parquet("parquet").record_batches(source, Wanted(["text"]))
+        sizes = [(len(each), each.nbytes) for _, each in found]
     assert sum(rows for rows, _ in sizes) == 300
     assert max(size for _, size in sizes) < 40_000_000
