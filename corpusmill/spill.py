@@ -12,18 +12,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 from corpusmill.arrays import IntArray, offsets_of
-from corpusmill.concurrency import ahead, fitting, in_parallel
+from corpusmill.concurrency import fitting
 from corpusmill.errors import CorpusmillError
 from corpusmill.sizes import MB
 from corpusmill.storage import (
     Location,
     explaining_writes,
+    for_each,
     make_folder,
+    one_by_one,
     read_bytes,
     read_range,
     reason,
@@ -79,18 +80,15 @@ class Spill:
         with reading_back(self.folder / _SEALED):
             paths = [self.folder / name for name in json.loads(read_bytes(self.folder / _SEALED))]
         find = partial(_extent, low=low, high=high)
-        is_local = isinstance(self.folder, Path)
-        extents = [*map(find, paths)] if is_local else in_parallel(find, paths)
+        extents = for_each(find, paths, self.folder)
         numbers = [number for number, (start, stop) in enumerate(extents) if start < stop]
 
         def parcel(number: int) -> tuple[int, bytes]:
             with reading_back(paths[number]):
                 return number, read_range(paths[number], *extents[number])
 
-        if is_local or not numbers:
-            return map(parcel, numbers)
-        largest = max(stop - start for start, stop in extents)
-        return ahead(parcel, numbers, fitting(_FILE_BYTES, largest))
+        largest = max((stop - start for start, stop in extents), default=0)
+        return one_by_one(parcel, numbers, self.folder, fitting(_FILE_BYTES, largest))
 
     def read_rows(self, addressee: int, columns: int) -> Iterator[IntArray]:
         for _, data in self.read(addressee, addressee + 1):

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from corpusmill import object_store
-from corpusmill.concurrency import in_parallel
+from corpusmill.concurrency import Item, Result, ahead, in_parallel
 from corpusmill.errors import CorpusmillError, InputError, UsageError
 from corpusmill.object_store import ObjectReader, ObjectWriter, client
 from corpusmill.sizes import MB
@@ -59,6 +59,25 @@ def location(name: "str | os.PathLike[str] | Location", flag: str = "a path") ->
     from upath import UPath
 
     return UPath(text.rstrip("/"), use_listings_cache=False)  # for a user who lists `Dataset.path`
+
+
+def in_store(*paths: "str | Location") -> bool:
+    """Whether any of them is. Only then do threads help: the time goes in waiting for answers."""
+    return any(scheme_of(str(path)) for path in paths)
+
+
+def for_each(
+    request: Callable[[Item], Result], items: Iterable[Item], *paths: "str | Location"
+) -> list[Result]:
+    """Makes the requests, which go to these `paths`: many at once for a store, or else in turn."""
+    return in_parallel(request, items) if in_store(*paths) else [*map(request, items)]
+
+
+def one_by_one(
+    request: Callable[[Item], Result], items: Iterable[Item], folder: Location, most_ahead: int
+) -> Iterator[Result]:
+    """The same, for answers too large to hold together. A store is asked for some in advance."""
+    return ahead(request, items, most_ahead) if in_store(folder) else map(request, items)
 
 
 def reason(error: OSError) -> str:
@@ -207,12 +226,12 @@ def make_folder(folder: Location) -> None:
         folder.mkdir(parents=True, exist_ok=True)
 
 
-def move(source: Location, target: Location) -> None:
-    if isinstance(source, Path) or isinstance(target, Path):
-        Path(str(source)).replace(str(target))
+def move(old: Location, new: Location) -> None:
+    if isinstance(old, Path) or isinstance(new, Path):
+        Path(str(old)).replace(str(new))
     else:
-        object_store.copy(source.protocol, source.path, target.path, size=None)
-        delete(source)
+        object_store.copy(old.protocol, old.path, new.path, size=None)
+        delete(old)
 
 
 class Move(NamedTuple):
@@ -221,11 +240,11 @@ class Move(NamedTuple):
     size: int | None
 
 
-def move_files(source: Location, target: Location, moves: Sequence[Move]) -> None:
+def move_files(old_folder: Location, new_folder: Location, moves: Sequence[Move]) -> None:
     """From one folder to another. Somebody else may be making the same moves."""
 
     def place(each: Move) -> None:
-        old, new = source / each.old_name, target / each.new_name
+        old, new = old_folder / each.old_name, new_folder / each.new_name
         try:
             if isinstance(old, Path) or isinstance(new, Path):
                 move(old, new)
@@ -235,9 +254,9 @@ def move_files(source: Location, target: Location, moves: Sequence[Move]) -> Non
             if exists(old) or not exists(new):
                 raise
 
-    in_parallel(place, moves)
-    if not isinstance(source, Path):
-        delete_files(source, [each.old_name for each in moves])
+    for_each(place, moves, new_folder)
+    if not isinstance(old_folder, Path):
+        delete_files(old_folder, [each.old_name for each in moves])
 
 
 def delete(path: Location) -> None:

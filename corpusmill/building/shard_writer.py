@@ -7,13 +7,12 @@ from io import BufferedIOBase
 
 from corpusmill.arrays import Ragged, offsets_of
 from corpusmill.building.receipts import Written
-from corpusmill.concurrency import in_parallel
 from corpusmill.dataset.manifest import Shard, StoredFile
 from corpusmill.dataset.record_origins import encode_block
 from corpusmill.shards import Serializer, ShardFormat
 from corpusmill.shards.options import OutputOptions
 from corpusmill.sizes import MB
-from corpusmill.storage import Location, create_file
+from corpusmill.storage import Location, create_file, for_each
 
 
 class HashedFile:
@@ -100,7 +99,7 @@ class ShardWriter:
             start = stop
 
     def close(self) -> Written:
-        in_parallel(self._close, [*self._open])  # in a store, each is an upload
+        for_each(self._close, [*self._open], self._folder)  # in a store, each is an upload
         files = [self._closed[number] for number in sorted(self._closed)]
         indexes = [index for _, index in files if index]
         sizes = [shard.plain_bytes for shard in self._begun]

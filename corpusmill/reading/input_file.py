@@ -5,9 +5,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from corpusmill.concurrency import Result, in_parallel
+from corpusmill.concurrency import Result
 from corpusmill.errors import InputError, UnreadableError
-from corpusmill.storage import Location, location, read_range, reason, scheme_of, status_of
+from corpusmill.storage import (
+    Location,
+    for_each,
+    location,
+    read_range,
+    reason,
+    scheme_of,
+    status_of,
+)
 
 
 class InputFile(NamedTuple):
@@ -79,9 +87,7 @@ class OwnOutput(NamedTuple):
 
 
 def for_each_file(look: Callable[[InputFile], Result], files: Sequence[InputFile]) -> list[Result]:
-    """Many at once if they are in a store, where the time goes in waiting."""
-    is_remote = any(scheme_of(file.path) for file in files)
-    return in_parallel(look, files) if is_remote else [*map(look, files)]
+    return for_each(look, files, *(file.path for file in files))
 
 
 def short_names(paths: Sequence[str]) -> list[str]:

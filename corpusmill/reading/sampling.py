@@ -31,7 +31,7 @@ from corpusmill.reading.readers import Reader
 from corpusmill.reading.source import Slice
 from corpusmill.reading.units import read_unit
 from corpusmill.sizes import MB
-from corpusmill.storage import scheme_of
+from corpusmill.storage import in_store
 
 _PIECE_BYTES = 1 << 19
 _FILES_IN_A_PIECE, _OBJECTS_IN_A_PIECE = 1024, 16  # an object takes several requests
@@ -88,7 +88,7 @@ def _text_in(batch: Batch[Any]) -> int:
 
 def sample_input(plan: InputPlan, budget: int, seconds: float) -> Sample:
     """About `budget` bytes of text, or what can be read in that time."""
-    is_remote = any(scheme_of(file.path) for file in plan.files)
+    is_remote = in_store(*(file.path for file in plan.files))
     most_files = _OBJECTS_IN_A_PIECE if is_remote else _FILES_IN_A_PIECE
     # A quarter, since it may be compressed.
     most_bytes = max(budget // 4, _LEAST_HEAD_BYTES)

@@ -15,7 +15,7 @@ from corpusmill.reading.input_plan import SMALL_FILE_BYTES, Unit
 from corpusmill.reading.readers import Reader
 from corpusmill.reading.source import Slice
 from corpusmill.sizes import MB
-from corpusmill.storage import scheme_of
+from corpusmill.storage import in_store
 
 _FETCHED_AHEAD_BYTES = 32 * MB
 
@@ -80,7 +80,7 @@ def _small_objects(parts: Sequence[Slice]) -> Iterator[bytes | None]:
 
 
 def _is_small_object(part: Slice) -> bool:
-    return part.file.size < SMALL_FILE_BYTES and bool(scheme_of(part.file.path))
+    return part.file.size < SMALL_FILE_BYTES and in_store(part.file.path)
 
 
 def _fetch(part: Slice) -> bytes | None:
