@@ -9,8 +9,7 @@ from corpusmill.dataset import names
 from corpusmill.dataset.card import card_text
 from corpusmill.dataset.manifest import Shard, StoredFile, by_pass
 from corpusmill.settings import Settings
-
-_READ_BY_DATASETS = "parquet", "jsonl"
+from corpusmill.shards import spec_of
 
 
 class FinalNames:
@@ -48,7 +47,7 @@ class FinalNames:
             self._rename(receipt.signatures, names.signatures_name(receipt.unit, len(receipts)))
 
     def card(self) -> str | None:
-        if self._settings.output_format not in _READ_BY_DATASETS:
+        if not spec_of(self._settings.output_format).is_read_by_datasets:
             return None
         return card_text([*self.shards.values()], names.shard_suffix(self._settings))
 

@@ -15,7 +15,8 @@ from corpusmill.concurrency import in_parallel
 from corpusmill.dataset.manifest import Shard, StoredFile, by_pass
 from corpusmill.dataset.record_origins import read_blocks
 from corpusmill.settings import Settings
-from corpusmill.shards.megatron import Megatron
+from corpusmill.shards import spec_of
+from corpusmill.shards.megatron import FORMAT, Megatron
 from corpusmill.shards.options import OutputOptions
 from corpusmill.sizes import MB
 from corpusmill.spill import reading_back
@@ -37,7 +38,7 @@ class _Part(NamedTuple):
 def join_short_shards(
     folder: Location, written: Sequence[Written], settings: Settings, options: OutputOptions
 ) -> Joined:
-    if settings.output_format != "megatron":
+    if spec_of(settings.output_format) is not FORMAT:
         return {}
     megatron = Megatron(settings.vocab_size)
     parts = {

@@ -2,9 +2,9 @@
 
 import re
 
-from corpusmill import shards
 from corpusmill.batch import TRAIN
 from corpusmill.settings import Settings
+from corpusmill.shards import FORMATS, spec_of
 from corpusmill.tokens.sources import TOKENIZER, TOKENIZER_CONFIG, VOCAB
 from corpusmill.vocab import COUNTED_VOCAB
 
@@ -55,7 +55,7 @@ def split_stem(split: str) -> str:
 
 
 def shard_suffix(settings: Settings) -> str:
-    return shards.SUFFIXES[settings.output_format][settings.compression]
+    return spec_of(settings.output_format).suffixes[settings.compression]
 
 
 def shard_name(split: str, pass_index: int | None, index: int, count: int, suffix: str) -> str:
@@ -68,7 +68,7 @@ def shard_name(split: str, pass_index: int | None, index: int, count: int, suffi
 
 
 def index_name(shard: str, settings: Settings) -> str | None:
-    suffix = shards.INDEX_SUFFIXES.get(settings.output_format)
+    suffix = spec_of(settings.output_format).index_suffix
     return suffix and shard.removesuffix(shard_suffix(settings)) + suffix
 
 
@@ -78,9 +78,8 @@ def record_origins_name(index: int, count: int) -> str:
 
 def is_shard(name: str, output_format: str) -> bool:
     """Or a shard's index."""
-    suffixes = *shards.SUFFIXES[output_format].values(), shards.INDEX_SUFFIXES.get(output_format)
-    match = _SHARD.fullmatch(name)
-    return match is not None and match["suffix"] in suffixes
+    match, spec = _SHARD.fullmatch(name), spec_of(output_format)
+    return match is not None and match["suffix"] in (*spec.suffixes.values(), spec.index_suffix)
 
 
 def signatures_name(unit: int, count: int) -> str:
@@ -97,6 +96,6 @@ def is_dataset_file(name: str, output_format: str | None = None) -> bool:
     No other name is ever opened or deleted. The format matters because downloads, too, have names
     such as test-00000-of-00001.parquet.
     """
-    formats = [output_format] if output_format else shards.SUFFIXES
+    formats = [output_format] if output_format else FORMATS
     is_numbered = is_signatures(name) or _RECORD_ORIGINS.fullmatch(name) is not None
     return name in _FIXED or is_numbered or any(is_shard(name, each) for each in formats)

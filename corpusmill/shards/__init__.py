@@ -1,12 +1,15 @@
 """The formats of shards. Each is one module here, and nothing else knows how records are stored.
 
 Outside its format, a record is opaque bytes, which can be shuffled and moved between shards.
+
+--help and `corpusmill.open` read each module's `FORMAT`, so a module must import NumPy lazily.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
 from importlib import import_module
 from io import BufferedIOBase
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from corpusmill.records.features import Feature, Schema, Table
 from corpusmill.settings import Settings
@@ -15,14 +18,16 @@ from corpusmill.storage import Location
 if TYPE_CHECKING:
     from corpusmill.arrays import BoolArray, IntArray, Ragged
 
-DEFAULT = "tfrecord"
-SUFFIXES = {  # by format and compression
-    "tfrecord": {"none": ".tfrecord", "gzip": ".tfrecord.gz"},
-    "parquet": {"none": ".parquet", "gzip": ".parquet"},
-    "megatron": {"none": ".bin"},
-    "jsonl": {"none": ".jsonl", "gzip": ".jsonl.gz"},
-}
-INDEX_SUFFIXES = {"megatron": ".idx"}  # of the formats in which each shard has a second file
+FORMATS = (  # each is the name of its module, and its name in --output_format
+    "tfrecord",
+    "parquet",
+    "megatron",
+    "jsonl",
+)
+DEFAULT = FORMATS[0]
+
+# Records of tokens with one length or with many, gpt's unpacked articles, and untokenized text.
+RecordKind = Literal["fixed", "ragged", "articles", "text"]
 
 
 class DamagedRecordError(Exception):
@@ -62,9 +67,39 @@ class ShardFormat(Protocol):
         """All its features by name, with no kernel to compile."""
 
 
+class FormatSpec(NamedTuple):
+    """What a format says of itself, as its module's `FORMAT`."""
+
+    holds: tuple[RecordKind, ...]  # what it is mainly for comes first
+    limit: str  # says the same to a user who chose it for something else
+    suffixes: Mapping[str, str]  # by each compression that it takes
+    for_dataset: Callable[[Schema, Settings], ShardFormat]
+    why_uncompressed: str = "That format has no compression"  # if it takes none
+    index_suffix: str | None = None  # if each shard has a second file
+    is_read_by_datasets: bool = False  # Hugging Face's library, which then gets a card
+    libraries: tuple[str, ...] = ()  # whose versions can change a shard's bytes
+
+
+@cache
+def spec_of(name: str) -> FormatSpec:
+    spec: FormatSpec = import_module(f"{__name__}.{name}").FORMAT
+    return spec
+
+
+def formats_holding(*kinds: RecordKind) -> tuple[str, ...]:
+    """The formats that hold any of these kinds. The first is the default.
+
+    >>> formats_holding("fixed", "articles"), formats_holding("text")
+    (('tfrecord', 'parquet', 'megatron'), ('jsonl', 'parquet'))
+    """
+    names = [name for name in FORMATS if {*kinds} & {*spec_of(name).holds}]
+    return tuple(sorted(names, key=lambda name: spec_of(name).holds[0] not in kinds))
+
+
+def limit_of(name: str) -> str:
+    return spec_of(name).limit
+
+
 def shard_format(schema: Schema, settings: Settings) -> ShardFormat:
     """Raises UsageError if the format cannot hold such records."""
-    # Imported only now: they need NumPy, which opening a dataset does not.
-    module = import_module(f"{__name__}.{settings.output_format}")
-    found: ShardFormat = module.for_dataset(schema, settings)
-    return found
+    return spec_of(settings.output_format).for_dataset(schema, settings)

@@ -1,35 +1,46 @@
 """Text as JSON lines: an object for each article, with its text and then any other fields."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
 from io import BufferedIOBase
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import orjson
+from etils import epy
 
-from corpusmill.arrays import BoolArray, IntArray, Ragged, lengths_of
-from corpusmill.articles import Articles
 from corpusmill.errors import InputError, UsageError
 from corpusmill.records.features import TEXT, Feature, Schema, Table
 from corpusmill.settings import Settings
-from corpusmill.shards import DamagedRecordError, Serializer
+from corpusmill.shards import DamagedRecordError, FormatSpec, Serializer
 from corpusmill.shards.streams import Stream, decompressed
 from corpusmill.storage import Location
+
+with epy.lazy_imports():
+    import numpy as np
+
+    from corpusmill import arrays, articles
+
+if TYPE_CHECKING:
+    from corpusmill.arrays import BoolArray, IntArray, Ragged
 
 
 class JsonLines:
     def encode(self, table: Table) -> list[bytes]:
-        codes = Ragged.of(table.features[TEXT])
-        names, texts = [TEXT.name, *table.fields], Articles(codes.values, codes.offsets).texts()
+        codes = arrays.Ragged.of(table.features[TEXT])
+        names, texts = (
+            [TEXT.name, *table.fields],
+            articles.Articles(codes.values, codes.offsets).texts(),
+        )
         rows = zip(texts, *table.fields.values(), strict=True)
         return [to_line(dict(zip(names, row, strict=True))) for row in rows]
 
     def sizes(self, records: list[bytes]) -> IntArray:
-        return lengths_of(records)
+        return arrays.lengths_of(records)
 
     def serializer(self, compression: str) -> Serializer:
         return Stream(b"".join, compression)
@@ -54,12 +65,21 @@ class JsonLines:
         return {}
 
 
-def for_dataset(schema: Schema, _: Settings) -> JsonLines:
+def _for_dataset(schema: Schema, _: Settings) -> JsonLines:
     if TEXT not in schema:
         raise UsageError(
             "JSON lines are for `corpusmill build text`. Choose another output_format."
         )
     return JsonLines()
+
+
+FORMAT = FormatSpec(
+    holds=("text",),
+    limit="JSON lines hold text that is not tokenized",
+    suffixes={"none": ".jsonl", "gzip": ".jsonl.gz"},
+    for_dataset=_for_dataset,
+    is_read_by_datasets=True,
+)
 
 
 def to_line(row: Mapping[str, Any]) -> bytes:

@@ -4,25 +4,35 @@ Its .idx has a header, and then each sequence's length, each one's offset in byt
 of each document's first sequence. Here a document is one sequence: an article.
 """
 
+from __future__ import annotations
+
 import struct
 from array import array
 from collections.abc import Iterator
 from io import BufferedIOBase
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
+from etils import epy
 
-from corpusmill.arrays import BoolArray, IntArray, Ragged, lengths_of, offsets_of
 from corpusmill.errors import UsageError
 from corpusmill.records.features import TOKEN_IDS, Feature, Schema, Table
 from corpusmill.settings import Settings
-from corpusmill.shards import INDEX_SUFFIXES, DamagedRecordError, Serializer
+from corpusmill.shards import DamagedRecordError, FormatSpec, Serializer
 from corpusmill.storage import Location, open_file
+
+with epy.lazy_imports():
+    import numpy as np
+
+    from corpusmill import arrays
+
+if TYPE_CHECKING:
+    from corpusmill.arrays import BoolArray, IntArray, Ragged
 
 _HEADER = struct.Struct("<9sQBQQ")  # magic, version, type of ids, sequences, documents plus one
 _MAGIC, _VERSION = b"MMIDIDX\0\0", 1
 _TYPE_CODES = {2: 8, 4: 4}  # by an id's bytes: Megatron's codes for uint16 and int32
+_INDEX_SUFFIX = ".idx"
 _ENTRIES_AT_ONCE = 1 << 16
 
 
@@ -32,18 +42,18 @@ class Megatron:
         self.id_bytes = self._type.itemsize
 
     def encode(self, table: Table) -> list[bytes]:
-        ids = Ragged.of(table.features[TOKEN_IDS])
+        ids = arrays.Ragged.of(table.features[TOKEN_IDS])
         data, bounds = ids.values.astype(self._type).tobytes(), ids.offsets * self.id_bytes
         return [data[start:stop] for start, stop in pairwise(bounds.tolist())]
 
     def sizes(self, records: list[bytes]) -> IntArray:
-        return lengths_of(records)
+        return arrays.lengths_of(records)
 
     def serializer(self, compression: str) -> Serializer:
         return _Sequences(self.id_bytes)
 
     def read(self, file: BufferedIOBase, path: Location) -> Iterator[bytes]:
-        return self.read_by_index(file, path.with_suffix(INDEX_SUFFIXES["megatron"]))
+        return self.read_by_index(file, path.with_suffix(_INDEX_SUFFIX))
 
     def read_by_index(self, file: BufferedIOBase, index_path: Location) -> Iterator[bytes]:
         width = self.id_bytes
@@ -63,17 +73,27 @@ class Megatron:
         self, records: list[bytes], schema: Schema
     ) -> tuple[dict[Feature, Ragged], BoolArray]:
         ids = np.frombuffer(b"".join(records), self._type).astype(np.int64)
-        offsets = offsets_of(lengths_of(records)) // self.id_bytes
-        return {TOKEN_IDS: Ragged(ids, offsets)}, np.ones(len(records), bool)
+        offsets = arrays.offsets_of(arrays.lengths_of(records)) // self.id_bytes
+        return {TOKEN_IDS: arrays.Ragged(ids, offsets)}, np.ones(len(records), bool)
 
     def decode_one(self, record: bytes) -> dict[str, Any]:
         return {TOKEN_IDS.name: np.frombuffer(record, self._type).tolist()}
 
 
-def for_dataset(schema: Schema, settings: Settings) -> Megatron:
+def _for_dataset(schema: Schema, settings: Settings) -> Megatron:
     if dict(schema) != {TOKEN_IDS: None} or settings.compression == "gzip":
         raise UsageError("Megatron's format takes what FrameArticles gives, with no compression.")
     return Megatron(settings.vocab_size)
+
+
+FORMAT = FormatSpec(
+    holds=("articles",),
+    limit="Megatron's format holds gpt's unpacked articles",
+    suffixes={"none": ".bin"},
+    for_dataset=_for_dataset,
+    why_uncompressed="Megatron maps its files into memory",
+    index_suffix=_INDEX_SUFFIX,
+)
 
 
 def _header(width: int, count: int) -> bytes:
@@ -97,7 +117,7 @@ class _Sequences(Serializer):
         for sizes in self._parts():
             yield (sizes // self._width).astype("<i4").tobytes()
         for sizes in self._parts():
-            offsets = offset + offsets_of(sizes)
+            offsets = offset + arrays.offsets_of(sizes)
             offset = offsets[-1]
             yield offsets[:-1].astype("<i8").tobytes()
         for first in range(0, count + 1, _ENTRIES_AT_ONCE):

@@ -1,13 +1,17 @@
 """The flags that say how shards are written."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from corpusmill.errors import UsageError
 from corpusmill.flags import check_choice, check_range, flag
+from corpusmill.shards import FORMATS, spec_of
 
+if TYPE_CHECKING:
+    OutputFormat = str
+else:
+    OutputFormat = Literal[*FORMATS]
 Compression = Literal["none", "gzip"]
-OutputFormat = Literal["tfrecord", "parquet", "megatron", "jsonl"]
 Shuffle = Literal["none", "global"]
 DEFAULT_SHARD_SIZE_MB = 256
 MAX_SHARDS = 99_999
@@ -31,9 +35,11 @@ class OutputOptions:
 
     def __post_init__(self) -> None:
         check_choice("output_format", self.output_format, OutputFormat)
-        if self.output_format == "megatron" and self.compression != "none":
-            raise UsageError("Megatron maps its files into memory. Leave --compression out.")
         check_choice("compression", self.compression, Compression)
+        if self.output_format:
+            spec = spec_of(self.output_format)
+            if self.compression not in spec.suffixes:
+                raise UsageError(f"{spec.why_uncompressed}. Leave --compression out.")
         check_choice("shuffle", self.shuffle, Shuffle)
         check_range("max_rejected", self.max_rejected, 0, 1)
         if self.shard_size_mb is not None:

@@ -3,26 +3,34 @@
 A frame is the length, the length's checksum, the payload and the payload's checksum.
 """
 
+from __future__ import annotations
+
 import struct
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from io import BufferedIOBase
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import google_crc32c
-import numpy as np
-from numpy.typing import NDArray
+from etils import epy
 
-from corpusmill.arrays import BoolArray, IntArray, Ragged, lengths_of
 from corpusmill.records.features import Feature, Schema, Table
-from corpusmill.settings import Settings
-from corpusmill.shards import DamagedRecordError
+from corpusmill.shards import DamagedRecordError, FormatSpec
 from corpusmill.shards.streams import Stream, decompressed
-from corpusmill.shards.tfrecord.examples import decode_lists, encode_examples, example_sizes
-from corpusmill.shards.tfrecord.message import parse_example
 from corpusmill.storage import Location
+
+with epy.lazy_imports():
+    import numpy as np
+
+    from corpusmill import arrays
+    from corpusmill.shards.tfrecord import examples, message
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from corpusmill.arrays import BoolArray, IntArray, Ragged
 
 _FRAME_BYTES = 16
 _MAX_RECORD_BYTES = 1 << 28
@@ -30,16 +38,18 @@ _MAX_RECORD_BYTES = 1 << 28
 
 def encode(table: Table) -> list[bytes]:
     features = {feature.name: rows for feature, rows in table.features.items()}
-    return encode_examples(features) if len(table) else []
+    return examples.encode_examples(features) if len(table) else []
 
 
 def stored_sizes(matrices: Mapping[Feature, NDArray[Any]]) -> IntArray:
     """The bytes that each of these records would take in a shard."""
-    return example_sizes({each.name: rows for each, rows in matrices.items()}) + _FRAME_BYTES
+    return (
+        examples.example_sizes({each.name: rows for each, rows in matrices.items()}) + _FRAME_BYTES
+    )
 
 
 class TfRecord:
-    encode, decode_one = staticmethod(encode), staticmethod(parse_example)
+    encode = staticmethod(encode)
 
     def __init__(self, schema: Schema) -> None:
         """With an empty `schema`, it takes any bytes as records."""
@@ -48,7 +58,7 @@ class TfRecord:
         self._largest = min(most, _MAX_RECORD_BYTES) if schema else sys.maxsize
 
     def sizes(self, records: list[bytes]) -> IntArray:
-        return lengths_of(records) + _FRAME_BYTES
+        return arrays.lengths_of(records) + _FRAME_BYTES
 
     def serializer(self, compression: str) -> Stream:
         return Stream(frame, compression)
@@ -62,14 +72,23 @@ class TfRecord:
     ) -> tuple[dict[Feature, Ragged], BoolArray]:
         return decode(records, schema)
 
+    def decode_one(self, record: bytes) -> dict[str, Any]:
+        return message.parse_example(record)
 
-def for_dataset(schema: Schema, _: Settings) -> TfRecord:
-    return TfRecord(schema)
+
+FORMAT = FormatSpec(
+    holds=("fixed", "ragged"),
+    limit="TFRecord output holds tokens",
+    suffixes={"none": ".tfrecord", "gzip": ".tfrecord.gz"},
+    for_dataset=lambda schema, _: TfRecord(schema),
+)
 
 
 def decode(records: list[bytes], schema: Schema) -> tuple[dict[Feature, Ragged], BoolArray]:
     wanted = [feature for feature in schema if feature.kind != "weights"]
-    lists, valid = decode_lists(records, {feature.name: schema[feature] for feature in wanted})
+    lists, valid = examples.decode_lists(
+        records, {feature.name: schema[feature] for feature in wanted}
+    )
     return {feature: lists[feature.name] for feature in wanted}, valid
 
 
