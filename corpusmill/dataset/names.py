@@ -18,6 +18,7 @@ REJECTED_BY_FAILED_RUN = "rejected-failed-run.jsonl"
 REPORT = "report.html"  # not part of the dataset
 STAGING = ".corpusmill-staging"
 RECIPE_STATE = ".corpusmill-recipe"  # in a mixture's folder: what each source was built from
+UNFINISHED = "unfinished"  # a file in that folder, while a run of the recipe is
 SHARD_STEM = r"(corpus|validation|test)(\.\d+)?-\d{5,}-of-\d{5,}"  # a pattern
 
 VOCABULARIES = (VOCAB, TOKENIZER, TOKENIZER_CONFIG, COUNTED_VOCAB)

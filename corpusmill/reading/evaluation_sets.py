@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from corpusmill.batch import Reject
-from corpusmill.errors import InputError, UsageError
+from corpusmill.errors import InputError
 from corpusmill.reading.fields import Wanted
 from corpusmill.reading.formats.json_lines import Json
 from corpusmill.reading.formats.plain_text import PlainText
@@ -17,11 +17,7 @@ from corpusmill.reading.formats.tables import Delimited
 from corpusmill.reading.formats.text_shapes import refuse_markup
 from corpusmill.reading.input_file import InputFile
 from corpusmill.reading.input_format import ObjectFormat
-from corpusmill.reading.input_plan import InputPlan
-from corpusmill.reading.listing import list_input
-from corpusmill.reading.options import InputOptions
 from corpusmill.reading.readers import Reader
-from corpusmill.reading.screening import check_encodings
 from corpusmill.reading.source import Slice, Source
 from corpusmill.rows import Row
 
@@ -36,6 +32,8 @@ _COLUMN_NAME = re.compile(r"(?i)question|answer|id|text|prompt|题目|问题|题
 _ADVICE_ON_A_FLAG = re.compile(r"(?<=\. )(?:(?!\. ).)*--(?!exclude)[a-z]\w+.*")
 _OUR_ADVICE = "A file of --exclude must be whole, in UTF-8, and named for its format."
 
+FileRows = tuple[str, Iterator[tuple[int, object]]]  # a path, and each row's line and value
+
 
 class Cells(NamedTuple):
     """A row of a table that has no header."""
@@ -43,7 +41,7 @@ class Cells(NamedTuple):
     values: Sequence[str]
 
 
-class _ValueReader(Reader):
+class ValueReader(Reader):
     """A row's `value` is an object, a list, a string or `Cells`."""
 
     def read(self, source: Source) -> Iterator[Row | Reject]:
@@ -63,33 +61,19 @@ class _ValueReader(Reader):
             each if isinstance(each, Reject) else pick(each.line, each.text) for each in articles
         )
 
-
-def evaluation_rows(names: Sequence[str]) -> Iterator[tuple[str, Iterator[tuple[int, object]]]]:
-    """Each file's path, and each row's line and value. A damaged row is an error, since
-    the text in it would stay in the corpus.
-    """
-    reader = _ValueReader(InputOptions())
-    try:
-        listing = list_input(names, reader.options, split=None)
-        reader.check_formats(listing.files)
-        check_encodings(InputPlan(reader, listing, []))
-    except (InputError, UsageError) as error:
-        raise _for_exclude(str(error)) from None
-    return ((file.path, _rows(file, reader)) for file in listing.files)
+    def values(self, file: InputFile) -> Iterator[tuple[int, object]]:
+        """A damaged row is an error, since the text in it would stay in the corpus."""
+        try:
+            with self.open(Slice.whole(file)) as source:
+                for row in self.read(source):
+                    if isinstance(row, Reject):
+                        raise InputError(str(row))
+                    yield row.line, row.value
+        except InputError as error:
+            raise for_exclude(str(error)) from None
 
 
-def _rows(file: InputFile, reader: _ValueReader) -> Iterator[tuple[int, object]]:
-    try:
-        with reader.open(Slice.whole(file)) as source:
-            for row in reader.read(source):
-                if isinstance(row, Reject):
-                    raise InputError(str(row))
-                yield row.line, row.value
-    except InputError as error:
-        raise _for_exclude(str(error)) from None
-
-
-def _for_exclude(message: str) -> InputError:
+def for_exclude(message: str) -> InputError:
     message = _ADVICE_ON_A_FLAG.sub(_OUR_ADVICE, message.replace("--input", "--exclude"), count=1)
     return InputError(f"--exclude: {message}")
 

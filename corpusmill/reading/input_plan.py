@@ -5,7 +5,7 @@ place where one is allowed: between two files, or inside a large one of a format
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -15,14 +15,13 @@ import numpy as np
 from corpusmill.arrays import IntArray, offsets_of
 from corpusmill.batch import TRAIN
 from corpusmill.errors import UsageError
-from corpusmill.reading.input_file import InputFile, OwnOutput, for_each_file
-from corpusmill.reading.listing import Listing, list_input
+from corpusmill.reading.input_file import InputFile, for_each_file, short_names
 from corpusmill.reading.readers import Reader
-from corpusmill.reading.side_files import side_files
 from corpusmill.reading.source import Slice
 from corpusmill.sizes import MB
 
 SMALL_FILE_BYTES = 4 << 20  # never cut
+_COMPANIONS_NAMED = 1000  # in a manifest
 _MAX_UNIT_BYTES = 200 * MB  # what gives a shard just under the default size limit
 _MIN_GRAIN = 1 << 14
 
@@ -33,6 +32,35 @@ class Unit:
     slices: tuple[Slice, ...]
     split: str = TRAIN
     duplicates: Iterable[Any] = ()  # what the first reading found, if the job de-duplicates
+
+
+@dataclass(frozen=True)
+class Listing:
+    files: Sequence[InputFile]
+    hidden: int  # files and markers that folders held
+    companions: Mapping[str, str]  # each one's kind, by its path
+
+    def __add__(self, other: "Listing") -> "Listing":
+        files, companions = [*self.files, *other.files], {**self.companions, **other.companions}
+        return Listing(files, self.hidden + other.hidden, companions)
+
+    def without(self, kinds: Mapping[str, str]) -> "Listing":
+        files = [file for file in self.files if file.path not in kinds] if kinds else self.files
+        return Listing(files, self.hidden, {**kinds, **self.companions})
+
+    def summary(self) -> dict[str, Any]:
+        """For the manifest, which holds no absolute path."""
+        summary: dict[str, Any] = {"files": len(self.files), "files_skipped": self.hidden}
+        if kinds := self.companions:
+            # A folder may have a picture for each row, and those must not crowd out the rest.
+            paths = sorted(kinds, key=lambda path: kinds[path] in ("picture", "media"))
+            names = short_names([*paths, *(file.path for file in self.files)])
+            named = zip(names, paths[:_COMPANIONS_NAMED], strict=False)
+            summary["companions"] = len(kinds)
+            summary["companion_kinds"] = {name: kinds[path] for name, path in named}
+            if count := sum(kind.endswith(" split") for kind in kinds.values()):
+                summary["in_other_splits"] = count
+        return summary
 
 
 @dataclass(frozen=True)
@@ -56,17 +84,6 @@ class InputPlan:
     def followed_by(self, other: "InputPlan", split: str) -> "InputPlan":
         units = [replace(u, index=u.index + self.unit_count, split=split) for u in other.units]
         return InputPlan(self.reader, self.listing + other.listing, [*self.units, *units])
-
-
-def plan_input(
-    names: Sequence[str],
-    reader: Reader,
-    *,
-    num_shards: int | None = None,
-    output: OwnOutput | None = None,
-) -> InputPlan:
-    listing = list_input(names, reader.options, output)
-    return plan_files(listing.without(side_files(listing.files, reader)), reader, num_shards)
 
 
 def plan_files(

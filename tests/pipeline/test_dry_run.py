@@ -12,8 +12,8 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
+from corpusmill.listing import plan_input
 from corpusmill.reading import sampling
-from corpusmill.reading.input_plan import plan_input
 from corpusmill.reading.options import InputOptions
 from corpusmill.reading.readers import ArticleReader
 from pipeline.estimating import dry_run

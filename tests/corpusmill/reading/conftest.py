@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from corpusmill.batch import Batch
-from corpusmill.reading.input_plan import plan_input
+from corpusmill.listing import plan_input
 from corpusmill.reading.options import InputOptions
 from corpusmill.reading.readers import ArticleReader
 from corpusmill.reading.screening import check_encodings

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from corpusmill.errors import InputError
-from corpusmill.reading.input_plan import plan_input
+from corpusmill.listing import plan_input
 from corpusmill.reading.options import InputOptions
 from corpusmill.reading.readers import ArticleReader
 from tests.corpora import json_lines, made_up_articles, mixed_text, write

@@ -13,9 +13,9 @@ from corpusmill.arrays import codes_of
 from corpusmill.articles import Articles
 from corpusmill.batch import Batch
 from corpusmill.errors import InputError
+from corpusmill.listing import plan_input
 from corpusmill.reading import batchers, chunks
 from corpusmill.reading.formats.json_text import plain_texts
-from corpusmill.reading.input_plan import plan_input
 from corpusmill.reading.options import InputOptions
 from corpusmill.reading.readers import ArticleReader, Reader
 from corpusmill.reading.units import read_unit

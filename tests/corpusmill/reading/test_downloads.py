@@ -6,8 +6,7 @@ import json
 import pytest
 
 from corpusmill.errors import CorpusmillWarning, InputError
-from corpusmill.reading.input_plan import plan_input
-from corpusmill.reading.listing import list_input
+from corpusmill.listing import list_input, plan_input
 from corpusmill.reading.options import InputOptions
 from corpusmill.reading.readers import ArticleReader
 from tests.corpora import SAMPLE_TEXTS, json_lines, write

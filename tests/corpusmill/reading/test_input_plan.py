@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from corpusmill.errors import InputError, UsageError
+from corpusmill.listing import plan_input
 from corpusmill.reading import chunks
 from corpusmill.reading.files import InputFile
-from corpusmill.reading.input_plan import plan_input
-from corpusmill.reading.listing import Listing
+from corpusmill.reading.input_plan import Listing
 from corpusmill.reading.options import InputOptions
 from corpusmill.reading.readers import ArticleReader
 from tests.corpora import json_lines, made_up_articles, write
@@ -68,9 +68,7 @@ def test_num_shards_gives_exactly_that_many_units_and_never_splits_a_small_file(
     monkeypatch, sizes, data
 ):
     files = [InputFile(f"/{number:02}", size, 0) for number, size in enumerate(sizes)]
-    monkeypatch.setattr(
-        "corpusmill.reading.input_plan.list_input", lambda *_: Listing(files, 0, {})
-    )
+    monkeypatch.setattr("corpusmill.listing.list_input", lambda *_: Listing(files, 0, {}))
     most = max(sum(map(bool, sizes)), 1)
     wanted = data.draw(st.integers(1, most))
     units = plan("files", wanted).units

@@ -8,8 +8,8 @@ import pyarrow.parquet
 import pytest
 
 from corpusmill.batch import Batch
+from corpusmill.listing import plan_input
 from corpusmill.reading import input_plan as planning
-from corpusmill.reading.input_plan import plan_input
 from corpusmill.reading.options import InputOptions
 from corpusmill.reading.readers import ArticleReader
 from corpusmill.reading.units import read_unit

@@ -5,9 +5,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from corpusmill.errors import InputError
+from corpusmill.listing import plan_input
 from corpusmill.reading.fields import Wanted
 from corpusmill.reading.formats.parquet import Parquet
-from corpusmill.reading.input_plan import plan_input
 from corpusmill.reading.options import InputOptions
 from corpusmill.reading.readers import ArticleReader
 from tests.corpora import made_up_articles, write

@@ -11,7 +11,7 @@ import pytest
 
 from corpusmill.batch import Batch
 from corpusmill.errors import InputError
-from corpusmill.reading.input_plan import plan_input
+from corpusmill.listing import plan_input
 from corpusmill.reading.options import InputOptions
 from corpusmill.reading.screening import check_sample
 from corpusmill.reading.units import read_unit

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from corpusmill.reading.listing import list_input
+from corpusmill.listing import list_input
 from corpusmill.reading.options import InputOptions
 from tests.corpora import as_json_lines, json_lines, made_up_articles, write
 from tests.outputs import manifest_of

@@ -1,11 +1,12 @@
 """The folder of a text recipe, or of one of its sources, as a later build's input."""
 
+import json
 import shutil
 
 import pytest
 
-from corpusmill.errors import InputError
-from corpusmill.reading.listing import list_input
+from corpusmill.errors import DatasetError, InputError
+from corpusmill.listing import list_input
 from corpusmill.reading.options import InputOptions
 from tests.corpora import json_lines, write
 
@@ -45,7 +46,7 @@ def test_a_missing_or_replaced_source_is_refused(kitchen, read):
     shutil.rmtree(kitchen.output / "novel")
     assert_refused(read, "novel: this source is missing")
     shutil.copytree(kitchen.output / "news", kitchen.output / "novel")
-    assert_refused(read, "novel: this source is not the dataset")
+    assert_refused(read, "novel is not the dataset .* name their folders")
     assert read("out/wiki", "out/news") == ["news/corpus", "wiki/corpus"]
 
 
@@ -81,3 +82,12 @@ def test_a_pattern_reads_no_log_and_no_held_out_text_unless_it_asks(kitchen, rea
     assert read(shutil.copy("out/novel/dropped.jsonl", "news")) == ["news/dropped.jsonl"]
     (kitchen.output / "novel/manifest.json").unlink()
     assert read("out/novel/*.jsonl") == ["novel/corpus"]
+
+
+def test_a_manifest_that_cannot_be_understood_is_refused_and_a_strangers_is_not(kitchen, read):
+    manifest = kitchen.output / "wiki/manifest.json"
+    write(manifest, json.dumps(json.loads(manifest.read_text()) | {"format_version": 99}))
+    with pytest.raises(DatasetError, match="Upgrade corpusmill"):
+        read("out/wiki")
+    write(kitchen.folder / "news/manifest.json", '{"format_version": 99, "shards": 2}')
+    assert read("news") == ["news/a.jsonl"]
