@@ -4,13 +4,14 @@ This is above `reading`, since some input is a dataset of ours, whose manifest s
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from corpusmill.batch import TRAIN
+from corpusmill.curating.exclusion import EvaluationSet, Rewrite, evaluation_sets
 from corpusmill.dataset.built_text import files_beside_built_text
 from corpusmill.errors import InputError, UsageError
 from corpusmill.reading.companions import set_companions_aside
-from corpusmill.reading.evaluation_sets import FileRows, ValueReader, for_exclude
+from corpusmill.reading.evaluation_sets import ValueReader, for_exclude
 from corpusmill.reading.files import find_files
 from corpusmill.reading.input_file import InputFile, OwnOutput, for_each_file
 from corpusmill.reading.input_plan import InputPlan, Listing, plan_files
@@ -52,8 +53,10 @@ def plan_input(
     return plan_files(listing.without(side_files(listing.files, reader)), reader, num_shards)
 
 
-def evaluation_rows(names: Sequence[str]) -> Iterator[FileRows]:
-    """The files that --exclude names, with their rows."""
+def read_evaluation_sets(
+    names: Sequence[str], rewrite: Rewrite | None = None
+) -> list[EvaluationSet]:
+    """Reads the files that --exclude names."""
     reader = ValueReader(InputOptions())
     try:
         listing = list_input(names, reader.options, split=None)
@@ -61,7 +64,7 @@ def evaluation_rows(names: Sequence[str]) -> Iterator[FileRows]:
         check_encodings(InputPlan(reader, listing, []))
     except (InputError, UsageError) as error:
         raise for_exclude(str(error)) from None
-    return ((file.path, reader.values(file)) for file in listing.files)
+    return evaluation_sets(((file.path, reader.values(file)) for file in listing.files), rewrite)
 
 
 def _refuse_lfs_pointers(files: Sequence[InputFile]) -> None:
