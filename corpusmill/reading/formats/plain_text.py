@@ -49,15 +49,22 @@ class PlainText(InputFormat):
         unit = source.options.text_unit
         if unit == "line":
             refuse_table(source)
-        article = ArticleOfLines(source)
-        for number, line in source.text_lines():
-            blank = isinstance(line, str) and (not line or line.isspace())
-            if unit == "line":
-                if not blank:
+            for number, line in source.text_lines():
+                if isinstance(line, Reject) or (line and not line.isspace()):
                     yield source.article(number, line)
-            elif not blank or unit == "file":
-                yield from article.add(number, line)
-            elif article.started:
-                yield source.article(article.first_line, article.finish())
-        if article.started or unit == "file":
-            yield source.article(article.first_line, article.finish())
+        else:
+            for number, text in paragraphs(source, whole_file=unit == "file"):
+                yield source.article(number, text)
+
+
+def paragraphs(source: Source, *, whole_file: bool = False) -> Iterator[tuple[int, str | Reject]]:
+    """The text between blank lines, with the number of its first line."""
+    article = ArticleOfLines(source)
+    for number, line in source.text_lines():
+        if whole_file or isinstance(line, Reject) or (line and not line.isspace()):
+            for reject in article.add(number, line):
+                yield number, reject
+        elif article.started:
+            yield article.first_line, article.finish()
+    if article.started or whole_file:
+        yield article.first_line, article.finish()
