@@ -11,7 +11,8 @@ import orjson
 from benchmarks import inputs
 from corpusmill.articles import Articles
 from corpusmill.batch import Batch
-from corpusmill.curating.exclusion import Excluder, read_evaluation_sets
+from corpusmill.curating.exclusion import Excluder
+from corpusmill.listing import read_evaluation_sets
 
 LAYOUTS = {  # the options' labels, and what is between the options
     "letters, on several lines": (["A. ", "B. ", "C. ", "D. "], "\n"),

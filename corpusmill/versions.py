@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from corpusmill.errors import CorpusmillError
+from corpusmill.shards import DEFAULT, spec_of
 
 __version__ = "0.3.0"
 
@@ -25,7 +26,7 @@ def library_versions(output_format: str | None = None) -> dict[str, str]:
         "tokenizers": version("tokenizers"),
         "unicode": unicodedata.unidata_version,
         "zlib": zlib.ZLIB_RUNTIME_VERSION,
-    } | ({"pyarrow": version("pyarrow")} if output_format == "parquet" else {})
+    } | {name: version(name) for name in spec_of(output_format or DEFAULT).libraries}
 
 
 @cache

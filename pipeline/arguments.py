@@ -13,6 +13,7 @@ from corpusmill.errors import UsageError
 from corpusmill.exporting.options import ExportOptions
 from corpusmill.flags import flags_of
 from corpusmill.reading.options import InputOptions
+from corpusmill.shards import limit_of
 from corpusmill.shards.options import OutputOptions
 from pipeline.options import InspectOptions, Job, RecipeOptions, ReportOptions, RunOptions
 from pipeline.tasks import TASKS
@@ -30,12 +31,6 @@ _DATASET_COMMANDS: dict[str, tuple[str, Any]] = {
     "inspect": ("print a dataset's summary and some of its records", InspectOptions),
     "report": ("write an HTML page about a dataset", ReportOptions),
     "verify": ("check every shard against the manifest", None),
-}
-_FORMAT_LIMITS = {
-    "tfrecord": "TFRecord output holds tokens",
-    "parquet": "Parquet output is for text, or records of a fixed length",
-    "megatron": "Megatron's format holds gpt's unpacked articles",
-    "jsonl": "JSON lines hold text that is not tokenized",
 }
 _PASSED_ON = (
     "--dry_run writes nothing: it checks all this, and estimates the tokens, records, disk and "
@@ -124,7 +119,7 @@ def job_from(arguments: argparse.Namespace, beam_flags: list[str]) -> Job:
     output_format = groups["writing"].output_format
     if output_format and output_format not in task.output_formats:
         raise UsageError(
-            f"{_FORMAT_LIMITS[output_format]}, so {name} cannot write it. Choose "
+            f"{limit_of(output_format)}, so {name} cannot write it. Choose "
             f"--output_format {' or '.join(task.output_formats)}."
         )
     task = options_from(arguments, task).for_format(output_format, arguments.given)

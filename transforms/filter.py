@@ -10,9 +10,10 @@ from corpusmill.building.assets import Deferred, Staged
 from corpusmill.curating.blocklist import Blocker, read_blocklists
 from corpusmill.curating.cleaner import Cleaner
 from corpusmill.curating.conditions import Condition
-from corpusmill.curating.exclusion import EvaluationSet, Excluder, read_evaluation_sets
+from corpusmill.curating.exclusion import EvaluationSet, Excluder
 from corpusmill.curating.field_filter import keeping_if
 from corpusmill.curating.user_function import FunctionCaller, FunctionSource, TextFunction
+from corpusmill.listing import read_evaluation_sets
 from transforms.clean import CleanArticles
 from transforms.read import Paths, path_names
 from transforms.step import Collection, Step, steps_before

@@ -8,7 +8,8 @@ from typing import Any
 import apache_beam as beam
 
 from corpusmill.batch import Batch
-from corpusmill.reading.input_plan import InputPlan, Unit, plan_input
+from corpusmill.listing import plan_input
+from corpusmill.reading.input_plan import InputPlan, Unit
 from corpusmill.reading.options import InputOptions
 from corpusmill.reading.readers import ArticleReader
 from corpusmill.reading.screening import check_encodings, check_other_fields

@@ -5,7 +5,7 @@ import json
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, compress, islice
 
@@ -19,7 +19,7 @@ from corpusmill.curating.character_map import CharacterMap
 from corpusmill.curating.dropping import dropping
 from corpusmill.curating.exam_items import Item, contents_of, is_plain
 from corpusmill.errors import InputError, warn
-from corpusmill.reading.evaluation_sets import evaluation_rows
+from corpusmill.reading.evaluation_sets import FileRows
 from corpusmill.reading.input_file import short_names
 
 MAX_CHARACTERS = 50_000_000  # of all the files together
@@ -55,13 +55,13 @@ def letters_and_digits(character: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", character).casefold()))
 
 
-def read_evaluation_sets(
-    names: Sequence[str], rewrite: Rewrite | None = None
+def evaluation_sets(
+    found: Iterable[FileRows], rewrite: Rewrite | None = None
 ) -> list[EvaluationSet]:
     """Also with what `rewrite` makes of the texts, since the articles will have been rewritten."""
     files: dict[str, tuple[list[str], list[Row]]] = {}  # the rows that are one text, and the others
     characters = 0
-    for path, values in evaluation_rows(names):
+    for path, values in found:
         plain, rows = files[path] = [], []
         for line, value in values:
             if isinstance(value, str) and is_plain(value):

@@ -22,7 +22,7 @@ from corpusmill.dataset.names import (
 from corpusmill.errors import DatasetError, UsageError
 from corpusmill.records.features import TEXT, WORD_STARTS, Feature, Kind, Schema
 from corpusmill.settings import Settings
-from corpusmill.shards import DEFAULT, SUFFIXES, ShardFormat, shard_format
+from corpusmill.shards import DEFAULT, FORMATS, ShardFormat, shard_format
 from corpusmill.storage import Location, exists, is_folder, open_file, read_bytes, reason
 
 FORMAT_VERSION = 2  # the newest that this release reads
@@ -242,7 +242,7 @@ def read_manifest(folder: Location) -> Manifest:
         document["files"] = [_entry(StoredFile, each) for each in files]
         document["shards"] = [_entry(Shard, each) for each in document["shards"]]
         manifest = _entry(Manifest, document)
-        if manifest.output_format not in SUFFIXES:
+        if manifest.output_format not in FORMATS:
             raise ValueError(f"its output_format is {manifest.output_format!r}")
         for name, times in Counter(file.name for file in manifest.all_files).items():
             if times > 1 or not is_dataset_file(name):

@@ -17,7 +17,7 @@ from corpusmill.exporting.options import ExportOptions
 from corpusmill.exporting.rows import Rows, rows_of
 from corpusmill.loaders.dataset import Dataset
 from corpusmill.loaders.mixture import Mixture
-from corpusmill.shards import SUFFIXES
+from corpusmill.shards import spec_of
 from corpusmill.shards.options import DEFAULT_SHARD_SIZE_MB
 from corpusmill.sizes import MB
 from corpusmill.storage import Location, Move, write_pieces_atomically
@@ -61,7 +61,7 @@ def export(
             new_encoder = formats.integer_columns
         exported = {s: _write(folder, s, rows(s), new_encoder, progress) for s in splits}
 
-        suffix, shards = SUFFIXES[options.output_format]["none"], {}
+        suffix, shards = spec_of(options.output_format).suffixes["none"], {}
         for split, each in exported.items():
             for index, shard in enumerate(each.shards):
                 name = names.shard_name(split, None, index, len(each.shards), suffix)

@@ -5,7 +5,7 @@ place where one is allowed: between two files, or inside a large one of a format
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -31,7 +31,6 @@ class Unit:
     index: int
     slices: tuple[Slice, ...]
     split: str = TRAIN
-    duplicates: Iterable[Any] = ()  # what the first reading found, if the job de-duplicates
 
 
 @dataclass(frozen=True)

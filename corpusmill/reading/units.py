@@ -39,7 +39,7 @@ class _FilePart:
 
 def read_unit(unit: Unit, reader: Reader, whole: Batch[None]) -> Iterator[Batch[Any]]:
     """Children of `whole`: at least one, so that a unit with no text still gets its receipt."""
-    whole = replace(whole, unit=unit.index, split=unit.split, duplicates=unit.duplicates)
+    whole = replace(whole, unit=unit.index, split=unit.split)
     for batch in _batches(unit, reader, reader.batcher(whole)):
         numbers = np.unique(batch.data.origins.files).tolist()
         yield replace(batch, files={n: _FilePart(unit.slices[n], reader) for n in numbers})

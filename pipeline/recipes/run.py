@@ -15,10 +15,9 @@ from corpusmill.concurrency import Item
 from corpusmill.dataset.manifest import read_manifest
 from corpusmill.dataset.mixing import Blend, SourceDataset
 from corpusmill.dataset.mixture_manifest import mixture_document
-from corpusmill.dataset.names import MANIFEST, RECIPE_STATE, REPORT, STAGING
+from corpusmill.dataset.names import MANIFEST, RECIPE_STATE, REPORT, STAGING, UNFINISHED
 from corpusmill.dataset.stored_tokenizer import vocabulary_files
 from corpusmill.errors import CorpusmillError, UsageError, printable
-from corpusmill.reading.built_text import UNFINISHED
 from corpusmill.reuse import reusing
 from corpusmill.storage import (
     Location,

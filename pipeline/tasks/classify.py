@@ -19,9 +19,9 @@ from pipeline.tasks.groups import LOWER_CASE
 from pipeline.tasks.task import PATHS, Task, input_flag
 
 with epy.lazy_imports():
+    from corpusmill import listing
     from corpusmill.building import assets as staged
     from corpusmill.reading import input_plan as planning
-    from corpusmill.reading import listing
     from corpusmill.tasks.classify import labels, pickles, records
     from corpusmill.tasks.classify import reader as labelled
     from corpusmill.tokens import vocabulary as vocabularies

@@ -25,9 +25,10 @@ from pipeline.tasks.task import shared_paths_flag
 
 with epy.lazy_imports():
     import transforms as t
+    from corpusmill import listing
     from corpusmill.building import assets as staged
     from corpusmill.curating import blocklist as blocking
-    from corpusmill.curating import cleaner, exclusion, signatures, user_function
+    from corpusmill.curating import cleaner, signatures, user_function
     from corpusmill.dataset import stored_signatures
     from corpusmill.reading import readers
     from transforms import deduplicate
@@ -89,7 +90,7 @@ class Curating:
         return staged.Criteria(
             tuple(map(user_function.FunctionSource.read, self.function or ())),
             read(blocking.read_blocklists, self.blocklist) if self.blocklist else (),
-            read(exclusion.read_evaluation_sets, self.exclude) if self.exclude else (),
+            read(listing.read_evaluation_sets, self.exclude) if self.exclude else (),
             stored_signatures.named_apart([*(earlier or ()), *self.above]),
         )
 

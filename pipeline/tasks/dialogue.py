@@ -10,6 +10,7 @@ from etils import epy
 from corpusmill.flags import check_range, flag, group
 from corpusmill.reading.options import InputOptions
 from corpusmill.records.options import check_sequence_length
+from corpusmill.shards import formats_holding
 from corpusmill.shards.options import OutputFormat
 from pipeline.tasks.groups import Tokenizing
 from pipeline.tasks.task import Task, input_flag
@@ -29,7 +30,7 @@ class Dialogue(Task):
     """dialogues, round by round, which the loaders mask"""
 
     default_text_field: ClassVar[str] = "messages"
-    output_formats: ClassVar[tuple[OutputFormat, ...]] = ("tfrecord",)
+    output_formats: ClassVar[tuple[OutputFormat, ...]] = formats_holding("ragged")
     input: list[str] = input_flag()
     tokenizing: Tokenizing = group(Tokenizing)
     max_rounds: int = flag(16, "rounds of a dialogue to keep, from its first")

@@ -13,6 +13,7 @@ from corpusmill.flags import flag, group
 from corpusmill.reading.options import InputOptions
 from corpusmill.records.options import check_framing, check_packing, with_defaults
 from corpusmill.settings import Framing, Packing
+from corpusmill.shards import formats_holding
 from corpusmill.shards.options import OutputFormat, OutputOptions
 from pipeline.tasks.curating import Curating
 from pipeline.tasks.groups import Layout, Tokenizing
@@ -36,7 +37,7 @@ _PACKING_FLAGS = "packing", "sequence_length", "articles_per_paragraph", "compat
 class Gpt(Task):
     """left-to-right language model"""
 
-    output_formats: ClassVar[tuple[OutputFormat, ...]] = "tfrecord", "parquet", "megatron"
+    output_formats: ClassVar[tuple[OutputFormat, ...]] = formats_holding("fixed", "articles")
     input: list[str] = input_flag()
     tokenizing: Tokenizing = group(Tokenizing)
     curating: Curating = group(Curating)

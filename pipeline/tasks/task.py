@@ -16,10 +16,12 @@ from etils import epy
 
 from corpusmill.flags import REQUIRED, flag, flags_of
 from corpusmill.reading.options import InputOptions
+from corpusmill.shards import formats_holding
 from corpusmill.shards.options import OutputFormat, OutputOptions
 from corpusmill.tokens.options import SpecialTokenOptions
 
 with epy.lazy_imports():
+    from corpusmill import listing
     from corpusmill.building import assets as staged
     from corpusmill.reading import input_plan as planning
     from corpusmill.reading import readers
@@ -48,7 +50,7 @@ class Task(ABC):
 
     default_text_field: ClassVar[str] = InputOptions.text_field
     # The first is the default.
-    output_formats: ClassVar[tuple[OutputFormat, ...]] = "tfrecord", "parquet"
+    output_formats: ClassVar[tuple[OutputFormat, ...]] = formats_holding("fixed")
     seed: int = flag(0, "seed of the masks and of the records' order")
 
     @abstractmethod
@@ -70,9 +72,7 @@ class Task(ABC):
         self, reading: InputOptions, writing: OutputOptions, output: OwnOutput
     ) -> planning.InputPlan:
         reader = self.reader(reading)
-        return planning.plan_input(
-            self.inputs, reader, num_shards=writing.num_shards, output=output
-        )
+        return listing.plan_input(self.inputs, reader, num_shards=writing.num_shards, output=output)
 
     def load(self) -> staged.Loaded:
         """Load and check what the flags name, such as a tokenizer, before any work starts."""

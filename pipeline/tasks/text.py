@@ -14,6 +14,7 @@ from corpusmill.curating.options import check_validation_fraction
 from corpusmill.errors import UsageError
 from corpusmill.flags import flag, group
 from corpusmill.reading.options import InputOptions
+from corpusmill.shards import formats_holding
 from corpusmill.shards.options import OutputFormat
 from pipeline.tasks.curating import Curating
 from pipeline.tasks.task import Task, input_flag
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 class Text(Task):
     """cleaned, filtered and de-duplicated text, with no tokenizer"""
 
-    output_formats: ClassVar[tuple[OutputFormat, ...]] = "jsonl", "parquet"
+    output_formats: ClassVar[tuple[OutputFormat, ...]] = formats_holding("text")
     input: list[str] = input_flag()
     curating: Curating = group(Curating)
     keep_fields: str | None = flag(None, "other fields to carry along, such as id,meta.url")

@@ -12,6 +12,7 @@ from corpusmill.errors import UsageError
 from corpusmill.flags import check_range, flag, group
 from corpusmill.reading.options import InputOptions
 from corpusmill.settings import TokenKind
+from corpusmill.shards import formats_holding
 from corpusmill.shards.options import OutputFormat, OutputOptions
 from corpusmill.tokens.options import SpecialTokenOptions
 from pipeline.tasks.groups import LOWER_CASE
@@ -78,7 +79,7 @@ class CountVocab(Task):
 class Windows(Task):
     """one token stream, which the loaders cut into (x, y) windows"""
 
-    output_formats: ClassVar[tuple[OutputFormat, ...]] = ("tfrecord",)
+    output_formats: ClassVar[tuple[OutputFormat, ...]] = formats_holding("ragged")
     input: list[str] = input_flag()
     counting: Counting = group(Counting)
     vocab: str | None = flag(

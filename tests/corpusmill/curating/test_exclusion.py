@@ -15,8 +15,9 @@ from hypothesis import strategies as st
 from corpusmill.articles import Articles
 from corpusmill.batch import Batch
 from corpusmill.curating import exclusion
-from corpusmill.curating.exclusion import EvaluationSet, Excluder, read_evaluation_sets
+from corpusmill.curating.exclusion import EvaluationSet, Excluder
 from corpusmill.errors import CorpusmillWarning, InputError
+from corpusmill.listing import read_evaluation_sets
 from tests.corpora import as_json_lines, wet_record, write
 from tests.similarity import random_text
 
