@@ -16,6 +16,7 @@ SentenceRules = Literal["default", "bert4keras", "cut_sent"]
 TokenKind = Literal["char", "jieba", "whitespace"]
 
 DEFAULT_DEDUP_THRESHOLD = 0.8
+SIGNATURE_VERSION = 1  # of those that --dedup stores
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,9 +8,9 @@ from functools import cache
 from pathlib import Path
 
 from corpusmill.errors import CorpusmillError
+from corpusmill.shards import DEFAULT, spec_of
 
 __version__ = "0.3.0"
-SIGNATURE_VERSION = 1  # of those that --dedup stores
 
 ROOT = Path(__file__).parents[1]  # the folder that holds the packages
 _PACKAGES = "corpusmill", "transforms", "pipeline"
@@ -26,7 +26,7 @@ def library_versions(output_format: str | None = None) -> dict[str, str]:
         "tokenizers": version("tokenizers"),
         "unicode": unicodedata.unidata_version,
         "zlib": zlib.ZLIB_RUNTIME_VERSION,
-    } | ({"pyarrow": version("pyarrow")} if output_format == "parquet" else {})
+    } | {name: version(name) for name in spec_of(output_format or DEFAULT).libraries}
 
 
 @cache

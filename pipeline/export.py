@@ -8,11 +8,11 @@ import corpusmill
 from corpusmill.errors import printable
 from corpusmill.exporting import writing
 from corpusmill.exporting.options import ExportOptions
-from corpusmill.sizes import size_text
+from corpusmill.sizes import counted, size_text
 from corpusmill.storage import Location, location
 from corpusmill.task_traits import traits_of
 from pipeline.next_steps import load_dataset_row
-from pipeline.summary import counted, print_rows
+from pipeline.summary import print_rows
 
 
 def export(folder: Location, options: ExportOptions) -> None:

@@ -67,7 +67,7 @@ def checked_build(job: Job, input: InputPlan, identity: Identity | None = None) 
 
 
 def plan_of(build: Build, steps: Sequence[Step] | None = None) -> Plan:
-    job, read = build.job, ReadUnits.of(build.plan, made_from=build.identity.portable)
+    job, read = build.job, ReadUnits.of(build.input, made_from=build.identity.portable)
     sink = writer(build.staging, job.writing, job.task.seed)
     return Plan(build.staging, read, steps or job.task.steps, sink)
 
@@ -87,7 +87,7 @@ def run_builds(runner: Runner, builds: Sequence[Build], *, spare_beam: bool = Fa
         pairs = zip(builds, plans, strict=True)
         finished = [stack.enter_context(_staged(build, plan, runner)) for build, plan in pairs]
         readings = [plan.unfinished for plan in plans]
-        if spare_beam and runner.does_without_beam(builds[0].plan):
+        if spare_beam and runner.does_without_beam(builds[0].input):
             run_in_loop(readings[0])
         else:
             _run(runner, builds, readings, finished)
@@ -108,22 +108,22 @@ def _staged(build: Build, plan: Plan, runner: Runner) -> Iterator[set[int]]:
         try:
             check_way_is_free(build)
             finished = prepare(build.staging)
-            plan.stage(build.plan.units)
+            plan.stage(build.input.units)
             if finished:
-                announce(f"Resuming: {len(finished)} of {build.plan.unit_count} units are done.")
+                announce(f"Resuming: {len(finished)} of {build.input.unit_count} units are done.")
             yield finished
         except BaseException as error:
             if not runner.left_running:
-                is_bad = _is_fault_of_a_file(error, build.plan)
+                is_bad = _is_fault_of_a_file(error, build.input)
                 remove_if_useless(build.staging, build.job.writing, input_is_bad=is_bad)
             raise
 
 
-def _is_fault_of_a_file(error: BaseException, plan: InputPlan) -> bool:
+def _is_fault_of_a_file(error: BaseException, input: InputPlan) -> bool:
     """Only of a local one: a broken connection to a store can look like damage."""
     if not isinstance(error, InputError) or isinstance(error, UnreadableError):
         return False
-    return any(str(error).startswith(f"{f.path}:") for f in plan.files if not scheme_of(f.path))
+    return any(str(error).startswith(f"{f.path}:") for f in input.files if not scheme_of(f.path))
 
 
 def _run(
@@ -137,7 +137,7 @@ def _run(
 
         add_builds(pipeline, readings, runner.takers)
         bars = [
-            (progress_bar(build.plan, [each.turn for each in its_readings], done), build.staging)
+            (progress_bar(build.input, [each.turn for each in its_readings], done), build.staging)
             for build, its_readings, done in zip(builds, readings, finished, strict=True)
         ]
         with _in_turn(bars) as refresh:

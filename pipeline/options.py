@@ -59,7 +59,7 @@ class Build:
     """A job whose input is planned, and that has passed every check."""
 
     job: Job
-    plan: "InputPlan"
+    input: "InputPlan"
     identity: "Identity"
     staging: "Staging"
 

@@ -9,8 +9,7 @@ from corpusmill.dataset.manifest import Manifest
 from corpusmill.dataset.names import DROPPED, REJECTED
 from corpusmill.errors import printable, warn
 from corpusmill.histograms import CLASSES
-from corpusmill.sizes import counted as counted
-from corpusmill.sizes import size_text
+from corpusmill.sizes import counted, size_text
 from corpusmill.steps.curating import CURATING
 from corpusmill.storage import Location
 from pipeline.next_steps import Row, dataset_steps

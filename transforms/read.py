@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import apache_beam as beam
 
-from corpusmill.reading.input_plan import plan_input
+from corpusmill.listing import plan_input
 from corpusmill.reading.options import InputOptions
 from corpusmill.reading.readers import ArticleReader
 from corpusmill.reading.screening import check_encodings, check_other_fields

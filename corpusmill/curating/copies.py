@@ -14,7 +14,7 @@ from corpusmill.batch import Batch
 from corpusmill.curating.duplicates import BLOCK_ARTICLES, Findings, Search, Signed
 from corpusmill.curating.signatures import DedupPolicy, Signatures
 from corpusmill.errors import UsageError
-from corpusmill.versions import SIGNATURE_VERSION
+from corpusmill.settings import SIGNATURE_VERSION
 
 _OTHER_ARTICLES = (
     "--dedup reads the input twice, and the second reading gave other articles than the first. "

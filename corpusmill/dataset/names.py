@@ -2,9 +2,9 @@
 
 import re
 
-from corpusmill import shards
 from corpusmill.batch import TRAIN
 from corpusmill.settings import Settings
+from corpusmill.shards import FORMATS, spec_of
 from corpusmill.tokens.sources import TOKENIZER, TOKENIZER_CONFIG, VOCAB
 from corpusmill.vocab import COUNTED_VOCAB
 
@@ -18,6 +18,7 @@ REJECTED_BY_FAILED_RUN = "rejected-failed-run.jsonl"
 REPORT = "report.html"  # not part of the dataset
 STAGING = ".corpusmill-staging"
 RECIPE_STATE = ".corpusmill-recipe"  # in a mixture's folder: what each source was built from
+UNFINISHED = "unfinished"  # a file in that folder, while a run of the recipe is
 SHARD_STEM = r"(corpus|validation|test)(\.\d+)?-\d{5,}-of-\d{5,}"  # a pattern
 
 VOCABULARIES = (VOCAB, TOKENIZER, TOKENIZER_CONFIG, COUNTED_VOCAB)
@@ -55,7 +56,7 @@ def split_stem(split: str) -> str:
 
 
 def shard_suffix(settings: Settings) -> str:
-    return shards.SUFFIXES[settings.output_format][settings.compression]
+    return spec_of(settings.output_format).suffixes[settings.compression]
 
 
 def shard_name(split: str, pass_index: int | None, index: int, count: int, suffix: str) -> str:
@@ -68,7 +69,7 @@ def shard_name(split: str, pass_index: int | None, index: int, count: int, suffi
 
 
 def index_name(shard: str, settings: Settings) -> str | None:
-    suffix = shards.INDEX_SUFFIXES.get(settings.output_format)
+    suffix = spec_of(settings.output_format).index_suffix
     return suffix and shard.removesuffix(shard_suffix(settings)) + suffix
 
 
@@ -78,9 +79,8 @@ def record_origins_name(index: int, count: int) -> str:
 
 def is_shard(name: str, output_format: str) -> bool:
     """Or a shard's index."""
-    suffixes = *shards.SUFFIXES[output_format].values(), shards.INDEX_SUFFIXES.get(output_format)
-    match = _SHARD.fullmatch(name)
-    return match is not None and match["suffix"] in suffixes
+    match, spec = _SHARD.fullmatch(name), spec_of(output_format)
+    return match is not None and match["suffix"] in (*spec.suffixes.values(), spec.index_suffix)
 
 
 def signatures_name(unit: int, count: int) -> str:
@@ -97,6 +97,6 @@ def is_dataset_file(name: str, output_format: str | None = None) -> bool:
     No other name is ever opened or deleted. The format matters because downloads, too, have names
     such as test-00000-of-00001.parquet.
     """
-    formats = [output_format] if output_format else shards.SUFFIXES
+    formats = [output_format] if output_format else FORMATS
     is_numbered = is_signatures(name) or _RECORD_ORIGINS.fullmatch(name) is not None
     return name in _FIXED or is_numbered or any(is_shard(name, each) for each in formats)

@@ -17,10 +17,9 @@ from corpusmill.dataset.origins import StoredOrigins
 from corpusmill.errors import DatasetError, UsageError, warn
 from corpusmill.reading.input_file import short_names
 from corpusmill.reuse import is_reusing, reused
-from corpusmill.settings import Settings
+from corpusmill.settings import SIGNATURE_VERSION, Settings
 from corpusmill.sizes import MB
 from corpusmill.storage import Location, entries, location, open_file, reason
-from corpusmill.versions import SIGNATURE_VERSION
 
 UnitSignatures = tuple[int, int, str, StoredFile]  # the dataset's number, the unit, and the folder
 

@@ -17,10 +17,9 @@ from corpusmill.batch import Batch
 from corpusmill.errors import UsageError
 from corpusmill.flags import check_choice, check_range, flag
 from corpusmill.rounds import Round
-from corpusmill.settings import DEFAULT_DEDUP_THRESHOLD, Dedup
+from corpusmill.settings import DEFAULT_DEDUP_THRESHOLD, SIGNATURE_VERSION, Dedup
 from corpusmill.steps.rewrite import Rewrite
 from corpusmill.steps.step import Prepass, Scratch, Step
-from corpusmill.versions import SIGNATURE_VERSION
 
 with epy.lazy_imports():
     import numpy as np

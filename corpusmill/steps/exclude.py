@@ -20,6 +20,7 @@ with epy.lazy_imports():
     import numpy as np
     import orjson
 
+    from corpusmill import listing
     from corpusmill.curating import exclusion
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ class Exclude(Step):
 
     def load(self) -> list[dict[str, Any]]:
         rewrite = self.rewriting.rewritten if self.rewriting else None
-        return [*map(vars, exclusion.read_evaluation_sets(self.exclude or (), rewrite))]
+        return [*map(vars, listing.read_evaluation_sets(self.exclude or (), rewrite))]
 
     def prepare(self, loaded: list[dict[str, Any]]) -> tuple[exclusion.Excluder, dict[str, Any]]:
         sets = [exclusion.EvaluationSet(**each) for each in loaded]

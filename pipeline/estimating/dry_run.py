@@ -24,11 +24,11 @@ _FEW_ARTICLES = 30
 
 
 def print_dry_run(builds: Sequence[Build], checking_seconds: float) -> list[Size]:
-    total = max(sum(build.plan.size for build in builds), 1)
+    total = max(sum(build.input.size for build in builds), 1)
     sizes, seconds = [], checking_seconds + _START_UP_SECONDS
     disk_bytes = extra_bytes = 0.0
     for build in builds:
-        job, plan, share = build.job, build.plan, build.plan.size / total
+        job, plan, share = build.job, build.input, build.input.size / total
         budget = max(int(share * _SAMPLE_BYTES), _LEAST_SAMPLE_BYTES)
         found = estimate(build, budget, max(_SECONDS / len(builds), _LEAST_SECONDS))
         sizes.append(found.size)
@@ -57,12 +57,12 @@ def _rows(build: Build, found: Estimate) -> Iterator[Row]:
 
     counts, sample = found.counts, found.sample
     read = "all" if sample.is_whole else size_text(sample.stored_bytes)
-    yield "sample", f"{read} of the input's {size_text(build.plan.size)}"
+    yield "sample", f"{read} of the input's {size_text(build.input.size)}"
     articles = f"{number(counts['articles_read'])} read"
     for fate in "rejected", "dropped":
         if count := counts.get(f"articles_{fate}"):
             articles += f", {number(count)} {fate}"
-    yield build.plan.reader.noun, articles
+    yield build.input.reader.noun, articles
     if counts.get("tokens"):
         yield "tokens", number(counts["tokens"])
     if records := found.records.get(TRAIN):
@@ -99,7 +99,7 @@ def _warn_of_small_sample(build: Build, found: Estimate) -> None:
             warn(f"{output}: no text is left, so the build would fail. Check the filters.")
         return
     if kept < _FEW_ARTICLES:
-        why = f"only {kept} of its {build.plan.reader.noun} would be used"
+        why = f"only {kept} of its {build.input.reader.noun} would be used"
     elif found.error > _ROUGH_ERROR:
         why = "the parts of the input that it read are too unlike each other"
     else:

@@ -41,7 +41,7 @@ class Estimate:
 
 def estimate(build: Build, budget: int, seconds: float) -> Estimate:
     """From about `budget` bytes of text, or as much of that as the steps get through in time."""
-    job, sample = build.job, sample_input(build.plan, budget, seconds)
+    job, sample = build.job, sample_input(build.input, budget, seconds)
     with tempfile.TemporaryDirectory(prefix="corpusmill-") as scratch:
         staging = Staging(Path(scratch), "sample")
         staging.begin()
@@ -49,7 +49,7 @@ def estimate(build: Build, budget: int, seconds: float) -> Estimate:
             build, staging=staging, job=replace(job, writing=replace(job.writing, shuffle="none"))
         )
         plan = plan_of(trial, [step.for_sample() for step in job.task.steps])
-        plan.stage(build.plan.units)
+        plan.stage(build.input.units)
         readings: list[_Reading] = []
         for turn, _, parts in plan.readings:
             # A label or a word that an earlier reading did not get to would be unknown.

@@ -15,10 +15,9 @@ from corpusmill.concurrency import Item
 from corpusmill.dataset.manifest import read_manifest
 from corpusmill.dataset.mixing import Blend, SourceDataset
 from corpusmill.dataset.mixture_manifest import mixture_document
-from corpusmill.dataset.names import MANIFEST, RECIPE_STATE, REPORT, STAGING
+from corpusmill.dataset.names import MANIFEST, RECIPE_STATE, REPORT, STAGING, UNFINISHED
 from corpusmill.dataset.stored_tokenizer import vocabulary_files
 from corpusmill.errors import CorpusmillError, UsageError, printable
-from corpusmill.reading.built_text import UNFINISHED
 from corpusmill.reuse import reusing
 from corpusmill.storage import (
     Location,
@@ -135,7 +134,7 @@ def _build(decisions: Sequence[Decision], runner: Runner) -> None:
         if not each.build:
             each.history.note_up_to_date()
     stale = [(each, each.build) for each in decisions if each.build]
-    with runner.getting_ready([build.plan for _, build in stale]):
+    with runner.getting_ready([build.input for _, build in stale]):
         for its_runner, group in _pipelines(stale, runner):
             for each, _ in group:
                 each.history.note_begun(each.identity)

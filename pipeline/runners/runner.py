@@ -49,7 +49,7 @@ class Runner(ABC):
     def for_next_pipeline(self) -> "Runner":
         return self
 
-    def does_without_beam(self, plan: InputPlan) -> bool:
+    def does_without_beam(self, input: InputPlan) -> bool:
         """Whether it is so small, and so near, that the launcher may just call the steps."""
         return False
 

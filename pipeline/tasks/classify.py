@@ -20,7 +20,8 @@ from corpusmill.tokens.options import SpecialTokenOptions
 from pipeline.tasks.task import PATHS, Task, input_flag
 
 with epy.lazy_imports():
-    from corpusmill.reading import input_plan, listing
+    from corpusmill import listing
+    from corpusmill.reading import input_plan
     from corpusmill.tasks.classify import labels, pickles, records
     from corpusmill.tasks.classify import reader as labelled
 

@@ -13,6 +13,7 @@ from corpusmill.flags import flag
 from corpusmill.reading.options import InputOptions
 from corpusmill.records.options import check_framing, check_packing
 from corpusmill.settings import Framing, Packing, Settings
+from corpusmill.shards import formats_holding
 from corpusmill.shards.options import OutputFormat, OutputOptions
 from corpusmill.steps.step import Step
 from pipeline.tasks.pretraining import Pretraining
@@ -33,7 +34,7 @@ _PACKING_FLAGS = "packing", "sequence_length", "articles_per_paragraph", "compat
 class Gpt(Pretraining):
     """left-to-right language model"""
 
-    output_formats: ClassVar[tuple[OutputFormat, ...]] = "tfrecord", "parquet", "megatron"
+    output_formats: ClassVar[tuple[OutputFormat, ...]] = formats_holding("fixed", "articles")
     framing: Framing | None = flag(
         None, "what special tokens mark (default: record with WordPiece, and otherwise article)"
     )

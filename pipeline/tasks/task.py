@@ -17,6 +17,7 @@ from etils import epy
 from corpusmill.flags import REQUIRED, flag, flags_of, group
 from corpusmill.reading.options import InputOptions
 from corpusmill.settings import Settings
+from corpusmill.shards import formats_holding
 from corpusmill.shards.options import OutputFormat, OutputOptions
 from corpusmill.steps.curating import Curating
 from corpusmill.steps.rewrite import Rewrite
@@ -25,6 +26,7 @@ from corpusmill.steps.vocabulary import VocabularyStep
 from corpusmill.tokens.options import SpecialTokenOptions
 
 with epy.lazy_imports():
+    from corpusmill import listing
     from corpusmill.reading import input_plan, readers
     from corpusmill.steps import fold, make_records
 
@@ -46,7 +48,7 @@ class Task(ABC):
 
     default_text_field: ClassVar[str] = InputOptions.text_field
     # The first is the default.
-    output_formats: ClassVar[tuple[OutputFormat, ...]] = "tfrecord", "parquet"
+    output_formats: ClassVar[tuple[OutputFormat, ...]] = formats_holding("fixed")
     seed: int = flag(0, "seed of the masks and of the records' order")
     curating: Any = group(Curating)
 
@@ -72,17 +74,12 @@ class Task(ABC):
         self, reading: InputOptions, writing: OutputOptions, output: OwnOutput
     ) -> input_plan.InputPlan:
         reader = self.with_fields(self.reader(reading))
-        return input_plan.plan_input(
-            self.inputs, reader, num_shards=writing.num_shards, output=output
-        )
+        return listing.plan_input(self.inputs, reader, num_shards=writing.num_shards, output=output)
 
     def with_fields(self, reader: readers.Reader) -> readers.Reader:
         """The reader, set to read the fields that the steps need too."""
         needed = (name for step in self._curating_steps for name in step.fields)
-        fields: Any = {
-            "other_fields": (*dict.fromkeys([*needed, *getattr(reader, "other_fields", ())]),)
-        }
-        return replace(reader, **fields) if fields["other_fields"] else reader
+        return replace(reader, other_fields=(*dict.fromkeys([*needed, *reader.other_fields]),))
 
     def folding(self, vocabulary: VocabularyStep) -> list[Step]:
         """What --normalize does for a tokenizer. A vocabulary that is counted lacks nothing."""

@@ -12,6 +12,7 @@ from etils import epy
 from corpusmill.errors import UsageError
 from corpusmill.flags import flag, group
 from corpusmill.reading.options import InputOptions
+from corpusmill.shards import formats_holding
 from corpusmill.shards.options import OutputFormat
 from corpusmill.steps.hold_out import HoldOut
 from corpusmill.steps.step import Step
@@ -26,7 +27,7 @@ with epy.lazy_imports():
 class Text(Task):
     """cleaned, filtered and de-duplicated text, with no tokenizer"""
 
-    output_formats: ClassVar[tuple[OutputFormat, ...]] = "jsonl", "parquet"
+    output_formats: ClassVar[tuple[OutputFormat, ...]] = formats_holding("text")
     input: list[str] = input_flag()
     keep_fields: str | None = flag(None, "other fields to carry along, such as id,meta.url")
     hold_out: HoldOut = group(HoldOut)

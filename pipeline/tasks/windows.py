@@ -10,6 +10,7 @@ from etils import epy
 from corpusmill.errors import UsageError
 from corpusmill.flags import check_range, flag, group
 from corpusmill.reading.options import InputOptions
+from corpusmill.shards import formats_holding
 from corpusmill.shards.options import OutputFormat, OutputOptions
 from corpusmill.steps.step import Step
 from corpusmill.steps.vocabulary import LOWER_CASE, CountTokens, GivenVocabulary, VocabularyStep
@@ -42,7 +43,7 @@ class CountVocab(Task):
 class Windows(Task):
     """one token stream, which the loaders cut into (x, y) windows"""
 
-    output_formats: ClassVar[tuple[OutputFormat, ...]] = ("tfrecord",)
+    output_formats: ClassVar[tuple[OutputFormat, ...]] = formats_holding("ragged")
     input: list[str] = input_flag()
     counting: CountTokens = group(CountTokens)
     vocab: str | None = flag(

@@ -16,8 +16,8 @@ from corpusmill.dataset.mixture_manifest import (
 from corpusmill.dataset.names import MANIFEST
 from corpusmill.dataset.verify import file_problem, unlisted_shards
 from corpusmill.errors import DatasetError, printable
+from corpusmill.sizes import counted
 from corpusmill.storage import Location
-from pipeline.summary import counted
 
 
 def verify(folder: Location) -> None:

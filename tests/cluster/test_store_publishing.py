@@ -23,7 +23,9 @@ def unpublished(s3, build, build_to, tmp_path, monkeypatch):
     store.upload(build("roberta", "--dupe_factor", 1, output="older").dataset(), "out")
     with monkeypatch.context() as patch:
         patch.setattr(SharedMoves, "plan", lambda *_: [])
-        patch.setattr("transforms.write.publish", lambda *arguments: calls.append(arguments))
+        patch.setattr(
+            "corpusmill.building.writing.publish", lambda *arguments: calls.append(arguments)
+        )
         build_to(f"{store.url}/out", "gpt", "--num_shards", 2, "--overwrite", input=source)
     return (
         store,

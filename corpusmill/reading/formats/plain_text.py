@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from corpusmill.batch import Reject
 from corpusmill.reading.batchers import Article
+from corpusmill.reading.chunks import BoundedBuffer
 from corpusmill.reading.formats.text_shapes import refuse_markup, refuse_table
-from corpusmill.reading.lines import BoundedBuffer
+from corpusmill.reading.input_format import InputFormat
 from corpusmill.reading.source import TOO_LONG, Source
 
 
@@ -36,20 +37,34 @@ class ArticleOfLines:
         return self._source.decode(self.first_line, data and data.strip(b"\n"))
 
 
-def read_plain_text(source: Source) -> Iterator[Article | Reject]:
-    refuse_markup(source)
-    unit = source.options.text_unit
-    if unit == "line":
-        refuse_table(source)
+class PlainText(InputFormat):
+    suffixes = ".txt", ".text"
+    has_fields = False
+
+    def has_one_value_a_line(self, source: Source) -> bool:
+        return source.options.text_unit == "line"
+
+    def read(self, source: Source) -> Iterator[Article | Reject]:
+        refuse_markup(source)
+        unit = source.options.text_unit
+        if unit == "line":
+            refuse_table(source)
+            for number, line in source.text_lines():
+                if isinstance(line, Reject) or (line and not line.isspace()):
+                    yield source.article(number, line)
+        else:
+            for number, text in paragraphs(source, whole_file=unit == "file"):
+                yield source.article(number, text)
+
+
+def paragraphs(source: Source, *, whole_file: bool = False) -> Iterator[tuple[int, str | Reject]]:
+    """The text between blank lines, with the number of its first line."""
     article = ArticleOfLines(source)
     for number, line in source.text_lines():
-        blank = isinstance(line, str) and (not line or line.isspace())
-        if unit == "line":
-            if not blank:
-                yield source.article(number, line)
-        elif not blank or unit == "file":
-            yield from article.add(number, line)
+        if whole_file or isinstance(line, Reject) or (line and not line.isspace()):
+            for reject in article.add(number, line):
+                yield number, reject
         elif article.started:
-            yield source.article(article.first_line, article.finish())
-    if article.started or unit == "file":
-        yield source.article(article.first_line, article.finish())
+            yield article.first_line, article.finish()
+    if article.started or whole_file:
+        yield article.first_line, article.finish()

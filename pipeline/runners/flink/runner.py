@@ -172,7 +172,7 @@ class FlinkRunner(RemoteRunner):
 
 def _finished_units(build: Build) -> int:
     is_published = build.staging.has_no_launch()
-    return build.plan.unit_count if is_published else len(build.staging.finished_units())
+    return build.input.unit_count if is_published else len(build.staging.finished_units())
 
 
 @contextmanager

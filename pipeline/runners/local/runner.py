@@ -31,7 +31,7 @@ class LocalRunner(Runner):
     @contextmanager
     def new_pipeline(self, builds: Sequence[Build]) -> Iterator[Any]:
         (build,) = builds
-        count = self.worker_count(build.plan)
+        count = self.worker_count(build.input)
         self.takers = count if isinstance(build.staging.output, Path) else None
         with ExitStack() as on_failure:
             pool = on_failure.enter_context(self._pool)  # none may write while we tidy up
@@ -49,14 +49,14 @@ class LocalRunner(Runner):
             yield beam.Pipeline(FnApiRunner(default_environment=environment), self.options)
             on_failure.pop_all()
 
-    def does_without_beam(self, plan: InputPlan) -> bool:
-        return plan.size < SMALL_INPUT_BYTES and self.worker_count(plan) == 1
+    def does_without_beam(self, input: InputPlan) -> bool:
+        return input.size < SMALL_INPUT_BYTES and self.worker_count(input) == 1
 
     @cached_property  # since `new_pipeline` changes that option
     def _uses_pool(self) -> bool:
         return self._flag("direct_running_mode") in (None, "multi_processing")
 
-    def worker_count(self, plan: InputPlan) -> int:
+    def worker_count(self, input: InputPlan) -> int:
         return worker_count(self.job.run.workers or self._flag("direct_num_workers"), plan)
 
     def check_health(self) -> None:

@@ -26,11 +26,11 @@ _FAMILY_SIZE = 64  # each takes two of the launcher's descriptors while it start
 _MOST_BYTES = 1 << 16
 
 
-def worker_count(requested: int | None, plan: InputPlan) -> int:
+def worker_count(requested: int | None, input: InputPlan) -> int:
     """A count of 1 means that the launcher does the work itself."""
     if requested:
-        return min(requested, plan.unit_count)
-    return 1 if plan.size < SMALL_INPUT_BYTES else min(usable_cores(), plan.unit_count)
+        return min(requested, input.unit_count)
+    return 1 if input.size < SMALL_INPUT_BYTES else min(usable_cores(), input.unit_count)
 
 
 def usable_cores() -> int:

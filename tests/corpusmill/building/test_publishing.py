@@ -24,7 +24,9 @@ def unpublished(build, tmp_path, monkeypatch):
     before = digests(build("roberta", "--dupe_factor", 2, input=source).dataset())
     calls = []
     with monkeypatch.context() as patch:
-        patch.setattr("transforms.write.publish", lambda *arguments: calls.append(arguments))
+        patch.setattr(
+            "corpusmill.building.writing.publish", lambda *arguments: calls.append(arguments)
+        )
         build("gpt", "--num_shards", 2, "--overwrite", input=source)
     return calls[0], before, after
 

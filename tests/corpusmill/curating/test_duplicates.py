@@ -163,3 +163,10 @@ def test_signatures_are_those_that_stored_datasets_have(mode, digest):
     """If this has to change, so does signatures.VERSION."""
     texts = ["短", " 渡船六点开出 ", "".join(map(chr, range(0x4E00, 0x5A00)))]
     assert hashlib.sha256(signed(texts, mode)).hexdigest()[:16] == digest
+
+
+def run_rounds(search, blocks):
+    results = [*blocks]
+    for each in search.rounds:
+        results = each.run_here(results)
+    search.finish(results)
