@@ -19,7 +19,7 @@ class Row(NamedTuple):
     texts: Sequence[str]  # none, if the row is empty
     value: Any = None  # whatever else its task needs
     fields: Sequence[object] = ()  # the values of the other fields that were asked for
-    is_text: bool = True  # false for ids that are written out, which no step may rewrite
+    is_ids: bool = False  # written out as a text, which no step may rewrite
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Rows:
     def rewritten(self, parts: Articles) -> "Rows":
         texts = iter(parts.texts())
         new = [(row, [*islice(texts, len(row.texts))]) for row in self.rows]
-        return replace(self, rows=[r._replace(texts=t) if r.is_text else r for r, t in new])
+        return replace(self, rows=[r if r.is_ids else r._replace(texts=t) for r, t in new])
 
     def _holding(self, texts: Sequence[str]) -> Articles:
         return replace(Articles.from_texts(texts), origins=self.origins)

@@ -1,6 +1,6 @@
 """Running builds: check everything that can be checked, stage what workers need, run the graph."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -45,17 +45,11 @@ def choose_runner(job: Job) -> Runner:
     return {"flink": FlinkRunner, "dataflow": DataflowRunner}.get(name, RemoteRunner)(job)
 
 
-def identity_of(
-    job: Job, input: Mapping[str, str], above: Mapping[str, str] | None = None
-) -> Identity:
-    """Loads what the flags name."""
-    return Identity.of(job.task.steps, job.flags, input, above or {})
-
-
 def checked_build(job: Job, input: InputPlan, identity: Identity | None = None) -> Build:
     """Loads what the flags name, and reads a little of the input."""
     output = location(job.output, "--output")
-    identity = identity or identity_of(job, {each.path: each.revision for each in input.files})
+    revisions = {each.path: each.revision for each in input.files}
+    identity = identity or Identity.of(job.task.steps, job.flags, revisions)
     for flag, name in job.task.paths_for_workers:
         if name not in job.task.inputs and _is_same_folder(location(name), output):
             raise UsageError(f"{flag} names --output itself. Build into another folder.")

@@ -70,7 +70,7 @@ def _megatron_rows(
     train, held_out = _blend(sources, TRAIN, weights), _blend(sources, VALIDATION, None)
     words = ["--train-data-path", *train, *(["--valid-data-path", *held_out] if held_out else [])]
     if scheme:  # Megatron never checks its copies, so each dataset has a folder of its own for them
-        digest = sha256("".join(each.manifest.checksum for each in sources).encode()).hexdigest()
+        digest = sha256("".join(each.manifest.identity for each in sources).encode()).hexdigest()
         cache = f"megatron-cache/{digest[:16]}"
         words += ["--object-storage-cache-path", cache, "--data-cache-path", cache]
         words += ["--no-mmap-bin-files"]

@@ -12,6 +12,7 @@ from corpusmill.histograms import CLASSES
 from corpusmill.sizes import counted, size_text
 from corpusmill.steps.curating import CURATING
 from corpusmill.storage import Location
+from corpusmill.task_traits import traits_of
 from pipeline.next_steps import Row, dataset_steps
 
 _ALARMING_UNKNOWN_SHARE = 0.1
@@ -139,7 +140,7 @@ def left_out(manifest: Manifest) -> Iterator[str]:
 def tokenizer_rows(manifest: Manifest) -> Iterator[Row]:
     """The special tokens that the records hold, with why each was chosen, and any slow path."""
     tokens = manifest.settings.tokenizer.get("special_tokens", {})
-    is_framed = manifest.task != "windows" and manifest.settings.special_tokens
+    is_framed = traits_of(manifest.task).is_framed and manifest.settings.special_tokens
     if "eos" in tokens and is_framed:
         told = {
             role: f"{each['token']} ({each['id']}, from {each['source']})"

@@ -7,7 +7,7 @@ source again only if they differ. The manifest stores it, and with it has the da
 import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -29,21 +29,17 @@ class Identity:
     flags: Mapping[str, Any]  # those that are not at their default, and that name no file
     files: Mapping[str, str]  # a digest of what each step loaded
     # These two differ between copies of one corpus, so the manifest goes without them. There, the
-    # checksum of what was made from the input stands for it.
-    input: Mapping[str, str] = field(default_factory=dict)  # by file: what changes when it does
-    above: Mapping[str, str] = field(default_factory=dict)  # a recipe's sources that it depends on
+    # checksum of what was made from them stands for them.
+    input: Mapping[str, str]  # by file: something that changes when it does
+    datasets: Mapping[str, str]  # the identity of each that it de-duplicates against
 
     @staticmethod
-    def of(
-        steps: Sequence[Step],
-        flags: Mapping[str, Any],
-        input: Mapping[str, str],
-        above: Mapping[str, str],
-    ) -> "Identity":
+    def of(steps: Sequence[Step], flags: Mapping[str, Any], input: Mapping[str, str]) -> "Identity":
         code = {**required_versions(), **{step.name: step.version for step in steps}}
         contents = (each for step in steps for each in step.contents().items())
         files = {name: digest_of(held) for name, held in contents if held}
-        return Identity(code, flags, files, input, above)
+        datasets = dict(each for step in steps for each in step.datasets().items())
+        return Identity(code, flags, files, input, datasets)
 
     @property
     def portable(self) -> dict[str, Any]:
@@ -51,7 +47,7 @@ class Identity:
 
     @cached_property
     def digest(self) -> str:
-        return digest_of([self.portable, self.input, [*self.above.items()]])
+        return digest_of([self.portable, self.input, [*self.datasets.items()]])
 
     def changes_since(self, old: "Identity") -> Iterator[str]:
         if self.input != old.input:
@@ -69,10 +65,10 @@ class Identity:
         for name in _changed(old.code, self.code):
             if name in old.code and name in self.code:
                 yield f"its version of {name} changed"
-        if self.above != old.above:
-            yield f"it de-duplicates against {_differences(old.above, self.above)}"
-        elif [*self.above] != [*old.above]:
-            yield "the sources that it de-duplicates against are in another order"
+        if self.datasets != old.datasets:
+            yield f"it de-duplicates against {_differences(old.datasets, self.datasets)}"
+        elif [*self.datasets] != [*old.datasets]:
+            yield "the datasets that it de-duplicates against are in another order"
 
 
 def _changed(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:

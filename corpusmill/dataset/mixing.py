@@ -15,8 +15,8 @@ from corpusmill.dataset.manifest import Manifest
 from corpusmill.errors import UsageError
 from corpusmill.settings import Settings
 from corpusmill.storage import Location
+from corpusmill.task_traits import mixable_tasks
 
-MIXABLE_TASKS = "roberta", "gpt", "unilm", "text"
 MAX_SOURCES = 1000  # a loader holds a file open for each
 
 _MAX_EPOCH_RECORDS = 1 << 48  # so that the schedule's products fit 64 bits
@@ -175,9 +175,9 @@ def first_difference(one: Settings, other: Settings) -> tuple[str, str] | None:
 
 def _check_alike(sources: Sequence[SourceDataset]) -> None:
     first = sources[0]
-    if first.manifest.task not in MIXABLE_TASKS:
+    if first.manifest.task not in mixable_tasks():
         raise UsageError(
-            f"{first.folder} is {first.manifest.task}, and only {', '.join(MIXABLE_TASKS)} "
+            f"{first.folder} is {first.manifest.task}, and only {', '.join(mixable_tasks())} "
             "datasets can be mixed. Give all the files to one build."
         )
     for other in sources[1:]:

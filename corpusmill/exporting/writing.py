@@ -73,7 +73,7 @@ def export(
         moves = [Move(staged, shard.name, shard.bytes) for staged, shard in shards.items()]
         moves += [Move(name, name, len(content)) for name, content in files.items()]
         description = {
-            "sources": [each._manifest.checksum for each in sources],
+            "sources": [each._manifest.identity for each in sources],
             "seed": options.seed,
             "splits": {s: {"rows": e.rows, "tokens": e.tokens} for s, e in exported.items()},
         }

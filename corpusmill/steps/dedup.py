@@ -74,7 +74,10 @@ class DropDuplicates(Step):
         return stored.named_apart([*earlier, *self.above])
 
     def contents(self) -> dict[str, Any]:
-        return {"dedup_against": [each.identity for each in self.loaded if not each.is_of_this_run]}
+        return {}
+
+    def datasets(self) -> dict[str, str]:
+        return {each.name: each.identity for each in self.loaded}
 
     def prepass(self, scratch: Scratch) -> Prepass:
         earlier = self.loaded

@@ -73,6 +73,10 @@ class Step:
         names = [each.name for _, each in flags_of(self) if each.metadata["is_path"]]
         return {(names or [self.name])[0]: self.loaded}
 
+    def datasets(self) -> Mapping[str, str]:
+        """The identity of each other dataset that its result depends on, by name."""
+        return {}
+
     @staticmethod
     def to_text(value: Any, /) -> str:
         """Its value is staged for the workers in this form."""

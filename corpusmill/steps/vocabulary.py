@@ -81,10 +81,6 @@ class Tokenizing(VocabularyStep):
 
     def load(self) -> Tokenizer | None:
         if self.vocab is None:
-            warn(
-                "no --vocab, so one is counted from the input and saved with the dataset. It fits "
-                "no published checkpoint: train from scratch, or pass that checkpoint's --vocab."
-            )
             return None
         found = loading.read_tokenizer(self.vocab, self.lower_case, self.tokens)
         found.require_end_token()
@@ -93,8 +89,14 @@ class Tokenizing(VocabularyStep):
         return found
 
     def prepass(self, scratch: Scratch) -> Prepass | None:
+        if not self.is_counted:
+            return None
+        warn(
+            "no --vocab, so one is counted from the input and saved with the dataset. It fits "
+            "no published checkpoint: train from scratch, or pass that checkpoint's --vocab."
+        )
         conclude = partial(vocabulary.character_tokenizer, lower_case=self.lower_case is not False)
-        return Prepass(vocabulary.count_characters, conclude) if self.is_counted else None
+        return Prepass(vocabulary.count_characters, conclude)
 
 
 @dataclass(frozen=True)

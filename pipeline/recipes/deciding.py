@@ -10,7 +10,7 @@ from corpusmill.dataset.mixture_manifest import listed_sources
 from corpusmill.dataset.stored_signatures import REWRITING
 from corpusmill.errors import DatasetError, warn
 from corpusmill.reading.input_plan import InputPlan
-from pipeline.launch import check_way_is_free, checked_build, identity_of
+from pipeline.launch import check_way_is_free, checked_build
 from pipeline.options import Build, Job
 from pipeline.recipes.checks import planned
 from pipeline.recipes.history import History, known_sources
@@ -42,7 +42,7 @@ def decide(recipe: Recipe, *, is_dry_run: bool = False) -> list[Decision]:
             files = _input_digests(recipe, plan, history, is_dry_run=is_dry_run)
         job = _compared_with(source.job, above)
         with source.blaming():
-            identity = identity_of(job, files, {each.name: each.identity for each in above})
+            identity = Identity.of(job.task.steps, job.flags, files)
         decision = Decision(source, identity, history)
         if why := history.why_build(identity):
             if source.name in listed or history.is_known():

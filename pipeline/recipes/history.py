@@ -65,7 +65,7 @@ class History:
             note = self._finished_unnoticed(manifest) or json.loads(read_bytes(self._built))
             if note["dataset"] == manifest.identity:
                 made_from = manifest.settings.made_from
-                return Identity(**made_from, input=note["input"], above=note["above"])
+                return Identity(**made_from, input=note["input"], datasets=note["datasets"])
         return None
 
     def why_build(self, wanted: Identity) -> str | None:
@@ -92,7 +92,7 @@ class History:
         return SourceNote(str(self._made), identity.digest)
 
     def note_begun(self, identity: Identity) -> None:
-        note = {"build": identity.digest, "input": identity.input, "above": identity.above}
+        note = {"build": identity.digest, "input": identity.input, "datasets": identity.datasets}
         self._write(self._begun, note)
         self.contents.save()
 

@@ -8,11 +8,12 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from corpusmill.dataset.mixing import MAX_SOURCES, MIXABLE_TASKS, check_epoch, shares_of
+from corpusmill.dataset.mixing import MAX_SOURCES, check_epoch, shares_of
 from corpusmill.dataset.names import source_name_problem
 from corpusmill.errors import CorpusmillError, UsageError
 from corpusmill.flags import changed_fields
 from corpusmill.storage import Location, location
+from corpusmill.task_traits import mixable_tasks, traits_of
 from pipeline.arguments import flag_types, job_flags, job_from
 from pipeline.options import Job, RecipeOptions
 from pipeline.recipes.document import Document, Entry, is_empty
@@ -97,7 +98,7 @@ def read_recipe(name: str, options: RecipeOptions, beam_flags: list[str]) -> Rec
 
     weights = None
     if "weights" in shared and not is_empty(shared["weights"].value):
-        if task == "text":
+        if traits_of(task).is_text:
             raise document.error(shared["weights"].line, "no loader reads text. Remove weights.")
         weights = read_weights(document, shared["weights"], [each.name for each in sources])
     return Recipe(
@@ -150,10 +151,10 @@ def _task(document: Document, shared: Keys) -> str:
         raise document.error(1, "the recipe has no task. Add it, as in `task: gpt`.")
     entry = shared["task"]
     task: str = flag_value(document, entry, str).lower()
-    if task not in MIXABLE_TASKS:
+    if task not in mixable_tasks():
         is_known = task in TASKS
         remedy = f"`corpusmill build {task}` takes all the files at once" if is_known else "Mend it"
-        tasks = ", ".join(MIXABLE_TASKS)
+        tasks = ", ".join(mixable_tasks())
         raise document.error(
             entry.line, f"task must be one of {tasks}, got {task!r:.60}. {remedy}."
         )

@@ -30,6 +30,7 @@ from corpusmill.storage import (
     read_bytes,
     write_atomically,
 )
+from corpusmill.task_traits import traits_of
 from pipeline.arguments import flag_types
 from pipeline.launch import choose_runner, run_builds, translate
 from pipeline.mixture_summary import all_copies_rows, print_mixture, print_portions
@@ -203,5 +204,5 @@ def _dry_run(recipe: Recipe, decisions: Sequence[Decision], runner: Runner, took
     # A source of which the sample kept nothing has been warned of, and has no epoch to tell.
     if all(size.records for size in sizes.values()):
         shares = recipe.shares({name: size.tokens for name, size in sizes.items()})
-        print_portions(sizes, shares, is_text=recipe.sources[0].job.name == "text")
+        print_portions(sizes, shares, is_text=traits_of(recipe.sources[0].job.name).is_text)
     print_rows(all_copies_rows(all_copies))

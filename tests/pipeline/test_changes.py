@@ -40,7 +40,7 @@ def test_an_input_replaced_by_one_of_its_size_fails_the_run(
 
 def test_other_code_of_the_same_version_starts_afresh(interrupted, monkeypatch):
     other = {**required_versions(), "corpusmill": f"{corpusmill.__version__} (source 0)"}
-    monkeypatch.setattr("pipeline.launch.required_versions", lambda: other)
+    monkeypatch.setattr("corpusmill.building.identity.required_versions", lambda: other)
     outcome = interrupted()
     assert (outcome.status, "Resuming" in outcome.stderr) == (0, False)
 

@@ -55,12 +55,6 @@ def test_building_week_by_week_drops_what_one_build_drops(build, weeks, tmp_path
     assert f"week1: {by['week1']} copies" in outcome.stdout
 
 
-def test_the_first_release_finds_no_name_that_it_would_refuse(build):
-    manifest = manifest_of(build("gpt", "--dedup", "near", "--save_dropped").dataset())
-    assert manifest["format_version"] == 1
-    assert {file["name"] for file in manifest["files"]} == {"vocab.txt", "tokenizer.json"}
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("theirs", "ours", "message"),

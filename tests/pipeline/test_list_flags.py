@@ -33,7 +33,7 @@ def test_user_dictionaries_and_columns(vocab, tmp_path):
     argv += ["--user_dict", one, "--user_dict", other, "--columns", "text", "--columns=a,b"]
     job = job_from(*parse_arguments([*map(str, argv)]))
     both = Segmenter(write(tmp_path / "both", "渡船六\n点开出\n"))
-    assert job.task.loaded.segmenter.user_dict_sha256 == both.user_dict_sha256
+    assert job.task.tokenize_step().loaded.user_dict_sha256 == both.user_dict_sha256
     assert job.reading.column_names == ["text", "a", "b"]
 
 

@@ -50,9 +50,9 @@ class NumberLabels(Step):
 
 def _count_labels(batch: Batch[Rows]) -> LabelCounts:
     rows = batch.data
-    ids = parse_ids(rows.where(row.value.is_ids for row in rows.rows).parts)
+    ids = parse_ids(rows.where(row.is_ids for row in rows.rows).parts)
     return LabelCounts(
-        Counter((batch.split, row.value.label) for row in rows.rows),
+        Counter((batch.split, row.value) for row in rows.rows),
         Counter({(batch.unit, batch.split): batch.ledger.counts["articles_read"]}),
         int(ids.values.max(initial=-1)),
     )

@@ -28,11 +28,6 @@ _NUMBER = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]\d+)?")
 _NO_LABEL = ("", "nan", "NaN")  # what pandas writes for a missing one
 
 
-class Labelled(NamedTuple):
-    label: int | str | None
-    is_ids: bool  # and so the row's text is numbers, each with a space after it
-
-
 class _Pair(NamedTuple):
     first: str
     second: str
@@ -123,13 +118,13 @@ class LabelledReader(Reader):
         fields = source.values_in(row)
         if isinstance(content, _Pair):
             pair = content if any(map(str.strip, content)) else ()
-            return Row(source.path, line, pair, Labelled(class_of(label), is_ids=False), fields)
+            return Row(source.path, line, pair, class_of(label), fields)
         if not isinstance(content, str | list):
             raise FieldError("not_text", "neither text nor a list of ids. Mend or remove it.")
         is_ids = isinstance(content, list) or not self.has_vocabulary
         text = self._ids(content) if is_ids else str(content)
         texts = [text] if text and not text.isspace() else []
-        return Row(source.path, line, texts, Labelled(class_of(label), is_ids), fields)
+        return Row(source.path, line, texts, class_of(label), fields, is_ids)
 
     def _ids(self, content: str | list[object]) -> str:
         if isinstance(content, str):

@@ -62,10 +62,8 @@ class LabelledRecords:
     def __call__(self, batch: Batch[Rows]) -> Iterator[Batch[Table]]:
         batch, ids = self._encode(self._without_bad_rows(batch))
         rows = batch.data
-        is_framed = np.array(
-            [bool(self._frame) and not row.value.is_ids for row in rows.rows], bool
-        )
-        y = np.array([self._classes[row.value.label] for row in rows.rows], np.int32)
+        is_framed = np.array([bool(self._frame) and not row.is_ids for row in rows.rows], bool)
+        y = np.array([self._classes[row.value] for row in rows.rows], np.int32)
         numbers = np.array(rows.numbers, np.int32) + self._first_rows[batch.unit]
         lengths = ids.lengths.reshape(len(rows), 2 if self._pairs else 1)  # by row and text
         special = is_framed * (self._pairs.special_tokens if self._pairs else 2)
@@ -103,13 +101,13 @@ class LabelledRecords:
         rows = batch.data
         problems = [
             None
-            if row.value.label in self._classes
-            else _reject(row, "bad_label", f"the label {row.value.label!r} {_NOT_A_NUMBER}")
+            if row.value in self._classes
+            else _reject(row, "bad_label", f"the label {row.value!r} {_NOT_A_NUMBER}")
             for row in rows.rows
         ]
         if self._encoder:
-            places = [place for place, row in enumerate(rows.rows) if row.value.is_ids]
-            given = parse_ids(rows.where(row.value.is_ids for row in rows.rows).parts)
+            places = [place for place, row in enumerate(rows.rows) if row.is_ids]
+            given = parse_ids(rows.where(row.is_ids for row in rows.rows).parts)
             largest = np.maximum.reduceat(given.values, given.offsets[:-1])
             for index in np.flatnonzero(largest >= self._id_limit).tolist():
                 message = f"the id {largest[index]} is not in the vocabulary. Check --vocab."
@@ -123,7 +121,7 @@ class LabelledRecords:
         """The ids of each row's text, or of each of its two."""
         if self._pairs and self._encoder:
             return self._encoder.encode(batch, batch.data.parts)
-        is_ids = np.array([row.value.is_ids for row in batch.data.rows], bool)
+        is_ids = np.array([row.is_ids for row in batch.data.rows], bool)
         given = parse_ids(batch.data.where(is_ids).parts)
         batch = batch.counting({"tokens": len(given.values)})
         if not self._encoder:

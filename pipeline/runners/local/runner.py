@@ -57,7 +57,7 @@ class LocalRunner(Runner):
         return self._flag("direct_running_mode") in (None, "multi_processing")
 
     def worker_count(self, input: InputPlan) -> int:
-        return worker_count(self.job.run.workers or self._flag("direct_num_workers"), plan)
+        return worker_count(self.job.run.workers or self._flag("direct_num_workers"), input)
 
     def check_health(self) -> None:
         self._pool.check()

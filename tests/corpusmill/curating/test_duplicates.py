@@ -33,7 +33,7 @@ def copies(units, *policy):
             for n, texts in enumerate(units)
             if texts
         ]
-        search.run_alone(blocks[::-1])
+        run_rounds(search, blocks[::-1])
         return {
             (unit, index): (original[1], original[3])
             for unit in range(len(units))
@@ -153,7 +153,7 @@ def test_a_lost_or_damaged_spill_is_an_error_and_not_a_missed_copy(tmp_path, fol
     block = search.add(Signed(0, 0, signed(["渡船六点开出"] * 2, "near"), 0))
     damage(*(tmp_path / folder).iterdir())
     with pytest.raises(CorpusmillError, match="cannot be read back"):
-        search.run_alone([block])
+        run_rounds(search, [block])
 
 
 @pytest.mark.parametrize(

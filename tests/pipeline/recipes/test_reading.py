@@ -54,7 +54,7 @@ def test_values_are_read_as_their_flags_ask(kitchen):
     ((first, job), (second, _)), _ = read(kitchen, text)
     assert (first, second, job.reading.text_field) == ("no", "2024", "title,body")
     assert (job.task.tokenizing.vocab, job.task.tokenizing.lower_case) == ("a/b", False)
-    assert (job.task.curating.keep_if, job.task.curating.exclude) == (
+    assert (job.task.curating.KeepIf.keep_if, job.task.curating.Exclude.exclude) == (
         ["score >= 3"],
         ["s3://b/eval"],
     )

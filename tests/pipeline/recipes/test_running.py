@@ -6,6 +6,7 @@ import pytest
 
 import corpusmill
 from corpusmill.building.ownership import locked
+from corpusmill.versions import required_versions
 from pipeline.recipes.history import History
 from tests.corpora import ROOT, VOCABULARY, as_json_lines, json_lines, made_up_articles, write
 from tests.loading import listed
@@ -258,5 +259,6 @@ def test_the_folder_has_its_sources_tokenizer_and_never_replaces_a_users_own(kit
 
 def test_a_new_release_builds_again_since_it_may_correct_a_result(kitchen, monkeypatch):
     kitchen.rebuilt()
-    monkeypatch.setattr("pipeline.recipes.deciding.__version__", "9.0")
+    newer = {**required_versions(), "corpusmill": "9.0"}
+    monkeypatch.setattr("corpusmill.building.identity.required_versions", lambda: newer)
     assert kitchen.rebuilt()["wiki"] == "its version of corpusmill changed"
