@@ -154,12 +154,18 @@ def _first_words(
     openings: ByteArray,
 ) -> IntArray:
     found = np.full(len(offsets) - 1, _NO_WORD, np.int64)
+    places = np.empty(len(codes) + 1, np.int32)  # of one article, where a match may begin
     for article in range(len(found)):
         start, end = offsets[article], offsets[article + 1]
-        for first in range(start, end):
+        # In English, most places are spaces or inside a word. A branch would mispredict.
+        count = previous = 0
+        for index in range(start, end):
+            kind = runs[min(codes[index], len(runs) - 1)]
+            places[count] = index
+            count += ((kind == 0) | (kind != previous)) & (codes[index] != 32)
+            previous = kind
+        for first in places[:count]:
             if not _may_open(codes, first, openings):
-                continue
-            if first > start and _cuts_run(codes, first, runs):
                 continue
             prefix = 1
             for index in range(first, end):

@@ -50,7 +50,8 @@ def _verify_mixture(folder: Location) -> None:
 def _agree(stated: Any, due: Any) -> bool:
     """Keys that a later release added are passed over, and so is rounding."""
     if isinstance(due, dict):
-        return all(_agree(stated.get(key), value) for key, value in due.items())
+        # Opening has checked each identity that is stated. The mixtures of 0.2 state none.
+        return all(_agree(stated.get(key), due[key]) for key in due.keys() - {"identity"})
     if isinstance(due, list):
         return all(map(_agree, stated, due))
     if isinstance(due, float) and isinstance(stated, float):

@@ -163,8 +163,8 @@ def test_a_source_of_weight_zero_is_never_trained_on(data, small):
     ("flags", "difference"),
     [
         (("unilm",), "task"),
-        ((*STREAM, "--sequence_length", 32), "sequence length: 48 and 32"),
-        (("gpt", "--packing", "dense"), "features"),
+        ((*STREAM, "--sequence_length", 32), "sequence_length: 48 and 32"),
+        (("gpt", "--packing", "dense"), "packing"),
         ((*STREAM, "--framing", "article"), "framing"),
         ((*STREAM, "--no_lower_case"), "tokenizer"),
     ],
