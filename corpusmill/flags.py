@@ -42,6 +42,12 @@ def flags_of(settings: Any) -> Iterator[tuple[Any, Field[Any]]]:
             yield settings, each
 
 
+def paths_named(settings: Any, kind: str) -> list[tuple[str, str]]:
+    """Each path of the flags that were declared with `kind`, such as "is_input", after its flag."""
+    flags = ((holder, each) for holder, each in flags_of(settings) if each.metadata[kind])
+    return [(f"--{f.name}", path) for holder, f in flags for path in getattr(holder, f.name) or ()]
+
+
 def check_range(name: str, value: float, lowest: float, highest: float = math.inf) -> None:
     if not lowest <= value <= highest:
         rule = f"at least {lowest}" if highest == math.inf else f"from {lowest} to {highest}"

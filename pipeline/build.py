@@ -3,20 +3,16 @@
 import time
 from dataclasses import replace
 
-from etils import epy
-
 from corpusmill.building.ownership import own_output
 from corpusmill.dataset import names
 from corpusmill.dataset.manifest import Manifest, read_manifest
 from corpusmill.errors import UsageError, printable
 from corpusmill.storage import delete, delete_folder, exists, is_folder, location, move
 from corpusmill.vocab import COUNTED_VOCAB, Vocab
+from pipeline.estimating import dry_run
 from pipeline.launch import check_way_is_free, checked_build, choose_runner, run_builds, translate
 from pipeline.options import Job
 from pipeline.summary import print_rows, print_summary, reading_rows, time_row
-
-with epy.lazy_imports():
-    from pipeline.estimating import dry_run
 
 
 def build(job: Job) -> None:

@@ -7,6 +7,7 @@ import traceback
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
@@ -77,7 +78,8 @@ def main() -> NoReturn:
 
 
 def run(argv: Sequence[str]) -> int:
-    warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
+    say_once = cache(_say)  # or a recipe's shared flag would give its warning for every source
+    warnings.showwarning = lambda message, *_, **__: say_once(f"warning: {message}")
     try:
         execute(argv)
     except KeyboardInterrupt:

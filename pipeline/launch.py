@@ -11,6 +11,7 @@ from corpusmill.building.resuming import check_output, prepare, remove_if_useles
 from corpusmill.building.staging import SHARING_ADVICE, Staging
 from corpusmill.building.writing import writer
 from corpusmill.errors import CorpusmillError, InputError, UnreadableError, UsageError
+from corpusmill.flags import paths_named
 from corpusmill.reading.input_plan import InputPlan
 from corpusmill.reading.screening import check_sample
 from corpusmill.steps.read import ReadUnits, Units
@@ -50,8 +51,8 @@ def checked_build(job: Job, input: InputPlan, identity: Identity | None = None) 
     output = location(job.output, "--output")
     revisions = {each.path: each.revision for each in input.files}
     identity = identity or Identity.of(job.task.steps, job.flags, revisions)
-    for flag, name in job.task.paths_for_workers:
-        if name not in job.task.inputs and _is_same_folder(location(name), output):
+    for flag, name in paths_named(job.task.curating, "for_workers"):
+        if _is_same_folder(location(name), output):
             raise UsageError(f"{flag} names --output itself. Build into another folder.")
     return_freed_memory()
     check_sample(input, job.writing.max_rejected)

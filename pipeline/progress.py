@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 from tqdm import tqdm
 
-from corpusmill.building.plan import Turn
+from corpusmill.building.turns import Turn
 from corpusmill.concurrency import in_parallel
 from corpusmill.errors import printable
 from corpusmill.reading.input_plan import InputPlan

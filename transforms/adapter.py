@@ -43,6 +43,7 @@ class Apply(Transform):
     def __init__(self, step: Step, values: Sequence[Any] | None = None) -> None:
         super().__init__()
         self._step, self._values = step, values
+        self.fields = step.fields  # for `ReadArticles` to read
         if values is None:
             step.loaded  # noqa: B018 (so that a mistake shows where it is made)
 

@@ -75,8 +75,7 @@ class KeepIf(Apply):
     """Keeps the articles that meet all the conditions. `ReadArticles` must read its `fields`."""
 
     def __init__(self, *conditions: str) -> None:
-        super().__init__(step := keep_if.KeepIf([*conditions]))
-        self.fields = step.fields
+        super().__init__(keep_if.KeepIf([*conditions]))
 
 
 class ApplyFunction(Apply):

@@ -4,74 +4,22 @@ This alone decides what runs, and in which order. `pipeline/execute` carries it 
 a loop. The last reading writes the dataset, and any before it are for the steps' prepasses.
 """
 
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from corpusmill.batch import Batch
 from corpusmill.building.running import RunningStep, Sink, Staged
 from corpusmill.building.staging import Staging
+from corpusmill.building.turns import BUILDING, COUNTING, ReadUnitsInTurn, Turn
 from corpusmill.reading.input_plan import Unit
 from corpusmill.steps.read import ReadUnits, Units
 from corpusmill.steps.step import Prepass, Scratch, Step
-from corpusmill.storage import exists, write_atomically
-from corpusmill.versions import check_versions, required_versions
-
-_COUNTING, _BUILDING = "Counting", "Building"
-
-
-@dataclass(frozen=True)
-class Turn:
-    """What a worker needs to know of one reading: its units, and whether it is still wanted."""
-
-    staging: Staging
-    name: str
-    tidy_up: Sequence[Callable[[], None]] = ()
-    versions: dict[str, str] = field(default_factory=lambda: dict(required_versions()))
-
-    @property
-    def writes(self) -> bool:
-        return self.name == _BUILDING
-
-    @property
-    def is_finished(self) -> bool:
-        return not self.writes and exists(self.staging.reading_done_path(self.name))
-
-    def is_wanted(self) -> bool:
-        """Not in a retry after publishing, or in a job that is submitted again after this."""
-        with self.staging.writing():
-            return self.staging.is_open() and not self.is_finished
-
-    def units(self, *, claiming: bool = False) -> Iterator[Unit]:
-        """Those still to be read. With `claiming`, only those that no other worker has taken."""
-        check_versions(self.versions)
-        if self.is_wanted():
-            units = Staged(self.staging, Units()).load()
-            finished = self.staging.finished_units() if self.writes else ()
-            for index in range(len(units)):
-                if index not in finished and (not claiming or self.staging.claim(self.name, index)):
-                    yield units[index]
-
-    def accepts(self, unit: Unit) -> bool:
-        """For the worker that is dealt the unit, so that a runner's retry repeats little."""
-        check_versions(self.versions)
-        with self.staging.writing():
-            is_done = self.writes and exists(self.staging.receipt_path(unit.index))
-            return self.staging.is_open() and not is_done
-
-    def finish(self) -> None:
-        if not self.writes and self.staging.is_open():
-            with self.staging.writing():
-                write_atomically(self.staging.reading_done_path(self.name), "")
-            for tidy_up in self.tidy_up:
-                tidy_up()
 
 
 class Reading(NamedTuple):
     turn: Turn
-    source: Sequence[RunningStep]  # from units to batches
+    source: RunningStep  # from units to batches
     parts: Sequence[RunningStep | Sink]  # each takes the batches of the last step before it
 
 
@@ -94,7 +42,7 @@ class Plan:
             waiting |= {step.name: prepass} if prepass else {}
         if waiting:
             self._add_prepasses(steps, waiting)
-        self._add(Turn(staging, _BUILDING), [*self._running(steps), writer])
+        self._add(Turn(staging, BUILDING), [*self._running(steps), writer])
 
     def stage(self, units: Sequence[Unit]) -> None:
         """Saves for the workers what the launcher has loaded."""
@@ -108,7 +56,7 @@ class Plan:
 
     @property
     def _next_turn(self) -> Turn:
-        return Turn(self._staging, _COUNTING + "Again" * len(self.readings))
+        return Turn(self._staging, COUNTING + "Again" * len(self.readings))
 
     def _prepass(self, step: Step) -> Prepass | None:
         return step.prepass(Scratch(self._staging.folder / step.name, self._next_turn.is_wanted))
@@ -149,8 +97,7 @@ class Plan:
         self._add(replace(self._next_turn, tidy_up=tidy_up), parts)
 
     def _add(self, turn: Turn, parts: Sequence[RunningStep | Sink]) -> None:
-        source = RunningStep(self._read), RunningStep(ReportProgress(self._staging, turn.name))
-        self.readings.append(Reading(turn, source, parts))
+        self.readings.append(Reading(turn, RunningStep(ReadUnitsInTurn(self._read, turn)), parts))
 
 
 def _must_wait(prepass: Prepass, others: Mapping[str, Prepass]) -> bool:
@@ -162,28 +109,3 @@ def _conclude(conclude: Any, value: Any, is_wanted: Any, total: Any) -> None:
         found = conclude(total)
         if isinstance(value, Staged):
             value.save(found)
-
-
-@dataclass(frozen=True)
-class ReportProgress(Step):
-    """Passes batches on, and keeps the bytes read of each unit in a file, for the progress bar.
-
-    The local runner has no live metrics.
-    """
-
-    staging: Staging
-    reading: str
-
-    def prepare(self, _: None) -> dict[str, float]:
-        return {}
-
-    def process(self, batch: Batch[Any], unit: dict[str, float]) -> Batch[Any]:
-        staging, now = self.staging, time.monotonic()
-        if batch.first:
-            unit.update(read=0, due=now + staging.progress_seconds)
-        unit["read"] += batch.ledger.counts["input_bytes"]
-        if batch.last or now >= unit["due"]:
-            unit["due"] = now + staging.progress_seconds
-            with staging.writing():
-                write_atomically(staging.progress_path(self.reading, batch.unit), str(unit["read"]))
-        return batch

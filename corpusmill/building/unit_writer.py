@@ -3,7 +3,9 @@
 import json
 import uuid
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,14 +17,17 @@ from corpusmill.building.receipts import Receipt
 from corpusmill.building.shard_writer import HashedFile, ShardWriter
 from corpusmill.building.staging import Staging
 from corpusmill.dataset.record_origins import FILE, LINE
+from corpusmill.errors import UsageError
 from corpusmill.histograms import CHARACTERS_IN_RECEIPT, HistogramSum
 from corpusmill.records.features import Table
-from corpusmill.shards import shard_format
+from corpusmill.records.packing import as_table
+from corpusmill.shards import DEFAULT, shard_format
 from corpusmill.shards.options import OutputOptions
+from corpusmill.steps.step import Step
 from corpusmill.storage import write_atomically
 
 
-class UnitWriter:
+class _UnitWriter:
     """One attempt at one unit. Until its receipt is written, nothing refers to its files."""
 
     def __init__(self, first: Batch[Table], staging: Staging, options: OutputOptions) -> None:
@@ -102,3 +107,44 @@ class UnitWriter:
                 write_atomically(self._staging.folder / name, text)
             write_atomically(self._staging.receipt_path(self._unit), receipt.to_json())
         self._staging.clear_late_files()
+
+
+@dataclass(frozen=True)
+class WriteUnits(Step):
+    """Gives the number of each unit once its receipt is written."""
+
+    keeps_state: ClassVar[bool] = True
+    staging: Staging
+    options: OutputOptions
+    seed: int
+
+    def prepare(self, _: None) -> list[_UnitWriter]:
+        return []  # that of the unit in hand, unless the dataset is published already
+
+    def outputs(self, batch: Batch[Any], writers: list[_UnitWriter]) -> Iterator[set[int]]:
+        table, staging = self._noted(batch.holding(as_table(batch.data))), self.staging
+        if batch.first:
+            if staging.is_guest and not staging.is_open():
+                staging.begin()  # the dataset there may be another's: publishing will tell
+            writers[:] = [_UnitWriter(table, staging, self.options)] if staging.is_open() else []
+        for each in writers:
+            each.write(table)
+        if batch.last:
+            yield {batch.unit}
+
+    def _noted(self, batch: Batch[Table]) -> Batch[Table]:
+        options, name = self.options, self.options.output_format
+        batch = batch.noting(
+            shard_size_mb=options.shard_limit_mb,
+            num_shards=options.num_shards,
+            compression=options.compression,
+            **(
+                {"shuffle": "global", "shuffle_seed": self.seed}
+                if options.shuffle == "global"
+                else {}
+            ),
+        )
+        # A step whose records fit no TFRecord has noted the format that they do fit.
+        if name == DEFAULT and (needed := batch.settings.output_format) != DEFAULT:
+            raise UsageError(f"these records are for the output_format {needed}. Leave {name} out.")
+        return batch if name in (None, DEFAULT) else batch.noting(output_format=name)

@@ -14,7 +14,7 @@ Parts = Sequence[RunningStep | Sink]
 
 def run_in_loop(readings: Iterable[Reading]) -> None:
     for turn, source, parts in readings:
-        drain(turn.units(), [*source, *parts])
+        drain(turn.units(), [source, *parts])
         turn.finish()
 
 

@@ -6,8 +6,9 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.transforms.combiners import Count
 
-from corpusmill.building.plan import Reading, Turn
+from corpusmill.building.plan import Reading
 from corpusmill.building.running import RunningStep
+from corpusmill.building.turns import Turn
 from transforms.adapter import Collection, Process, Transform, drained
 from transforms.write import WriteExamples
 
@@ -33,7 +34,7 @@ class Read(Transform):
     def expand(self, start: Collection) -> Collection:
         turn, source, parts = self._reading
         batches, finished = self._units(start), []
-        for part in *source, *parts:
+        for part in source, *parts:
             if isinstance(part, RunningStep):
                 batches |= part.step.name >> beam.ParDo(Process(part))
             elif turn.writes:

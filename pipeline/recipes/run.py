@@ -2,12 +2,8 @@
 
 import json
 import time
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from typing import Any
-
-from etils import epy
 
 from corpusmill.building.mixture_tokenizer import copy_tokenizer, refuse_foreign_tokenizer
 from corpusmill.building.ownership import is_our_report, locked
@@ -32,6 +28,7 @@ from corpusmill.storage import (
 )
 from corpusmill.task_traits import traits_of
 from pipeline.arguments import flag_types
+from pipeline.estimating import dry_run
 from pipeline.launch import choose_runner, run_builds, translate
 from pipeline.mixture_summary import all_copies_rows, print_mixture, print_portions
 from pipeline.options import RecipeOptions
@@ -41,9 +38,6 @@ from pipeline.recipes.history import known_sources
 from pipeline.recipes.recipe import Recipe, read_recipe
 from pipeline.runners.runner import Runner
 from pipeline.summary import print_rows, print_summary
-
-with epy.lazy_imports():
-    from pipeline.estimating import dry_run
 
 
 def run(name: str, options: RecipeOptions, beam_flags: list[str]) -> None:
@@ -59,7 +53,6 @@ def run(name: str, options: RecipeOptions, beam_flags: list[str]) -> None:
     check_mixture_folder(recipe.output)
     with (
         reusing(),
-        _each_warning_once(),
         nullcontext() if runner.is_dry_run else locked(recipe.output),
     ):
         check_alike(recipe.sources)
@@ -78,23 +71,6 @@ def run(name: str, options: RecipeOptions, beam_flags: list[str]) -> None:
         blend, f"Built mixture {recipe.output}", recipe.output, time.monotonic() - started
     )
     return None
-
-
-@contextmanager
-def _each_warning_once() -> Iterator[None]:
-    """A flag at the top level would otherwise give its warning for every source."""
-    show, shown = warnings.showwarning, set[str]()
-
-    def show_if_new(message: Warning | str, *more: Any, **named: Any) -> None:
-        if str(message) not in shown:
-            shown.add(str(message))
-            show(message, *more, **named)
-
-    warnings.showwarning = show_if_new
-    try:
-        yield
-    finally:
-        warnings.showwarning = show
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from etils import epy
 
-from corpusmill.flags import REQUIRED, flag, flags_of, group
+from corpusmill.flags import REQUIRED, flag, flags_of, group, paths_named
 from corpusmill.reading.options import InputOptions
 from corpusmill.settings import Settings
 from corpusmill.shards import formats_holding
@@ -106,12 +106,12 @@ class Task(ABC):
 
     @property
     def inputs(self) -> list[str]:
-        return [path for _, path in self._paths("is_input")]
+        return [path for _, path in paths_named(self, "is_input")]
 
     @property
     def paths_for_workers(self) -> list[tuple[str, str]]:
         """All that workers read for themselves, each with its flag. The rest is staged for them."""
-        return self._paths("for_workers")
+        return paths_named(self, "for_workers")
 
     @property
     def own_flags(self) -> dict[str, Any]:
@@ -133,12 +133,4 @@ class Task(ABC):
             (each, getattr(holder, each.name))
             for holder, each in flags_of(self)
             if not (each.metadata["is_path"] or isinstance(holder, SpecialTokenOptions))
-        ]
-
-    def _paths(self, kind: str) -> list[tuple[str, str]]:
-        return [
-            (f"--{each.name}", path)
-            for holder, each in flags_of(self)
-            if each.metadata[kind]
-            for path in getattr(holder, each.name) or ()
         ]

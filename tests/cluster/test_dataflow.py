@@ -184,10 +184,10 @@ def test_all_steps_can_fuse_between_one_reshuffle_and_publishing(dry_run, vocab)
     stages = [stage.name for stage in fused]
     (main,) = [stage for stage in stages if "ReadUnits" in stage]
     assert all(step in main for step in ("Tokenize", "MaskWholeWords", "WriteUnits"))
-    assert any("DealUnits-List" in stage for stage in stages if stage != main)
-    (planning,) = [stage for stage in stages if "MoveShards-Plan" in stage]
+    assert any("Building-List" in stage for stage in stages if stage != main)
+    (planning,) = [stage for stage in stages if "MoveShards-Tasks" in stage]
     (moving,) = [stage for stage in stages if "MoveShards-Work" in stage]
-    (publishing,) = [stage for stage in stages if "Publish" in stage]
+    (publishing,) = [stage for stage in stages if "WriteUnitsFinish" in stage]
     assert len({main, planning, moving, publishing}) == 4
 
 

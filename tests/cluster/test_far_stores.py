@@ -177,7 +177,7 @@ def test_small_objects_are_fetched_many_at_a_time(store, proxy, build_to, small_
     hold, outcome = meeting(lambda request: "jsonl" in request, 20)
 
     def once_the_work_has_begun(request):
-        if "units.keep" in request:
+        if "Units.keep" in request:
             proxy.fault = hold
 
     proxy.fault = once_the_work_has_begun

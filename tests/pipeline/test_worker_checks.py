@@ -71,7 +71,7 @@ def test_a_later_launch_stops_an_earlier_one_and_keeps_its_folder(build, workers
 @pytest.mark.parametrize("way", ["take_units", "deal_units"])
 def test_a_worker_with_another_version_fails(build, monkeypatch, library, way):
     launchers = {**required_versions(), library: "0.0.1"}
-    monkeypatch.setattr("corpusmill.building.plan.required_versions", lambda: launchers)
+    monkeypatch.setattr("corpusmill.building.turns.required_versions", lambda: launchers)
     if way == "deal_units":
         deal_units_as_on_a_cluster(monkeypatch)
     outcome = build()
@@ -94,7 +94,7 @@ def test_a_job_that_is_submitted_again_does_not_repeat_its_first_reading(build, 
 
     def lose_a_machine_and_submit_again(pipeline):
         with monkeypatch.context() as patch, pytest.raises(Exception, match="division"):  # noqa: PT012
-            patch.setattr("corpusmill.building.writing.UnitWriter", lambda *_: 1 / 0)
+            patch.setattr("corpusmill.building.unit_writer._UnitWriter", lambda *_: 1 / 0)
             run(pipeline, False)
         monkeypatch.setattr(read, "read_unit", lambda *a: readings.append(a) or read_unit(*a))
         return run(pipeline, False)

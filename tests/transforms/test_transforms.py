@@ -11,10 +11,10 @@ from apache_beam.testing import test_pipeline
 from apache_beam.testing.util import assert_that, equal_to
 
 import corpusmill
-from corpusmill.building.plan import Turn
 from corpusmill.building.resuming import prepare
 from corpusmill.building.running import Sink, Staged
 from corpusmill.building.staging import Staging
+from corpusmill.building.turns import Turn
 from corpusmill.reading import batchers
 from corpusmill.reading.input_plan import Unit
 from corpusmill.records.features import MASK_IDS, TOKEN_IDS, WORD_STARTS
