@@ -23,11 +23,7 @@ def has_byte_newlines(codec: str) -> bool:
     return "\n".encode(codec) == b"\n"
 
 
-def as_utf8(chunks: Iterable[bytes], path: str, codec: str) -> Iterable[bytes]:
-    return chunks if codec == "utf-8" else _transcoded(chunks, path, codec)
-
-
-def _transcoded(chunks: Iterable[bytes], path: str, codec: str) -> Iterator[bytes]:
+def as_utf8(chunks: Iterable[bytes], path: str, codec: str) -> Iterator[bytes]:
     if has_byte_newlines(codec):
         chunks = (_unless_utf8(chunk, path, codec) for chunk in chunks)
     for text in codecs.iterdecode(chunks, codec, _MARK_DAMAGE):

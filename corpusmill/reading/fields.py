@@ -58,8 +58,8 @@ class TextFields:
     '甲\n乙\n乙'
     """
 
-    def __init__(self, paths: list[str]) -> None:
-        self._paths, self.separator = paths, "\n"
+    def __init__(self, paths: list[str], separator: str = "\n") -> None:
+        self._paths, self._separator = paths, separator
         self._only = paths[0] if len(paths) == 1 else None
         # Kept when there are several paths, where a misspelt one would not cause a reject.
         self.present: set[str] = set()
@@ -78,7 +78,7 @@ class TextFields:
         for path in self._paths:
             if path not in self.present and path not in self.absent:
                 self.absent[path] = no_field(path, article)
-        return self.separator.join(filter(None, parts))
+        return self._separator.join(filter(None, parts))
 
 
 def value_at(node: object, path: str) -> object:

@@ -7,12 +7,11 @@ from typing import Any, BinaryIO, cast
 
 from corpusmill.articles import Articles
 from corpusmill.errors import InputError
-from corpusmill.reading.batchers import text_in
 from corpusmill.reading.chunks import compression_of, decompressed_chunks
 from corpusmill.reading.formats.columnar import Columnar
 from corpusmill.reading.formats.plain_text import PlainText
 from corpusmill.reading.readers import Reader
-from corpusmill.reading.source import Source
+from corpusmill.reading.source import Source, text_in
 
 _LEAST_SIP_BYTES, _SIPS = 16, 256
 _OVERRUN_BYTES = 16 << 20  # in search of a line's end
@@ -20,7 +19,7 @@ _UNEVEN = 2  # times as dense in one half of a head as in the other
 
 
 class HeadReader:
-    """Stands in for a reader, and stops a slice once `is_enough` holds of the bytes of its text."""
+    """Reads a slice as its reader would, until `is_enough` holds of the bytes of its text."""
 
     def __init__(self, reader: Reader, is_enough: Callable[[int], bool]) -> None:
         self._reader, self._is_enough = reader, is_enough
@@ -28,10 +27,7 @@ class HeadReader:
         self.stopped_short = False
         self.is_uneven = False  # so the rest of the slice may well be unlike the head
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._reader, name)
-
-    def read_in_bulk(self, source: Source) -> Iterator[Any]:
+    def read(self, source: Source) -> Iterator[Any]:
         if isinstance(kind := self._reader.format_of(source.path), Columnar):
             yield from self._first_rows(source, kind)
             return

@@ -3,14 +3,16 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from corpusmill.concurrency import Result
 from corpusmill.errors import InputError, UnreadableError
 from corpusmill.storage import (
+    BLOCK_BYTES,
     Location,
     for_each,
     location,
+    open_file,
     read_range,
     reason,
     scheme_of,
@@ -35,22 +37,24 @@ class InputFile(NamedTuple):
 
     def head(self, size: int) -> bytes:
         """Its first bytes, as stored."""
+        size = min(size, self.size)
         try:
             if scheme_of(self.path):
-                return self._range(min(size, self.size))
+                return read_range(location(self.path), 0, size) if size else b""
             descriptor = os.open(self.path, os.O_RDONLY)  # a file object takes twice as long
             try:
-                return os.read(descriptor, min(size, self.size))
+                return os.read(descriptor, size)
             finally:
                 os.close(descriptor)
+        except EOFError:
+            raise self._changed("its size") from None
         except OSError as error:
             raise self._unreadable(error) from None
 
-    def _range(self, size: int) -> bytes:
-        try:
-            return read_range(location(self.path), 0, size) if size else b""
-        except EOFError:
-            raise self._changed("its size") from None
+    @contextmanager
+    def open(self, block_bytes: int = BLOCK_BYTES) -> Iterator[BinaryIO]:
+        with self.unchanged(), open_file(location(self.path), block_bytes) as raw:
+            yield raw
 
     @contextmanager
     def unchanged(self) -> Iterator[None]:

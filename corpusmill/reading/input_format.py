@@ -11,12 +11,11 @@ from corpusmill.articles import Articles
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError
 from corpusmill.reading import formats
-from corpusmill.reading.batchers import Article
 from corpusmill.reading.chunks import suffix_of
 from corpusmill.reading.encoding import has_byte_newlines
 from corpusmill.reading.fields import Item, Pick, Wanted
 from corpusmill.reading.options import InputOptions
-from corpusmill.reading.source import Slice, Source
+from corpusmill.reading.source import Article, Slice, Source
 
 _UNPACK = "an archive. Unpack it, and pass the folder to --input."
 _LEAVE_OUT = "Pass its folder to --input, and it is left out."

@@ -141,8 +141,7 @@ def _allowed_cuts(files: Sequence[InputFile], bounds: IntArray, reader: Reader) 
     grain = max(int(bounds[-1]) >> 20, _MIN_GRAIN)
 
     def inside(file: InputFile) -> IntArray:
-        with reader.open(Slice.whole(file), peek=True) as source:
-            return np.array(reader.cut_points(source, grain), np.int64)
+        return np.array(reader.cut_points(file, grain), np.int64)
 
     large = [index for index, file in enumerate(files) if file.size >= SMALL_FILE_BYTES]
     points = for_each_file(inside, [files[index] for index in large])

@@ -4,31 +4,33 @@ import io
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any, BinaryIO, ClassVar
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
 
 from corpusmill.articles import Articles
-from corpusmill.batch import Batch, Reject
+from corpusmill.batch import Reject
 from corpusmill.errors import UsageError, warn
-from corpusmill.reading.batchers import Article, Batcher, RowBatcher
 from corpusmill.reading.chunks import CHUNK_BYTES, compression_of
 from corpusmill.reading.formats.json_lines import Json
 from corpusmill.reading.formats.tables import Delimited
 from corpusmill.reading.input_file import InputFile
 from corpusmill.reading.input_format import InputFormat, format_of
 from corpusmill.reading.options import InputOptions
-from corpusmill.reading.source import Slice, Source
+from corpusmill.reading.source import Article, Slice, Source
 from corpusmill.rows import Row
-from corpusmill.storage import location, open_file
+from corpusmill.storage import BLOCK_BYTES
 
 
 @dataclass(frozen=True)
 class Reader(ABC):
-    """Each task has a subclass. `read` gives rejects, and what the task's `batcher` takes."""
+    """Each task has a subclass. `read` gives rejects, and either articles or rows."""
 
     noun: ClassVar[str] = "articles"
     options: InputOptions
-    other_fields: tuple[str, ...] = field(default=(), kw_only=True)  # to read along with the text
+    _: KW_ONLY
+    other_fields: tuple[str, ...] = ()  # to read along with the text
+    separator: str = "\n"  # between the strings of a list
+    copies_fields: bool = False  # to the output, so that even a huge number must stay exact
 
     def format_of(self, path: str) -> InputFormat:
         return format_of(path, self.options)
@@ -53,20 +55,17 @@ class Reader(ABC):
 
         `content` is the whole file, if it has been fetched already.
         """
-        if content is not None:
-            yield self._source(part, io.BytesIO(content), number)
-            return
-        path = location(part.file.path)
-        with (
-            part.file.unchanged(),
-            open_file(path, CHUNK_BYTES) if peek else open_file(path) as raw,
-        ):
-            yield self._source(part, raw, number)
-
-    def _source(self, part: Slice, raw: BinaryIO, number: int) -> Source:
-        source = Source(part, raw, self.options, number)
-        source.other_fields = self.other_fields
-        return source
+        block_bytes = CHUNK_BYTES if peek else BLOCK_BYTES
+        with part.file.open(block_bytes) if content is None else io.BytesIO(content) as raw:
+            yield Source(
+                part,
+                raw,
+                number,
+                self.options,
+                self.other_fields,
+                self.separator,
+                self.copies_fields,
+            )
 
     @abstractmethod
     def read(self, source: Source) -> Iterator[Article | Row | Reject]: ...
@@ -79,21 +78,17 @@ class Reader(ABC):
         """All that is in some small files, for the batcher. None has them read one by one."""
         return None
 
-    def batcher(self, unit: Batch[None]) -> Any:
-        return RowBatcher(unit, self.other_fields)
-
-    def cut_points(self, source: Source, grain: int) -> Sequence[int]:
+    def cut_points(self, file: InputFile, grain: int) -> Sequence[int]:
         """Offsets in a file where a unit may begin. See `InputFormat.cut_points`."""
-        if compression_of(source.path):
-            return []
-        return self.format_of(source.path).cut_points(source, grain)
+        with self.open(Slice.whole(file), peek=True) as source:
+            if compression_of(file.path):
+                return []
+            return self.format_of(file.path).cut_points(source, grain)
 
 
 @dataclass(frozen=True)
 class ArticleReader(Reader):
     keep_empty: bool = False  # so that an empty article takes one of the places in its group
-    separator: str = "\n"  # between the strings of a list
-    copies_fields: bool = False  # to the output, so that even a huge number must stay exact
 
     def read(self, source: Source) -> Iterator[Article | Reject]:
         return self.format_of(source.path).read(source)
@@ -106,11 +101,3 @@ class ArticleReader(Reader):
             return None
         only, *others = {self.format_of(part.file.path) for part in parts}
         return None if others else only.read_small_files(parts, self.options, first)
-
-    def batcher(self, unit: Batch[None]) -> Batcher:
-        return Batcher(unit, keep_empty=self.keep_empty, fields=self.other_fields)
-
-    def _source(self, part: Slice, raw: BinaryIO, number: int) -> Source:
-        source = super()._source(part, raw, number)
-        source.fields.separator, source.copies_fields = self.separator, self.copies_fields
-        return source

@@ -18,7 +18,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import accumulate, pairwise
 from statistics import median
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from corpusmill.arrays import GOLDEN
 from corpusmill.batch import Batch
@@ -100,8 +100,7 @@ def sample_input(plan: InputPlan, budget: int, seconds: float) -> Sample:
     def cuts_in(file: InputFile) -> Sequence[int]:
         if file.size <= _PIECE_BYTES and not isinstance(plan.reader.format_of(file.path), Columnar):
             return ()
-        with plan.reader.open(Slice.whole(file), peek=True) as source:
-            return plan.reader.cut_points(source, _PIECE_BYTES)
+        return plan.reader.cut_points(file, _PIECE_BYTES)
 
     groups, unseen = _by_density(plan, seconds / 2)
     samples = []
@@ -240,7 +239,7 @@ def _read(unit: Unit, reader: Reader, most_kept: int, is_enough: Callable[[int],
     head, started = HeadReader(reader, is_enough), time.perf_counter()
     kept: dict[float, Batch[Any]] = {}
     text = held = 0
-    batches = read_unit(unit, reader if unit.slices[1:] else cast(Reader, head), Batch(None))
+    batches = read_unit(unit, reader, Batch(None), None if unit.slices[1:] else head.read)
     for number, batch in enumerate(batches):
         if (size := _text_in(batch)) or not kept:
             kept[(0.5 + number * GOLDEN) % 1], text, held = batch, text + size, held + size

@@ -8,7 +8,6 @@ from itertools import islice
 
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError, warn
-from corpusmill.reading.batchers import text_in
 from corpusmill.reading.chunks import compression_of
 from corpusmill.reading.encoding import (
     SAMPLE_BYTES,
@@ -25,7 +24,7 @@ from corpusmill.reading.input_file import InputFile, for_each_file, short_names
 from corpusmill.reading.input_format import refuse_binary
 from corpusmill.reading.input_plan import InputPlan
 from corpusmill.reading.readers import ArticleReader, Reader
-from corpusmill.reading.source import TOO_LONG, Slice
+from corpusmill.reading.source import TOO_LONG, Slice, text_in
 from corpusmill.sizes import MB
 from corpusmill.storage import scheme_of
 

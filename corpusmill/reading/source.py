@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from typing import BinaryIO, NamedTuple
@@ -12,7 +13,6 @@ import numpy as np
 from corpusmill.arrays import CodeArray, IntArray
 from corpusmill.articles import Articles, Origins
 from corpusmill.batch import Reject
-from corpusmill.reading.batchers import Article
 from corpusmill.reading.chunks import compression_of, decompressed_chunks, range_chunks, split_lines
 from corpusmill.reading.encoding import (
     SAMPLE_BYTES,
@@ -24,12 +24,29 @@ from corpusmill.reading.encoding import (
 from corpusmill.reading.fields import ABSENT, FieldError, Item, Pick, TextFields, paths_in, value_at
 from corpusmill.reading.input_file import InputFile
 from corpusmill.reading.options import InputOptions
+from corpusmill.rows import Row
 
 TOO_LONG = "too_long"
 CUT_SHORT = "the file is cut short in this line, as after a broken download. Fetch it again."
 
 _EXCERPT_BYTES = 300
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+
+
+class Article(NamedTuple):
+    """One that was read by itself. `Origins` says how its file and line are numbered."""
+
+    text: str
+    file: int = 0
+    line: int = 0
+    fields: Sequence[object] = ()  # the values of the other fields that were asked for
+
+
+def text_in(item: object) -> str:
+    """All the text of whatever a reader gave."""
+    if isinstance(item, Row):
+        return "".join(item.texts)
+    return item.text if isinstance(item, Article) else ""
 
 
 class Slice(NamedTuple):
@@ -44,18 +61,20 @@ class Slice(NamedTuple):
         return cls(file, 0, file.size)
 
 
+@dataclass(eq=False)
 class Source:
-    """`Reader.open` makes one."""
+    """`Reader.open` makes one, and gives it the reader's own settings."""
 
-    def __init__(self, part: Slice, raw: BinaryIO, options: InputOptions, number: int) -> None:
-        self.part = part
-        self.number = number  # among the slices of its work unit
-        self.path = part.file.path
-        self.raw = raw
-        self.options = options
-        self.fields = TextFields(options.fields)
-        self.other_fields: Sequence[str] = ()  # to read along with the text
-        self.copies_fields = False
+    part: Slice
+    raw: BinaryIO
+    number: int  # among the slices of its work unit
+    options: InputOptions
+    other_fields: Sequence[str]
+    separator: str
+    copies_fields: bool
+
+    def __post_init__(self) -> None:
+        self.path = self.part.file.path
         self.field_names: Sequence[str] = ()  # some that the file has, to tell whoever mistyped one
         self.counts: Counter[str] = Counter()  # of what a reader passes over
         self.line_count = 0
@@ -63,13 +82,22 @@ class Source:
         self._is_exhausted = False
         # After decompression, and before decoding.
         if compression := compression_of(self.path):
-            self.stored_chunks = decompressed_chunks(raw, self.path, compression)
+            self.stored_chunks = decompressed_chunks(self.raw, self.path, compression)
         else:
-            self.stored_chunks = range_chunks(raw, part.start, part.end)
+            self.stored_chunks = range_chunks(self.raw, self.part.start, self.part.end)
+
+    @cached_property
+    def fields(self) -> TextFields:
+        return TextFields(self.options.fields, self.separator)
 
     @cached_property
     def _chunks(self) -> Iterator[bytes]:
-        return iter(as_utf8(self.stored_chunks, self.path, self.options.codec))
+        codec = self.options.codec
+        return (
+            self.stored_chunks
+            if codec == "utf-8"
+            else as_utf8(self.stored_chunks, self.path, codec)
+        )
 
     @cached_property
     def head(self) -> bytes:

@@ -1,23 +1,31 @@
-"""Reading one work unit."""
+"""Reading one work unit into batches, and counting every one of its articles or rows."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
 
-from corpusmill.batch import Batch
+from corpusmill.articles import Articles, Origins
+from corpusmill.batch import Batch, Ledger, Reject
 from corpusmill.concurrency import ahead, fitting
 from corpusmill.reading.chunks import CHUNK_BYTES
 from corpusmill.reading.input_plan import SMALL_FILE_BYTES, Unit
-from corpusmill.reading.readers import Reader
-from corpusmill.reading.source import Slice
+from corpusmill.reading.readers import ArticleReader, Reader
+from corpusmill.reading.source import Article, Slice, Source
+from corpusmill.rows import Row, Rows
 from corpusmill.sizes import MB
 from corpusmill.storage import in_store
 
+# Masks depend on where batches end, so changing these changes the bytes of a dataset.
+_BATCH_CHARACTERS = 400_000
+_BATCH_ARTICLES = 20_000
+
 _FETCHED_AHEAD_BYTES = 32 * MB
+
+Read = Callable[[Source], Iterator[Any]]
 
 
 @dataclass(frozen=True)
@@ -37,28 +45,47 @@ class _FilePart:
         return source.line_count
 
 
-def read_unit(unit: Unit, reader: Reader, whole: Batch[None]) -> Iterator[Batch[Any]]:
-    """Children of `whole`: at least one, so that a unit with no text still gets its receipt."""
+def read_unit(
+    unit: Unit, reader: Reader, whole: Batch[None], read: Read | None = None
+) -> Iterator[Batch[Any]]:
+    """Children of `whole`: at least one, so that a unit with no text still gets its receipt.
+
+    `read` takes the place of the reader's `read_in_bulk`, for a dry run that stops early.
+    """
     whole = replace(whole, unit=unit.index, split=unit.split)
-    for batch in _batches(unit, reader, reader.batcher(whole)):
+    for batch in _batches(unit, reader, whole, read or reader.read_in_bulk):
         numbers = np.unique(batch.data.origins.files).tolist()
         yield replace(batch, files={n: _FilePart(unit.slices[n], reader) for n in numbers})
 
 
-def _batches(unit: Unit, reader: Reader, batcher: Any) -> Iterator[Batch[Any]]:
+def _batches(unit: Unit, reader: Reader, whole: Batch[None], read: Read) -> Iterator[Batch[Any]]:
+    if isinstance(reader, ArticleReader):
+        batcher: Any = Batcher(whole, reader.other_fields, keep_empty=reader.keep_empty)
+    else:
+        batcher = _RowBatcher(whole, reader.other_fields)
     first, contents = 0, _small_objects(unit.slices)
     for parts in _neighbours(unit.slices):
         if (articles := reader.read_small_files(parts, first)) is None:
             for number, part in enumerate(parts, first):
-                yield from _read_slice(part, number, next(contents), reader, batcher)
+                with reader.open(part, number=number, content=next(contents)) as source:
+                    yield from _read_slice(source, read, batcher)
         else:
             deque(islice(contents, len(parts)), maxlen=0)
             batcher.ledger.counts["input_bytes"] += sum(part.end for part in parts)
-            rows = iter([articles])
-            while batcher.fill(rows):
-                yield batcher.take(last=False)
+            yield from batcher.add([articles])
         first += len(parts)
     yield batcher.take(last=True)
+
+
+def _read_slice(source: Source, read: Read, batcher: Any) -> Iterator[Batch[Any]]:
+    part, reported, batcher.file = source.part, 0, source.number
+    for batch in batcher.add(read(source)):
+        position = max(source.bytes_read, reported)
+        yield batch.counting({"input_bytes": position - reported})
+        reported = position
+    batcher.ledger.counts.update(source.counts, input_bytes=part.end - part.start - reported)
+    if part.end < part.file.size:
+        batcher.ledger.lines_before_cut[part.file.path] = source.line_count
 
 
 def _neighbours(parts: Sequence[Slice]) -> Iterator[Sequence[Slice]]:
@@ -90,17 +117,121 @@ def _fetch(part: Slice) -> bytes | None:
         return part.file.head(part.file.size)
 
 
-def _read_slice(
-    part: Slice, number: int, content: bytes | None, reader: Reader, batcher: Any
-) -> Iterator[Batch[Any]]:
-    reported, batcher.file = 0, number
-    with reader.open(part, number=number, content=content) as source:
-        rows = reader.read_in_bulk(source)
-        while batcher.fill(rows):
-            position = max(source.bytes_read, reported)
-            batcher.ledger.counts["input_bytes"] += position - reported
-            reported = position
-            yield batcher.take(last=False)
-    batcher.ledger.counts.update(source.counts, input_bytes=part.end - part.start - reported)
-    if part.end < part.file.size:
-        batcher.ledger.lines_before_cut[part.file.path] = source.line_count
+class Batcher:
+    """Makes the children of `unit`, an otherwise empty batch that stands for the whole unit."""
+
+    def __init__(
+        self, unit: Batch[None], fields: Sequence[str] = (), *, keep_empty: bool = False
+    ) -> None:
+        self._unit, self._keep_empty, self._fields = unit, keep_empty, fields
+        self._index = 0
+        self._start_batch()
+
+    def _start_batch(self) -> None:
+        self._parts: list[Articles] = []
+        self._singles: list[Article] = []  # that follow the parts
+        self._characters = self._empty = self._places = 0
+        self.ledger = Ledger()
+
+    def add(self, articles: Iterable[Articles | Article | Reject]) -> Iterator[Batch[Articles]]:
+        """Gives each batch that they fill. The rest wait for more, or for the last `take`."""
+        for article in articles:
+            if isinstance(article, Articles):
+                yield from self._add_many(article)
+            elif isinstance(article, Reject):
+                self.ledger.rejects.append(article)
+                self._places += 1
+            elif article.text and not article.text.isspace():
+                self._singles.append(article)
+                self._characters += len(article.text)
+                self._places += 1
+            else:
+                self._empty += 1
+                if self._keep_empty:
+                    self._singles.append(article._replace(text=""))
+                    self._places += 1
+            if self._characters >= _BATCH_CHARACTERS or self._places >= _BATCH_ARTICLES:
+                yield self.take(last=False)
+
+    def _add_many(self, articles: Articles) -> Iterator[Batch[Articles]]:
+        """Batches end where they would if these came one by one. None of them is empty."""
+        self._close_singles()
+        while True:
+            characters, places = (
+                _BATCH_CHARACTERS - self._characters,
+                _BATCH_ARTICLES - self._places,
+            )
+            if len(articles.codes) < characters and len(articles) <= places:
+                break
+            taken = min(int(articles.offsets.searchsorted(characters)), places)
+            self._add_part(articles.between(0, taken))
+            yield self.take(last=False)
+            articles = articles.between(taken, len(articles))
+        self._add_part(articles)
+
+    def _add_part(self, articles: Articles) -> None:
+        self._parts.append(articles)
+        self._characters += len(articles.codes)
+        self._places += len(articles)
+
+    def _close_singles(self) -> None:
+        if self._singles:
+            self._parts.append(_together(self._singles, self._fields))
+            self._singles = []
+
+    def take(self, *, last: bool) -> Batch[Articles]:
+        self._close_singles()
+        articles, ledger = Articles.join(self._parts or [_together([], self._fields)]), self.ledger
+        used = len(articles) - (self._empty if self._keep_empty else 0)
+        read = used + self._empty + len(ledger.rejects)
+        ledger.count_reading(read, used, self._characters, len(articles.codes))
+        batch = replace(self._unit.child(self._index, last=last), ledger=ledger).holding(articles)
+        self._index += 1
+        self._start_batch()
+        return batch
+
+
+def _together(articles: Sequence[Article], fields: Sequence[str]) -> Articles:
+    texts, files, lines, values = zip(*articles, strict=True) if articles else ((), (), (), ())
+    columns = {
+        name: np.fromiter((row[number] for row in values), object, len(values))
+        for number, name in enumerate(fields)
+    }
+    origins = Origins(np.array(files, np.int64), np.array(lines, np.int64), columns)
+    return replace(Articles.from_texts(texts), origins=origins)
+
+
+class _RowBatcher:
+    """A `Batcher` for rows."""
+
+    def __init__(self, unit: Batch[None], fields: Sequence[str]) -> None:
+        self._unit, self._fields = unit, fields
+        self._index = self._before = 0
+        self.file = 0  # the number of the one that is being read
+        self._start_batch()
+
+    def _start_batch(self) -> None:
+        self._rows = Rows([], [], [], self._fields)
+        self._characters = self._read = 0
+        self.ledger = Ledger()
+
+    def add(self, rows: Iterable[Row | Reject]) -> Iterator[Batch[Rows]]:
+        for row in rows:
+            if isinstance(row, Reject):
+                self.ledger.rejects.append(row)
+            elif row.texts:
+                self._rows.rows.append(row)
+                self._rows.numbers.append(self._before + self._read)
+                self._rows.files.append(self.file)
+                self._characters += sum(map(len, row.texts))
+            self._read += 1
+            if self._characters >= _BATCH_CHARACTERS or self._read >= _BATCH_ARTICLES:
+                yield self.take(last=False)
+
+    def take(self, *, last: bool) -> Batch[Rows]:
+        rows, ledger = self._rows, self.ledger
+        ledger.count_reading(self._read, len(rows), self._characters, len(rows.parts.codes))
+        batch = replace(self._unit.child(self._index, last=last), ledger=ledger).holding(rows)
+        self._index, self._before = self._index + 1, self._before + self._read
+        self._start_batch()
+        return batch

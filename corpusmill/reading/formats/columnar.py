@@ -13,7 +13,6 @@ from corpusmill.arrays import ByteArray, IntArray, offsets_of
 from corpusmill.articles import Articles
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError
-from corpusmill.reading.batchers import Article, text_in
 from corpusmill.reading.fields import (
     Item,
     NoFieldError,
@@ -24,7 +23,7 @@ from corpusmill.reading.fields import (
 )
 from corpusmill.reading.formats.json_text import decode_texts
 from corpusmill.reading.input_format import ObjectFormat
-from corpusmill.reading.source import Source
+from corpusmill.reading.source import Article, Source, text_in
 from corpusmill.sizes import MB
 
 with epy.lazy_imports():

@@ -13,7 +13,6 @@ import orjson
 from corpusmill.arrays import IntArray, codes_of, offsets_of
 from corpusmill.articles import Articles, Origins, without_surrogates
 from corpusmill.batch import Reject
-from corpusmill.reading.batchers import Article
 from corpusmill.reading.chunks import clean_line, compression_of, whole_lines
 from corpusmill.reading.fields import FieldError, Item, Pick, Wanted
 from corpusmill.reading.formats.json_array import split_values
@@ -22,7 +21,7 @@ from corpusmill.reading.formats.json_text import plain_texts
 from corpusmill.reading.formats.text_shapes import SOGOU
 from corpusmill.reading.input_format import ObjectFormat
 from corpusmill.reading.options import InputOptions
-from corpusmill.reading.source import CUT_SHORT, Slice, Source
+from corpusmill.reading.source import CUT_SHORT, Article, Slice, Source
 from corpusmill.storage import Status
 
 _ARRAY_OR_INDENTED = re.compile(rb'(\xef\xbb\xbf)?\s*+(\[\s*+[{\]"]|\{[ \t]*+[\r\n]\s*+")')

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from corpusmill.batch import Reject
-from corpusmill.reading.batchers import Article
 from corpusmill.reading.chunks import BoundedBuffer
 from corpusmill.reading.formats.text_shapes import refuse_markup, refuse_table
 from corpusmill.reading.input_format import InputFormat
-from corpusmill.reading.source import TOO_LONG, Source
+from corpusmill.reading.source import TOO_LONG, Article, Source
 
 
 class ArticleOfLines:

@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator
 
 from corpusmill.batch import Reject
-from corpusmill.reading.batchers import Article
 from corpusmill.reading.formats.tables import as_lines
 from corpusmill.reading.formats.text_shapes import SOGOU
 from corpusmill.reading.formats.wikiextractor import read_docs
 from corpusmill.reading.input_format import InputFormat
-from corpusmill.reading.source import Source
+from corpusmill.reading.source import Article, Source
 
 _FIELD = re.compile(r"^[ \t]*<(url|docno|contenttitle|content)>", re.MULTILINE)
 _PARAGRAPH_END = "\ue40c"  # a private character, which stands for a line break in these files

@@ -5,12 +5,11 @@ from itertools import chain, islice
 
 from corpusmill.batch import Reject
 from corpusmill.errors import UsageError
-from corpusmill.reading.batchers import Article
 from corpusmill.reading.fields import same_name
 from corpusmill.reading.formats.table_header import DELIMITERS, Header, find_header, no_header
 from corpusmill.reading.formats.table_rows import Line, read_rows
 from corpusmill.reading.input_format import InputFormat
-from corpusmill.reading.source import Source
+from corpusmill.reading.source import Article, Source
 
 _MAX_LINES_ABOVE_HEADER = 50
 _FILLER = DELIMITERS + " "  # all that a spreadsheet's blank row has

@@ -9,10 +9,9 @@ from etils import epy
 
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError
-from corpusmill.reading.batchers import Article
 from corpusmill.reading.chunks import CHUNK_BYTES
 from corpusmill.reading.input_format import InputFormat
-from corpusmill.reading.source import Source
+from corpusmill.reading.source import Article, Source
 
 with epy.lazy_imports():
     from fastwarc import warc

@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError
-from corpusmill.reading.batchers import Article
 from corpusmill.reading.formats.plain_text import ArticleOfLines
 from corpusmill.reading.formats.text_shapes import SOGOU
 from corpusmill.reading.input_format import InputFormat
-from corpusmill.reading.source import Source
+from corpusmill.reading.source import Article, Source
 
 _ATTRIBUTE = re.compile(r' (id|revid|url|title)="(.{0,2000}?)"(?= [a-z]+="|>$)')
 _UNCLOSED = "unclosed_doc", "a <doc> without its </doc>. Is the file cut short?"

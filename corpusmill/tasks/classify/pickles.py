@@ -11,7 +11,6 @@ from corpusmill.errors import InputError
 from corpusmill.reading.chunks import compression_of, suffix_of
 from corpusmill.reading.input_file import InputFile
 from corpusmill.sizes import MB
-from corpusmill.storage import location, open_file
 
 MAX_PICKLE_MB = 2000  # it is loaded whole
 
@@ -52,7 +51,7 @@ def load_list(file: InputFile) -> Sequence[object]:
         raise InputError(
             f"{file.path}: over {MAX_PICKLE_MB} MB. Split it, or save it as JSON lines."
         )
-    with file.unchanged(), open_file(location(file.path)) as stored:
+    with file.open() as stored:
         try:
             rows = plain(_Unpickler(stored, encoding="latin1").load())
         except OSError:

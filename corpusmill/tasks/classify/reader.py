@@ -9,14 +9,13 @@ from typing import ClassVar, NamedTuple
 from corpusmill.articles import without_surrogates
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError
-from corpusmill.reading.batchers import Article
 from corpusmill.reading.fields import ABSENT, FieldError, TextFields, Wanted, value_at
 from corpusmill.reading.formats.plain_text import PlainText
 from corpusmill.reading.formats.tables import Delimited, as_lines, read_cells
 from corpusmill.reading.input_file import InputFile
 from corpusmill.reading.input_format import InputFormat, ObjectFormat, formats_by_name
 from corpusmill.reading.readers import Reader
-from corpusmill.reading.source import Source
+from corpusmill.reading.source import Article, Source
 from corpusmill.rows import Row
 from corpusmill.tasks.classify.pickles import is_pickle, load_list, plain
 

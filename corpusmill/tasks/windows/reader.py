@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from corpusmill.batch import Reject
-from corpusmill.reading.batchers import Article
 from corpusmill.reading.formats.plain_text import PlainText
 from corpusmill.reading.formats.text_shapes import refuse_markup
 from corpusmill.reading.readers import Reader
-from corpusmill.reading.source import Source
+from corpusmill.reading.source import Article, Source
 from corpusmill.rows import Row
 
 

@@ -14,7 +14,7 @@ from corpusmill.articles import Articles
 from corpusmill.batch import Batch
 from corpusmill.errors import InputError
 from corpusmill.listing import plan_input
-from corpusmill.reading import batchers, chunks
+from corpusmill.reading import chunks, units
 from corpusmill.reading.formats.json_text import plain_texts
 from corpusmill.reading.options import InputOptions
 from corpusmill.reading.readers import ArticleReader, Reader
@@ -112,8 +112,8 @@ def test_batches_origins_rejects_and_counts_are_the_same(
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(chunks, "CHUNK_BYTES", chunk)
-        patch.setattr(batchers, "_BATCH_CHARACTERS", 30)
-        patch.setattr(batchers, "_BATCH_ARTICLES", 3)
+        patch.setattr(units, "_BATCH_CHARACTERS", 30)
+        patch.setattr(units, "_BATCH_ARTICLES", 3)
         assert read(ArticleReader) == read(OneByOne)
 
 
