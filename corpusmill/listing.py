@@ -10,7 +10,7 @@ from corpusmill.batch import TRAIN
 from corpusmill.curating.exclusion import EvaluationSet, Rewrite, evaluation_sets
 from corpusmill.dataset.built_text import files_beside_built_text
 from corpusmill.errors import InputError, UsageError
-from corpusmill.reading.companions import set_companions_aside
+from corpusmill.reading.companions import set_companions_aside, side_files
 from corpusmill.reading.evaluation_sets import ValueReader, for_exclude
 from corpusmill.reading.files import find_files
 from corpusmill.reading.input_file import InputFile, OwnOutput, for_each_file
@@ -18,7 +18,6 @@ from corpusmill.reading.input_plan import InputPlan, Listing, plan_files
 from corpusmill.reading.options import InputOptions
 from corpusmill.reading.readers import Reader
 from corpusmill.reading.screening import check_encodings
-from corpusmill.reading.side_files import side_files
 from corpusmill.reading.splits import other_splits
 
 _POINTER_SIZES = range(50, 1024)  # the format's own upper limit

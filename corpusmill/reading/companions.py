@@ -7,13 +7,18 @@ content agrees. One that might be either stops the run. A file that the user nam
 import json
 import re
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import Any
 
+from corpusmill.batch import Reject
 from corpusmill.errors import InputError, warn
-from corpusmill.reading.fields import same_name
+from corpusmill.reading.fields import NO_FIELD, NoFieldError, same_name
+from corpusmill.reading.formats.tables import Delimited
 from corpusmill.reading.input_file import InputFile, short_names
-from corpusmill.reading.input_format import names_by_suffix
+from corpusmill.reading.input_format import ObjectFormat, names_by_suffix
 from corpusmill.reading.options import InputOptions
+from corpusmill.reading.readers import Reader
+from corpusmill.reading.source import Slice
 from corpusmill.sizes import MB
 
 _LARGEST_NOTE = MB // 5  # the longest licences have a quarter of this
@@ -72,6 +77,12 @@ _METADATA_NAME = re.compile(
     r"(.*[-_.])?(state|config(uration)?|meta(data)?|infos?|stats|statistics|schema|manifest"
     r"|croissant|datapackage|package|features|checksums?)"
 )
+_SIDE_FILE_NAME = re.compile(
+    r"(?<![a-z])(stats?|statistics|summary|counts?|authors?|contributors?|meta(data)?|info|index"
+    r"|catalog(ue)?|manifest|labels?|class(es)?|categor(y|ies)|sources?|urls|schema|vocab|licen[cs]es?"
+    r")(?![a-z])|统计|作者|目录|索引|标签|类别"
+)
+_MOST_SIDE_FILES, _ROWS_TO_JUDGE_BY = 200, 100
 
 
 def set_companions_aside(
@@ -202,3 +213,30 @@ def _may_hold_rows(node: Any, wanted: Sequence[str]) -> bool:
         or _may_hold_rows(value, wanted)
         for key, value in node.items()
     )
+
+
+def side_files(files: Sequence[InputFile], reader: Reader) -> dict[str, str]:
+    """The tables that a download has about its data, such as statistics and authors.
+
+    Their names say so, and they lack the text field although the largest other file has it.
+    """
+    named = [
+        file
+        for file in files
+        if file.in_folder and _SIDE_FILE_NAME.search(file.inner_path.rpartition("/")[2].lower())
+    ]
+    named = [f for f in named if isinstance(reader.format_of(f.path), ObjectFormat | Delimited)]
+    if not 0 < len(named) <= min(_MOST_SIDE_FILES, len(files) - 1):
+        return {}
+    if _lacks_field(max({*files} - {*named}, key=lambda file: (file.size, file.path)), reader):
+        return {}
+    return {file.path: "metadata" for file in named if _lacks_field(file, reader)}
+
+
+def _lacks_field(file: InputFile, reader: Reader) -> bool:
+    try:
+        with reader.open(Slice.whole(file), peek=True) as source:
+            rows = [*islice(reader.read(source), _ROWS_TO_JUDGE_BY)]
+    except InputError as error:  # any other is explained when the file is read
+        return isinstance(error, NoFieldError)
+    return bool(rows) and all(isinstance(row, Reject) and row.reason in NO_FIELD for row in rows)
