@@ -11,12 +11,12 @@ from corpusmill.curating.exclusion import EvaluationSet, Rewrite, evaluation_set
 from corpusmill.dataset.built_text import files_beside_built_text
 from corpusmill.errors import InputError, UsageError
 from corpusmill.reading.companions import set_companions_aside, side_files
-from corpusmill.reading.evaluation_sets import ValueReader, for_exclude
+from corpusmill.reading.evaluation_sets import for_exclude, values_in
 from corpusmill.reading.files import find_files
 from corpusmill.reading.input_file import InputFile, OwnOutput, for_each_file
 from corpusmill.reading.input_plan import InputPlan, Listing, plan_files
 from corpusmill.reading.options import InputOptions
-from corpusmill.reading.readers import Reader
+from corpusmill.reading.readers import ArticleReader, Reader
 from corpusmill.reading.screening import check_encodings
 from corpusmill.reading.splits import other_splits
 
@@ -56,14 +56,15 @@ def read_evaluation_sets(
     names: Sequence[str], rewrite: Rewrite | None = None
 ) -> list[EvaluationSet]:
     """Reads the files that --exclude names."""
-    reader = ValueReader(InputOptions())
+    reader = ArticleReader(InputOptions())
     try:
         listing = list_input(names, reader.options, split=None)
         reader.check_formats(listing.files)
         check_encodings(InputPlan(reader, listing, []))
     except (InputError, UsageError) as error:
         raise for_exclude(str(error)) from None
-    return evaluation_sets(((file.path, reader.values(file)) for file in listing.files), rewrite)
+    rows = ((file.path, values_in(file, reader)) for file in listing.files)
+    return evaluation_sets(rows, rewrite)
 
 
 def _refuse_lfs_pointers(files: Sequence[InputFile]) -> None:

@@ -16,10 +16,9 @@ from corpusmill.reading.formats.table_rows import cells_of, read_rows
 from corpusmill.reading.formats.tables import Delimited
 from corpusmill.reading.formats.text_shapes import refuse_markup
 from corpusmill.reading.input_file import InputFile
-from corpusmill.reading.input_format import ObjectFormat
+from corpusmill.reading.input_format import InputFormat, ObjectFormat
 from corpusmill.reading.readers import Reader
 from corpusmill.reading.source import Slice, Source
-from corpusmill.rows import Row
 
 _LINES_TO_JUDGE_BY = 50
 _FEWEST_CELLS_OF_AN_ITEM = 5
@@ -32,7 +31,8 @@ _COLUMN_NAME = re.compile(r"(?i)question|answer|id|text|prompt|题目|问题|题
 _ADVICE_ON_A_FLAG = re.compile(r"(?<=\. )(?:(?!\. ).)*--(?!exclude)[a-z]\w+.*")
 _OUR_ADVICE = "A file of --exclude must be whole, in UTF-8, and named for its format."
 
-FileRows = tuple[str, Iterator[tuple[int, object]]]  # a path, and each row's line and value
+Value = tuple[int, object]  # a row's line, and an object, a list, a string or `Cells`
+FileRows = tuple[str, Iterator[Value]]  # a path, and its rows
 
 
 class Cells(NamedTuple):
@@ -41,36 +41,28 @@ class Cells(NamedTuple):
     values: Sequence[str]
 
 
-class ValueReader(Reader):
-    """A row's `value` is an object, a list, a string or `Cells`."""
+def values_in(file: InputFile, reader: Reader) -> Iterator[Value]:
+    """A damaged row is an error, since the text in it would stay in the corpus."""
+    try:
+        with reader.open(Slice.whole(file)) as source:
+            for row in _rows(source, reader.format_of(file.path)):
+                if isinstance(row, Reject):
+                    raise InputError(str(row))
+                yield row
+    except InputError as error:
+        raise for_exclude(str(error)) from None
 
-    def read(self, source: Source) -> Iterator[Row | Reject]:
-        def pick(line: int, value: object) -> Row:
-            return Row(source.path, line, (), value)
 
-        kind = self.format_of(source.path)
-        if isinstance(kind, ObjectFormat):
-            rows = kind.read_objects(source, pick, Wanted())
-            return _unwrapped(rows) if isinstance(kind, Json) else rows
-        if isinstance(kind, Delimited):
-            return _table_rows(source)
-        if isinstance(kind, PlainText):
-            return _text_rows(source)
-        articles = kind.read(source)
-        return (
-            each if isinstance(each, Reject) else pick(each.line, each.text) for each in articles
-        )
-
-    def values(self, file: InputFile) -> Iterator[tuple[int, object]]:
-        """A damaged row is an error, since the text in it would stay in the corpus."""
-        try:
-            with self.open(Slice.whole(file)) as source:
-                for row in self.read(source):
-                    if isinstance(row, Reject):
-                        raise InputError(str(row))
-                    yield row.line, row.value
-        except InputError as error:
-            raise for_exclude(str(error)) from None
+def _rows(source: Source, kind: InputFormat) -> Iterator[Value | Reject]:
+    if isinstance(kind, ObjectFormat):
+        rows = kind.read_objects(source, lambda line, value: (line, value), Wanted())
+        return _unwrapped(rows) if isinstance(kind, Json) else rows
+    if isinstance(kind, Delimited):
+        return _table_rows(source)
+    if isinstance(kind, PlainText):
+        return _text_rows(source)
+    articles = kind.read(source)
+    return (each if isinstance(each, Reject) else (each.line, each.text) for each in articles)
 
 
 def for_exclude(message: str) -> InputError:
@@ -78,7 +70,7 @@ def for_exclude(message: str) -> InputError:
     return InputError(f"--exclude: {message}")
 
 
-def _text_rows(source: Source) -> Iterator[Row | Reject]:
+def _text_rows(source: Source) -> Iterator[Value | Reject]:
     """A line that begins with an option's letter belongs to the one above."""
     refuse_markup(source)
     first, held = 0, ""
@@ -89,10 +81,10 @@ def _text_rows(source: Source) -> Iterator[Row | Reject]:
             held += f"\n{line}"
         elif line := line.strip():
             if held:
-                yield Row(source.path, first, (), _cells_if_any(held))
+                yield first, _cells_if_any(held)
             first, held = number, line
     if held:
-        yield Row(source.path, first, (), _cells_if_any(held))
+        yield first, _cells_if_any(held)
 
 
 def _cells_if_any(text: str) -> str | Cells:
@@ -100,22 +92,23 @@ def _cells_if_any(text: str) -> str | Cells:
     return Cells(text.split("\t")) if is_row else text
 
 
-def _unwrapped(rows: Iterator[Row | Reject]) -> Iterator[Row | Reject]:
+def _unwrapped(rows: Iterator[Value | Reject]) -> Iterator[Value | Reject]:
     """If the file is one list, or one object with lists of objects, their items are its rows."""
     first = [*islice(rows, 2)]
-    if len(first) != 1 or not isinstance(whole := first[0], Row):
+    if len(first) != 1 or isinstance(first[0], Reject):
         return chain(first, rows)
+    line, whole = first[0]
     items, rest = [], []
-    for value in whole.value.values() if isinstance(whole.value, dict) else [whole.value]:
-        if isinstance(value, list) and (value is whole.value or dict in map(type, value)):
+    for value in whole.values() if isinstance(whole, dict) else [whole]:
+        if isinstance(value, list) and (value is whole or dict in map(type, value)):
             items += value
         else:
             rest.append(value)
     items[:1] = [[items[:1], rest]]  # what is beside the lists, such as a version, is no row
-    return (whole._replace(value=item) for item in items)
+    return ((line, item) for item in items)
 
 
-def _table_rows(source: Source) -> Iterator[Row | Reject]:
+def _table_rows(source: Source) -> Iterator[Value | Reject]:
     """Many have no header. A first whole row with no sentence is one, unless it may be an item."""
     lines = source.lines()
     top = [*islice(lines, _LINES_TO_JUDGE_BY)]
@@ -139,12 +132,7 @@ def _table_rows(source: Source) -> Iterator[Row | Reject]:
                 continue
         names = names or []
         is_named = len({*names}) == len(names) >= len(cells)
-        yield Row(
-            source.path,
-            line,
-            (),
-            dict(zip(names, cells, strict=False)) if is_named else Cells(cells),
-        )
+        yield line, dict(zip(names, cells, strict=False)) if is_named else Cells(cells)
 
 
 def _layout(lines: Sequence[str]) -> tuple[str, int]:

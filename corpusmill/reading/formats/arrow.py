@@ -10,12 +10,7 @@ from typing import Any, BinaryIO
 from etils import epy
 
 from corpusmill.reading.fields import Wanted
-from corpusmill.reading.formats.columnar import (
-    Columnar,
-    NumberedRows,
-    columns_for,
-    explaining_damage,
-)
+from corpusmill.reading.formats.columnar import Columnar, NumberedRows, columns_for
 from corpusmill.reading.source import Source
 
 with epy.lazy_imports():
@@ -31,7 +26,7 @@ class Arrow(Columnar):
     magic = rb"ARROW1\0\0|\xff{4}..\0\0", "Arrow data. Pass --format arrow."
 
     def group_starts(self, source: Source) -> list[int]:
-        with explaining_damage(source, "Arrow"):
+        with self.explaining_damage(source):
             reader = _open(source)
             if isinstance(reader, ipc.RecordBatchFileReader):
                 return _even_starts(source, reader)
@@ -41,11 +36,11 @@ class Arrow(Columnar):
 
     def count_rows(self, source: Source) -> int:
         """It has to read the slice."""
-        with explaining_damage(source, "Arrow"):
+        with self.explaining_damage(source):
             return sum(map(len, _batches(source)))
 
     def record_batches(self, source: Source, wanted: Wanted) -> Iterator[NumberedRows]:
-        with explaining_damage(source, "Arrow"):
+        with self.explaining_damage(source):
             names = _open(source).schema.names
             columns = columns_for(wanted, names, source)
             for batch in _batches(source, included_fields=[*map(names.index, columns)]):

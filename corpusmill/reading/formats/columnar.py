@@ -13,14 +13,7 @@ from corpusmill.arrays import ByteArray, IntArray, offsets_of
 from corpusmill.articles import Articles
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError
-from corpusmill.reading.fields import (
-    Item,
-    NoFieldError,
-    Pick,
-    Wanted,
-    listing,
-    same_name,
-)
+from corpusmill.reading.fields import Item, NoFieldError, Pick, Wanted, listing, same_name
 from corpusmill.reading.formats.json_text import decode_texts
 from corpusmill.reading.input_format import ObjectFormat
 from corpusmill.reading.source import Article, Source, text_in
@@ -53,6 +46,16 @@ class Columnar(ObjectFormat):
     @abstractmethod
     def group_starts(self, source: Source) -> list[int]:
         """The offsets of the groups of rows that can be read by themselves."""
+
+    @contextmanager
+    def explaining_damage(self, source: Source) -> Iterator[None]:
+        try:
+            yield
+        except (pyarrow.ArrowException, OSError, OverflowError, MemoryError, struct.error) as error:
+            raise InputError(
+                f"{source.path}: not a whole, uncompressed {self.name.title()} file "
+                f"({str(error).strip()}). Fetch it again, or check --format."
+            ) from None
 
     def cut_points(self, source: Source, grain: int) -> list[int]:
         return [at for at in self.group_starts(source)[1:] if 0 < at < source.part.file.size]
@@ -109,17 +112,6 @@ def columns_for(wanted: Wanted, names: Sequence[str], source: Source) -> list[st
             "Pass --text_field."
         )
     return [*dict.fromkeys(holding(*fields, *source.other_fields))]
-
-
-@contextmanager
-def explaining_damage(source: Source, format_name: str) -> Iterator[None]:
-    try:
-        yield
-    except (pyarrow.ArrowException, OSError, OverflowError, MemoryError, struct.error) as error:
-        raise InputError(
-            f"{source.path}: not a whole, uncompressed {format_name} file ({str(error).strip()}). "
-            "Fetch it again, or check --format."
-        ) from None
 
 
 def _runs(source: Source, batches: Iterable[NumberedRows]) -> Iterator[NumberedRows]:

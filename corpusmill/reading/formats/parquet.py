@@ -7,13 +7,7 @@ from etils import epy
 
 from corpusmill.reading.chunks import CHUNK_BYTES
 from corpusmill.reading.fields import Wanted
-from corpusmill.reading.formats.columnar import (
-    RUN_BYTES,
-    Columnar,
-    NumberedRows,
-    columns_for,
-    explaining_damage,
-)
+from corpusmill.reading.formats.columnar import RUN_BYTES, Columnar, NumberedRows, columns_for
 from corpusmill.reading.source import Source
 
 with epy.lazy_imports():
@@ -29,17 +23,17 @@ class Parquet(Columnar):
     magic = rb"PAR1\x15", "Parquet data. Pass --format parquet."
 
     def group_starts(self, source: Source) -> list[int]:
-        with explaining_damage(source, "Parquet"):
+        with self.explaining_damage(source):
             return _starts(_open(source).metadata)
 
     def count_rows(self, source: Source) -> int:
-        with explaining_damage(source, "Parquet"):
+        with self.explaining_damage(source):
             metadata = _open(source).metadata
             groups = [n for n, start in enumerate(_starts(metadata)) if _is_in_slice(start, source)]
             return sum(metadata.row_group(index).num_rows for index in groups)
 
     def record_batches(self, source: Source, wanted: Wanted) -> Iterator[NumberedRows]:
-        with explaining_damage(source, "Parquet"):
+        with self.explaining_damage(source):
             file = _open(source)
             columns = columns_for(wanted, file.schema_arrow.names, source)
             strings = _string_columns(file, columns)

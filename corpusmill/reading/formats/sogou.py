@@ -19,15 +19,15 @@ class Sogou(InputFormat):
 
     def read(self, source: Source) -> Iterator[Article | Reject]:
         """`text` is the title and the content."""
-        for doc in read_docs(source):
-            if isinstance(doc, Reject):
-                yield doc
-                continue
-            _, *parts = _FIELD.split(doc.text.replace(_PARAGRAPH_END, "\n"))
+
+        def pick(line: int, _opening: bytes, text: str) -> Article | Reject:
+            _, *parts = _FIELD.split(text.replace(_PARAGRAPH_END, "\n"))
             row = {
                 name: value.strip().removesuffix(f"</{name}>").strip()
                 for name, value in zip(parts[::2], parts[1::2], strict=True)
             }
             if "content" in row:
                 row["text"] = as_lines([row.get("contenttitle", ""), row["content"]])
-            yield source.picked(source.pick_article, doc.line, row, doc.text)
+            return source.picked(source.pick_article, line, row, text)
+
+        return read_docs(source, pick)

@@ -1,11 +1,11 @@
 """CSV and TSV, as spreadsheets save them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 
 from corpusmill.batch import Reject
 from corpusmill.errors import UsageError
-from corpusmill.reading.fields import same_name
+from corpusmill.reading.fields import Item, same_name
 from corpusmill.reading.formats.table_header import DELIMITERS, Header, find_header, no_header
 from corpusmill.reading.formats.table_rows import Line, read_rows
 from corpusmill.reading.input_format import InputFormat
@@ -15,19 +15,17 @@ _MAX_LINES_ABOVE_HEADER = 50
 _FILLER = DELIMITERS + " "  # all that a spreadsheet's blank row has
 _TITLE = "one cell, above the first whole row. Remove it if it is a title, or add a header line."
 
-NumberedCells = tuple[int, list[str]]
+PickCells = Callable[[int, list[str], object], Item]
 
 
 class Delimited(InputFormat):
     """A table. Its delimiter is found from its lines, so CSV and TSV differ only by name."""
 
     def read(self, source: Source) -> Iterator[Article | Reject]:
-        for row in read_cells(source, source.options.fields):
-            if isinstance(row, Reject):
-                yield row
-            else:
-                line, cells, _, by_name = row
-                yield source.article(line, as_lines(cells), by_name)
+        def pick(line: int, cells: list[str], by_name: object) -> Article | Reject:
+            return source.article(line, as_lines(cells), by_name)
+
+        return read_cells(source, pick, source.options.fields)
 
 
 class Csv(Delimited):
@@ -43,31 +41,15 @@ def as_lines(cells: Sequence[str]) -> str:
 
 
 def read_cells(
-    source: Source, fields: Sequence[str], optional: str | None = None
-) -> Iterator[tuple[int, list[str], str, dict[str, str] | None] | Reject]:
-    """Each row's line, its cells for the `fields`, that for the `optional` one or "", and, if other
-    fields are asked for, all its cells by name.
+    source: Source, pick: PickCells[Item], fields: Sequence[str], optional: str | None = None
+) -> Iterator[Item | Reject]:
+    """Gives what `pick` makes of each row's line, its cells for the `fields` and then that for the
+    `optional` one or "", and, if other fields are asked for, all its cells by name.
     """
-    header, rows = _open_table(source, fields, optional)
-    columns = _columns(source, header, fields)
-    extra = header.column(optional, source.path) if optional else None
-    for row in rows:
-        if isinstance(row, Reject):
-            yield row
-        else:
-            line, cells = row
-            by_name = dict(zip(header.names, cells, strict=False)) if source.other_fields else None
-            yield line, [cells[n] for n in columns], "" if extra is None else cells[extra], by_name
-
-
-def _columns(source: Source, header: Header, fields: Sequence[str]) -> list[int]:
-    return [header.column(field, source.path) or 0 for field in fields]
-
-
-def _open_table(
-    source: Source, fields: Sequence[str], optional: str | None
-) -> tuple[Header, Iterator[NumberedCells | Reject]]:
-    _check_columns(source.options.column_names, fields)
+    names = source.options.column_names
+    for field in fields:
+        if names and not any(same_name(name, field) for name in names):
+            raise UsageError(f'--columns names no "{field}". Add it, or pass --text_field.')
     lines = source.lines()
     top = [*islice(lines, _MAX_LINES_ABOVE_HEADER + 1)]
     texts = {n: (data or b"").decode(errors="replace") for n, data in top}
@@ -75,16 +57,26 @@ def _open_table(
     if not texts:
         if any(data is None or data.strip(_FILLER.encode()) for _, data in lines):
             raise no_header(source, texts, fields)
-        return Header(0, [], ","), iter(())
+        return
     header = find_header(source, texts, fields, optional)
     source.counts["header_lines_skipped"] += sum(number < header.line for number in texts)
-    first_column = min(_columns(source, header, fields))
-    return header, _rows_below(source, header, chain(top[header.line :], lines), first_column)
+    columns = [header.column(field, source.path) or 0 for field in fields]
+    extra = header.column(optional, source.path) if optional else None
+    for row in _rows_below(source, header, chain(top[header.line :], lines), min(columns)):
+        if isinstance(row, Reject):
+            yield row
+            continue
+        line, cells = row
+        chosen = [cells[n] for n in columns]
+        if optional is not None:
+            chosen.append("" if extra is None else cells[extra])
+        by_name = dict(zip(header.names, cells, strict=False)) if source.other_fields else None
+        yield pick(line, chosen, by_name)
 
 
 def _rows_below(
     source: Source, header: Header, lines: Iterator[Line], first_column: int
-) -> Iterator[NumberedCells | Reject]:
+) -> Iterator[tuple[int, list[str]] | Reject]:
     """Each has a cell for every name. One that ends before `first_column` is rejected."""
     width = len(header.names)
     may_be_title = not header.line  # above the first whole row, with no header to tell by
@@ -103,9 +95,3 @@ def _rows_below(
             yield source.reject(number, "wrong_columns", message, header.delimiter.join(cells))
         else:
             yield number, cells + [""] * (width - len(cells))
-
-
-def _check_columns(names: Sequence[str], fields: Sequence[str]) -> None:
-    for field in fields:
-        if names and not any(same_name(name, field) for name in names):
-            raise UsageError(f'--columns names no "{field}". Add it, or pass --text_field.')

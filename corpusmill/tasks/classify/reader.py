@@ -1,7 +1,7 @@
 """Texts or id sequences with their labels, from tables, JSON, Parquet, Arrow or two pickles."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, NamedTuple
@@ -68,18 +68,14 @@ class LabelledReader(Reader):
             wanted = Wanted(fields, [self.label_field])
             return kind.read_objects(source, partial(self._pick, source), wanted)
         if isinstance(kind, Delimited):
-            return self._read_table(source, fields)
+            return read_cells(source, partial(self._pick_cells, source), fields, self.label_field)
         return self._unpickle(source)
 
-    def _read_table(self, source: Source, fields: Sequence[str]) -> Iterator[Row | Reject]:
-        for row in read_cells(source, fields, self.label_field):
-            if isinstance(row, Reject):
-                yield row
-            else:
-                line, cells, label, by_name = row
-                is_pair = self.pair_field is not None
-                text = _Pair(as_lines(cells[:-1]), cells[-1]) if is_pair else as_lines(cells)
-                yield self._checked(source, line, text, label, by_name)
+    def _pick_cells(self, source: Source, line: int, cells: list[str], row: object) -> Row | Reject:
+        *texts, label = cells
+        is_pair = self.pair_field is not None
+        text = _Pair(as_lines(texts[:-1]), texts[-1]) if is_pair else as_lines(texts)
+        return self._checked(source, line, text, label, row)
 
     def _checked(
         self, source: Source, line: int, content: object, label: object, row: object

@@ -70,16 +70,14 @@ class DialogueReader(Reader):
         fields, names = self.options.fields, self.options.column_names
         if self._names_no_field and names:
             fields = [name for name in names if name in _USUAL_FIELDS][:1] or names
-        for row in read_cells(source, fields):
-            if isinstance(row, Reject):
-                yield row
-                continue
-            line, cells, _, by_name = row
-            if len(fields) > 1:
-                yield self._pick(source, by_name, line, [*filter(None, cells)])
-            else:
-                cell = cells[0].strip() or "[]"
-                yield parse_item(source, line, cell.encode(), partial(self._pick, source, by_name))
+
+        def pick(line: int, cells: list[str], by_name: object) -> Row | Reject:
+            if len(cells) > 1:
+                return self._pick(source, by_name, line, [*filter(None, cells)])
+            cell = cells[0].strip() or "[]"
+            return parse_item(source, line, cell.encode(), partial(self._pick, source, by_name))
+
+        return read_cells(source, pick, fields)
 
     def _turns_in(self, row: dict[str, object]) -> object:
         """The list in the one field, or a turn for each of several."""
