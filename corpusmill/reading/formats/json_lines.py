@@ -15,8 +15,7 @@ from corpusmill.articles import Articles, Origins, without_surrogates
 from corpusmill.batch import Reject
 from corpusmill.reading.chunks import clean_line, compression_of, whole_lines
 from corpusmill.reading.fields import FieldError, Item, Pick, Wanted
-from corpusmill.reading.formats.json_array import split_values
-from corpusmill.reading.formats.json_rows import rows_field_advice
+from corpusmill.reading.formats.json_array import rows_field_advice, split_values
 from corpusmill.reading.formats.json_text import plain_texts
 from corpusmill.reading.formats.text_shapes import SOGOU
 from corpusmill.reading.input_format import ObjectFormat
