@@ -9,10 +9,9 @@ that folder's __init__.py:
 from collections.abc import Iterator
 
 from corpusmill.batch import Reject
-from corpusmill.reading.batchers import Article
 from corpusmill.reading.formats.plain_text import paragraphs
 from corpusmill.reading.input_format import InputFormat
-from corpusmill.reading.source import Source
+from corpusmill.reading.source import Article, Source
 
 
 class SubRip(InputFormat):

@@ -8,7 +8,8 @@ import apache_beam as beam
 from corpusmill.articles import Articles
 from corpusmill.batch import Batch
 from corpusmill.flags import check_range
-from corpusmill.reading.batchers import Article, Batcher
+from corpusmill.reading.source import Article
+from corpusmill.reading.units import Batcher
 from corpusmill.shards.options import MAX_SHARDS
 from corpusmill.steps.hold_out import text_hash
 from transforms.adapter import Collection, Transform
@@ -43,6 +44,5 @@ def _batches(group: tuple[int, Any], units: int) -> Iterator[Batch[Articles]]:
 
     ordered = map(Article, sorted(texts, key=lambda text: (text_hash(text), text)))
     batcher = Batcher(Batch(None, unit=unit, unit_count=units))
-    while batcher.fill(ordered):
-        yield batcher.take(last=False)
+    yield from batcher.add(ordered)
     yield batcher.take(last=True)

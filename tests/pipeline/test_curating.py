@@ -3,7 +3,7 @@ import pytest
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 import transforms as t
-from corpusmill.reading import batchers
+from corpusmill.reading import units
 from tests.corpora import HOSTILE, SAMPLE_TEXTS, json_lines, write
 from tests.judges import library_ids, read_with_tensorflow, text_ids
 from tests.outputs import digests, manifest_of
@@ -15,7 +15,7 @@ FLAGS = ["--num_shards", 3, "--min_chars", 90, "--script", "simplified"]
 @pytest.fixture
 def source(tmp_path, monkeypatch):
     """Three units of several batches. The last has near copies, and one more article."""
-    monkeypatch.setattr(batchers, "_BATCH_ARTICLES", 3)
+    monkeypatch.setattr(units, "_BATCH_ARTICLES", 3)
     write(tmp_path / "in/0", json_lines([HOSTILE, *TEXTS[:4], TEXTS[1] + "\n"]))
     write(tmp_path / "in/1", json_lines([TEXTS[0], "短", *TEXTS[4:]]))
     write(tmp_path / "in/2", json_lines([text + "。" for text in TEXTS] + ["渡船六点开出" * 20]))

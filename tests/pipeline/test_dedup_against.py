@@ -10,7 +10,7 @@ from apache_beam.testing.util import assert_that, equal_to
 import transforms as t
 from corpusmill.curating import copies
 from corpusmill.dataset import stored_signatures
-from corpusmill.reading import batchers
+from corpusmill.reading import units
 from tests.corpora import SAMPLE, SAMPLE_TEXTS, json_lines, write
 from tests.outputs import digests, dropped_of, manifest_of
 from tests.similarity import edited, random_text
@@ -19,7 +19,7 @@ from tests.similarity import edited, random_text
 @pytest.fixture
 def weeks(tmp_path, monkeypatch):
     """Three files. Each has new texts, and copies and edits of any that came before."""
-    monkeypatch.setattr(batchers, "_BATCH_ARTICLES", 7)
+    monkeypatch.setattr(units, "_BATCH_ARTICLES", 7)
     for module in copies, stored_signatures:
         monkeypatch.setattr(module, "BLOCK_ARTICLES", 20)
     rng, texts = random.Random(0), []

@@ -8,7 +8,7 @@ import pytest
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 import transforms as t
-from corpusmill.reading import batchers, input_plan, screening
+from corpusmill.reading import input_plan, screening, units
 from tests.corpora import HOSTILE, SAMPLE_TEXTS, as_json_lines, json_lines, write
 from tests.judges import library_ids, read_with_tensorflow, text_ids
 from tests.outputs import digests, dropped_of, manifest_of
@@ -35,7 +35,7 @@ ROWS = [
 
 @pytest.fixture
 def files(tmp_path, monkeypatch):
-    monkeypatch.setattr(batchers, "_BATCH_ARTICLES", 3)
+    monkeypatch.setattr(units, "_BATCH_ARTICLES", 3)
     write(tmp_path / "in/a.jsonl", as_json_lines(ROWS[:6]))
     write(tmp_path / "in/b.jsonl", "\n" + as_json_lines(ROWS[6:]))
     write(tmp_path / "eval/hit.jsonl", as_json_lines([{"question": QUESTION}, {"question": "短"}]))

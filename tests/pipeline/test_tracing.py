@@ -12,7 +12,7 @@ import pytest
 
 import corpusmill
 from corpusmill.building import global_shuffle
-from corpusmill.reading import batchers, input_plan, units
+from corpusmill.reading import input_plan, units
 from tests.corpora import ROOT, VOCABULARY, write
 
 MARKS = [each for each in VOCABULARY if "\u4e00" <= each <= "\u9fff"][:120]
@@ -24,7 +24,7 @@ def lines(tmp_path, monkeypatch):
     monkeypatch.setattr(input_plan, "SMALL_FILE_BYTES", 1)
     monkeypatch.setattr(units, "CHUNK_BYTES", 1)
     monkeypatch.setattr(input_plan, "_MIN_GRAIN", 500)
-    monkeypatch.setattr(batchers, "_BATCH_ARTICLES", 17)
+    monkeypatch.setattr(units, "_BATCH_ARTICLES", 17)
     monkeypatch.setattr(global_shuffle, "_HELD_BYTES", 3000)
     rng, found = random.Random(0), {}
     for name, marks in ("a.jsonl", MARKS[:100]), ("sub/b.jsonl", MARKS[100:]):

@@ -15,7 +15,7 @@ from corpusmill.building.resuming import prepare
 from corpusmill.building.running import Sink, Staged
 from corpusmill.building.staging import Staging
 from corpusmill.building.turns import Turn
-from corpusmill.reading import batchers
+from corpusmill.reading import units
 from corpusmill.reading.input_plan import Unit
 from corpusmill.records.features import MASK_IDS, TOKEN_IDS, WORD_STARTS
 from corpusmill.steps.read import Units
@@ -55,7 +55,7 @@ def new_pipeline():
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     """So that the sample spans many of them."""
-    monkeypatch.setattr(batchers, "_BATCH_CHARACTERS", 250)
+    monkeypatch.setattr(units, "_BATCH_CHARACTERS", 250)
 
 
 @pytest.fixture
@@ -84,8 +84,8 @@ def test_batch_texts_keeps_every_text_and_every_unit():
     with new_pipeline() as p:
         articles = p | beam.Create([*texts, " "]) | BatchTexts(units=50)
         assert_that(articles | beam.FlatMap(texts_of), equal_to(texts), label="texts")
-        units = articles | beam.FlatMap(lambda batch: [batch.unit] * batch.last)
-        assert_that(units, equal_to(range(50)), label="units")
+        unit_numbers = articles | beam.FlatMap(lambda batch: [batch.unit] * batch.last)
+        assert_that(unit_numbers, equal_to(range(50)), label="units")
 
 
 def test_batch_texts_gives_the_same_bytes_in_any_order(tokenizer, tmp_path):

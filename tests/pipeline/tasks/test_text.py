@@ -8,7 +8,7 @@ import pyarrow.parquet
 import pytest
 
 import corpusmill
-from corpusmill.reading import batchers
+from corpusmill.reading import units
 from tests.corpora import FRAGMENTS, HOSTILE, SAMPLE_TEXTS, as_json_lines, json_lines, write
 from tests.outputs import digests, manifest_of
 
@@ -18,7 +18,7 @@ FORMATS = [[], ["--compression", "gzip"], ["--output_format", "parquet"]]
 
 @pytest.fixture
 def text(build, monkeypatch):
-    monkeypatch.setattr(batchers, "_BATCH_ARTICLES", 3)
+    monkeypatch.setattr(units, "_BATCH_ARTICLES", 3)
     return lambda *flags, **paths: build("text", *flags, vocab=None, **paths)
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from corpusmill import Vocab
-from corpusmill.reading import batchers
+from corpusmill.reading import units
 from corpusmill.words.hmm import import_jieba
 from tests.corpora import SAMPLE, SAMPLE_TEXT, SAMPLE_TEXTS, write
 from tests.judges import library_ids, lists_by_tensorflow
@@ -27,7 +27,7 @@ def stream_of(folder):
 @pytest.fixture
 def novel(tmp_path, monkeypatch):
     """In three files and many batches, as Windows saves Chinese."""
-    monkeypatch.setattr(batchers, "_BATCH_ARTICLES", 3)
+    monkeypatch.setattr(units, "_BATCH_ARTICLES", 3)
     lines = TEXT.replace("\n", "\r\n").encode("gb18030").splitlines(keepends=True)
     third = len(lines) // 3
     for part, chosen in enumerate([lines[:third], lines[third:-third], lines[-third:]]):
