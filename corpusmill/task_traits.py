@@ -43,7 +43,7 @@ class Traits:
 
 def _language_model(objective: Objective, converter: str) -> Traits:
     return Traits(
-        batches="corpusmill.tasks.pretraining.arguments:pretraining_batches",
+        batches="corpusmill.tasks.pretraining:pretraining_batches",
         converter=f"corpusmill.records.converters:{converter}",
         objective=objective,
         is_mixable=True,

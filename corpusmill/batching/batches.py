@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, islice
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,7 +16,8 @@ from corpusmill.storage import Location
 
 Tree: TypeAlias = Any  # arrays, in nested dicts, lists and tuples
 
-RECORD_NUMBER, SOURCE_NUMBER = "record_number", "source_number"
+RECORD_NUMBER = "record_number"  # in its split, as `inspect --start` takes it
+SOURCE_NUMBER, USE_CACHE = "source_number", "use_cache"
 
 
 def map_arrays(function: Callable[..., Any], *trees: Tree) -> Tree:
@@ -32,31 +33,15 @@ def map_arrays(function: Callable[..., Any], *trees: Tree) -> Tree:
     return function(*trees)
 
 
-class Decoded(Protocol):
-    """A batch, which each loader shows in its own way."""
-
-    def __len__(self) -> int: ...
-    def for_numpy(self) -> Tree: ...
-    def for_tf(self) -> Tree: ...
+def size_of_batch(batch: Tree) -> int:
+    while not isinstance(batch, np.ndarray):
+        batch = next(iter(batch.values() if isinstance(batch, dict) else batch))
+    return len(batch)
 
 
-@dataclass(frozen=True)
-class Numbered:
-    """A batch that also has each record's number in its split, as `inspect --start` takes it."""
-
-    batch: Decoded
-    numbers: IntArray
-    name: str = RECORD_NUMBER
-
-    def __len__(self) -> int:
-        return len(self.batch)
-
-    def for_numpy(self) -> Tree:
-        return self.batch.for_numpy() | {self.name: self.numbers}
-
-    def for_tf(self) -> Tree:
-        arrays, number = self.batch.for_tf(), {self.name: self.numbers}
-        return (arrays[0] | number, *arrays[1:]) if isinstance(arrays, tuple) else arrays | number
+def with_inputs(batch: Tree, inputs: dict[str, IntArray]) -> Tree:
+    """Adds arrays to a dict, or to the `x` of Keras's `(x, y)`."""
+    return (batch[0] | inputs, *batch[1:]) if isinstance(batch, tuple) else batch | inputs
 
 
 @dataclass(frozen=True)
@@ -75,8 +60,14 @@ class Request:
     options: LoadOptions
     mixed_with: Sequence[Manifest] = ()  # whose records share its batches
 
+    @property
+    def records(self) -> int:
+        return sum(shard.records for shard in self.shards)
+
 
 class Batches(ABC):
+    """A batch has Hugging Face's names, or Keras's if `options.is_for_keras`."""
+
     per_epoch: int
     width = 1  # of a record
     may_stack = True  # not if batches differ in shape, or each is large
@@ -95,20 +86,20 @@ class Batches(ABC):
         return self.per_epoch
 
     @abstractmethod
-    def read(self, epoch: int, first: int = 0, step: int = 1) -> Iterator[Decoded]:
+    def read(self, epoch: int, first: int = 0, step: int = 1) -> Iterator[Tree]:
         """Every `step`th batch from the `first`. With `repeat`, later epochs follow on."""
 
     @abstractmethod
     def read_stacks(self, epoch: int, first: int, height: Callable[[int], int]) -> Iterator[Tree]:
-        """`for_tf` of the batches from the `first`, `height(index)` at a time along a new axis."""
+        """The batches from the `first`, `height(index)` at a time along a new axis."""
 
-    def read_runs(self, epoch: int, first: int) -> Iterator[Decoded]:
+    def read_runs(self, epoch: int, first: int) -> Iterator[Tree]:
         """For batches of one record: the same as `read`, but any number at a time."""
         return self.read(epoch, first)
 
     @abstractmethod
     def tf_shapes(self, rows: int | None) -> Tree:
-        """A `Shape` for each array of `for_tf`."""
+        """A `Shape` for each array of a batch."""
 
 
 Maker = Callable[[Request], Batches]
@@ -118,15 +109,15 @@ class IndexedBatches(Batches):
     """Those of a task that can make any one batch without reading the ones before."""
 
     @abstractmethod
-    def batch(self, epoch: int, index: int) -> Decoded: ...
+    def batch(self, epoch: int, index: int) -> Tree: ...
 
-    def read(self, epoch: int, first: int = 0, step: int = 1) -> Iterator[Decoded]:
+    def read(self, epoch: int, first: int = 0, step: int = 1) -> Iterator[Tree]:
         for number in count(first, step) if self.options.repeat else range(first, len(self), step):
             passed, index = divmod(number, self.per_epoch)
             yield self.batch(epoch + passed, index)
 
     def read_stacks(self, epoch: int, first: int, height: Callable[[int], int]) -> Iterator[Tree]:
         batches = self.read(epoch, first)
-        while stack := [each.for_tf() for each in islice(batches, height(first))]:
+        while stack := [*islice(batches, height(first))]:
             first += len(stack)
             yield map_arrays(lambda *arrays: np.stack(arrays), *stack)

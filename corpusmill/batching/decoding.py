@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 
 from corpusmill.arrays import IntArray, Ragged, RandomStates
-from corpusmill.batch import TRAIN
 from corpusmill.batching.batches import Request
 from corpusmill.batching.order import damaged
 from corpusmill.dataset.manifest import Manifest
@@ -13,16 +12,7 @@ from corpusmill.dataset.stored_tokenizer import stored_tokenizer
 from corpusmill.records.features import TOKEN_IDS, WORD_STARTS, Feature, Schema
 from corpusmill.records.masking import Masker, roles_of
 from corpusmill.records.options import MaskPolicy
-from corpusmill.records.permutation import scrambled
 from corpusmill.storage import Location
-
-
-def random_states(numbers: IntArray, split: str, seed: int, epoch: int | str) -> RandomStates:
-    """One for each record, whatever batch, rank or worker it goes to.
-
-    A held-out record keeps its masks, so that its loss can be compared between epochs.
-    """
-    return scrambled(numbers, f"{seed} {split} {epoch if split == TRAIN else 0}")
 
 
 def stored_lists(request: Request, records: list[bytes], schema: Schema) -> dict[Feature, Ragged]:

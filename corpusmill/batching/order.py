@@ -9,23 +9,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from io import BufferedReader
 from itertools import chain, islice
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from corpusmill.arrays import IntArray
+from corpusmill.arrays import IntArray, RandomStates
+from corpusmill.batch import TRAIN
 from corpusmill.batching.batches import Request
 from corpusmill.batching.shares import Stretch, between, shuffled, size_of
-from corpusmill.concurrency import ahead
 from corpusmill.dataset.manifest import Manifest
 from corpusmill.dataset.shard_reader import checked
 from corpusmill.errors import DatasetError
-from corpusmill.records.permutation import permuted
+from corpusmill.records.permutation import permuted, scrambled
 from corpusmill.shards import DamagedRecordError
-from corpusmill.storage import Location, open_file, reason
-
-Window = tuple[IntArray, list[bytes]]  # the records' numbers in the split, and the records
+from corpusmill.storage import Location, one_by_one, open_file, reason
 
 _LANES = 16
 _BLOCK_BYTES = 3 << 20  # a lane may hold three: the one it reads, the next, and the next shard's
@@ -45,16 +42,29 @@ class Budget(NamedTuple):
         return Budget(math.ceil(self.lanes * fraction), positions, max(block, _LEAST_BLOCK_BYTES))
 
 
+def random_states(numbers: IntArray, split: str, seed: int, epoch: int | str) -> RandomStates:
+    """One for each record, whatever batch, rank or worker it goes to.
+
+    A held-out record keeps its masks, so that its loss can be compared between epochs.
+    """
+    return scrambled(numbers, f"{seed} {split} {epoch if split == TRAIN else 0}")
+
+
 def read_windows(
-    request: Request, stretches: Sequence[Stretch], budget: Budget, key: str | None, skip: int
-) -> Iterator[Window]:
-    """The records after the first `skip`. No `key` means stored order."""
+    request: Request, stretches: Sequence[Stretch], reading: int | str, skip: int, budget: Budget
+) -> Iterator[tuple[IntArray, RandomStates, list[bytes]]]:
+    """The records after the first `skip`, with their numbers and random states.
+
+    Each `reading` has its own order and masks.
+    """
+    options = request.options
+    key = f"{options.seed} {reading} {options.rank}"
     size = max(budget.positions // request.manifest.usual_width, 1)
-    if key is None:
-        lanes = [list(stretches)]
-    else:
+    if options.shuffle:
         stretches = shuffled(stretches, key)
         lanes = [stretches[n :: budget.lanes] for n in range(min(budget.lanes, len(stretches)))]
+    else:
+        lanes = [list(stretches)]
     lengths = np.array([size_of(lane) for lane in lanes])
     count = -(-int(lengths.sum()) // size)
     bounds = np.arange(count + 1)[:, None] * lengths // count  # by window and lane
@@ -74,10 +84,12 @@ def read_windows(
         takes = (bounds[index + 1] - bounds[index]).tolist()
         rows = [*chain.from_iterable(map(islice, readers, takes))]
         order = np.arange(max(skip - starts[index], 0), len(rows))
-        if key is not None:
+        if options.shuffle:
             order = permuted(order, len(rows), f"{key} {index}")
         rows = [rows[row] for row in order.tolist()]
-        yield np.array([number for number, _ in rows], np.int64), [record for _, record in rows]
+        numbers = np.array([number for number, _ in rows], np.int64)
+        states = random_states(numbers, options.split, options.seed, reading)
+        yield numbers, states, [record for _, record in rows]
 
 
 def read_stretches(
@@ -104,8 +116,7 @@ def read_stretches(
             every = manifest.shard_format.read(checked(stored, path, stretch.shard), path)
             yield from zip(numbers, islice(every, stretch.start, stretch.stop), strict=True)
 
-    is_local = isinstance(folder, Path)
-    files = map(opened, stretches) if is_local else ahead(opened, stretches, blocks_ahead)
+    files = one_by_one(opened, stretches, folder, blocks_ahead)
     return chain.from_iterable(map(records, stretches, files))
 
 

@@ -1,7 +1,7 @@
 """Which records a rank gets, and in how many batches. It is arithmetic on the manifest alone."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -46,13 +46,19 @@ def shuffled(stretches: Sequence[Stretch], key: str) -> list[Stretch]:
     return [stretches[index] for index in permuted(np.arange(len(stretches)), len(stretches), key)]
 
 
+def stretches_in(part: range, shards: Sequence[Shard], options: LoadOptions) -> list[Stretch]:
+    """Neither seed nor epoch has a say, so ranks that disagree on those still never overlap."""
+    stretches = stretches_of(shards)
+    ordered = shuffled(stretches, "shares") if options.shuffle else stretches
+    return between(ordered, part.start, part.stop)
+
+
 @dataclass(frozen=True)
 class Share:
     first: int
     records: int
     batch_size: int
     batches: int  # in an epoch, on every rank
-    stretches: Sequence[Stretch] = ()
 
     def batch_start(self, index: int) -> int:
         """A rank that is one record short still leaves one for its last batch.
@@ -63,19 +69,7 @@ class Share:
         return min(index * self.batch_size, self.records - (self.batches - index))
 
 
-def in_share_order(shards: Sequence[Shard], options: LoadOptions) -> list[Stretch]:
-    """Neither seed nor epoch has a say, so ranks that disagree on those still never overlap."""
-    stretches = stretches_of(shards)
-    return shuffled(stretches, "shares") if options.shuffle else stretches
-
-
-def share_of(shards: Sequence[Shard], options: LoadOptions) -> Share:
-    stretches = in_share_order(shards, options)
-    share = share_of_range(size_of(stretches), options)
-    return replace(share, stretches=between(stretches, share.first, share.first + share.records))
-
-
-def share_of_range(total: int, options: LoadOptions, noun: str = "records") -> Share:
+def share_of(total: int, options: LoadOptions, noun: str = "records") -> Share:
     ranks, size = options.world_size, options.records_per_batch
     all_full = (options.drop_remainder and not options.repeat) or size == 1
     if total < (needed := ranks * size if all_full else ranks):

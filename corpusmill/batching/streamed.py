@@ -1,7 +1,6 @@
 """Batches of fixed-length records, read from the shards in sequence."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, count, islice
 from typing import Any
@@ -9,26 +8,23 @@ from typing import Any
 import numpy as np
 
 from corpusmill.arrays import IntArray, RandomStates
-from corpusmill.batching.batches import Batches, Decoded, Numbered, Request, Shape, Tree, map_arrays
-from corpusmill.batching.decoding import random_states, stored_features
+from corpusmill.batching.batches import (
+    RECORD_NUMBER,
+    Batches,
+    Request,
+    Shape,
+    Tree,
+    map_arrays,
+    with_inputs,
+)
+from corpusmill.batching.decoding import stored_features
 from corpusmill.batching.order import Budget, read_windows
-from corpusmill.batching.shares import Share, Stretch, share_of
-from corpusmill.records.features import Feature
+from corpusmill.batching.shares import Share, share_of, stretches_in
 
 _RUN_POSITIONS = 1 << 15  # decoded at once, when records are wanted singly
 
-Row = tuple[int, int, bytes]  # a record's number, its random state, and the record
-Decoder = Callable[[list[bytes], RandomStates], Decoded]
-
-
-def read_once(
-    request: Request, stretches: Sequence[Stretch], reading: int | str, skip: int, budget: Budget
-) -> Iterator[tuple[IntArray, RandomStates, list[bytes]]]:
-    """The parts of rows, a window at a time. Each `reading` has its own order and masks."""
-    options = request.options
-    key = f"{options.seed} {reading} {options.rank}" if options.shuffle else None
-    for numbers, records in read_windows(request, stretches, budget, key, skip):
-        yield numbers, random_states(numbers, options.split, options.seed, reading), records
+Drawn = tuple[int, int, bytes]  # a record's number, its random state, and the record
+Decoder = Callable[[list[bytes], RandomStates], Tree]
 
 
 class StreamedBatches(Batches):
@@ -37,11 +33,11 @@ class StreamedBatches(Batches):
     ) -> None:
         super().__init__(request, **settings)
         self._request, self.decode_records = request, decode
-        self._share = share or share_of(request.shards, request.options)
+        self._share = share or share_of(request.records, request.options)
         self.per_epoch = self._share.batches
         self.width = request.manifest.width or 1
 
-    def read(self, epoch: int, first: int = 0, step: int = 1) -> Iterator[Decoded]:
+    def read(self, epoch: int, first: int = 0, step: int = 1) -> Iterator[Tree]:
         position = self._start(first)
         rows = self._rows(epoch, position)
         for index in count(first, step) if self.options.repeat else range(first, len(self), step):
@@ -54,14 +50,14 @@ class StreamedBatches(Batches):
         while self.options.repeat or first < len(self):
             stop = first + height(first)
             stack = self._decode([*islice(rows, self._start(stop) - self._start(first))])
-            yield _stacked(stack.for_tf(), stop - first)
+            yield _stacked(stack, stop - first)
             first = stop
 
     def tf_shapes(self, rows: int | None) -> Tree:
-        nothing = self._decode([]).for_tf()
+        nothing = self._decode([])
         return map_arrays(lambda array: Shape((rows, *array.shape[1:]), array.dtype), nothing)
 
-    def read_runs(self, epoch: int, first: int) -> Iterator[Decoded]:
+    def read_runs(self, epoch: int, first: int) -> Iterator[Tree]:
         rows = self._rows(epoch, first)
         if not self.options.repeat:
             rows = islice(rows, max(len(self) - first, 0))
@@ -73,52 +69,39 @@ class StreamedBatches(Batches):
         share = self._share
         return index * share.batch_size if self.options.repeat else share.batch_start(index)
 
-    def _rows(self, epoch: int, skip: int) -> Iterator[Row]:
+    def _rows(self, epoch: int, skip: int) -> Iterator[Drawn]:
         if not self.options.repeat:
             return self._epoch(epoch, skip)
         passed, skip = divmod(skip, self._share.records)
         later = chain.from_iterable(self._epoch(each, 0) for each in count(epoch + passed + 1))
         return chain(self._epoch(epoch + passed, skip), later)
 
-    def _epoch(self, epoch: int, skip: int) -> Iterator[Row]:
-        windows = read_once(self._request, self._share.stretches, epoch, skip, Budget())
-        for numbers, states, records in windows:
+    def _epoch(self, epoch: int, skip: int) -> Iterator[Drawn]:
+        request, share = self._request, self._share
+        part = range(share.first, share.first + share.records)
+        stretches = stretches_in(part, request.shards, self.options)
+        for numbers, states, records in read_windows(request, stretches, epoch, skip, Budget()):
             yield from zip(numbers.tolist(), states.tolist(), records, strict=True)
 
-    def _decode(self, rows: list[Row]) -> Decoded:
+    def _decode(self, rows: list[Drawn]) -> Tree:
         numbers, states, records = zip(*rows, strict=True) if rows else ((), (), ())
         return self._batch(np.array(numbers, np.int64), np.array(states, np.uint64), [*records])
 
-    def _batch(self, numbers: IntArray, states: RandomStates, records: list[bytes]) -> Decoded:
+    def _batch(self, numbers: IntArray, states: RandomStates, records: list[bytes]) -> Tree:
         batch = self.decode_records(records, states)
-        return Numbered(batch, numbers) if self.options.record_numbers else batch
+        if self.options.record_numbers:
+            return with_inputs(batch, {RECORD_NUMBER: numbers})
+        return batch
 
 
 def _stacked(arrays: Tree, height: int) -> Tree:
     return map_arrays(lambda array: array.reshape(height, -1, *array.shape[1:]), arrays)
 
 
-@dataclass(frozen=True)
-class Stored:
-    """A batch that is the stored features and no more."""
-
-    features: dict[Feature, IntArray]
-
-    def __len__(self) -> int:
-        return len(next(iter(self.features.values())))
-
-    def for_numpy(self) -> Tree:
-        return {feature.name: rows for feature, rows in self.features.items()}
-
-    def for_tf(self) -> Tree:
-        return self.for_numpy()
-
-
-def decode_as(
-    kind: Callable[..., Stored], request: Request, records: list[bytes], _: RandomStates
-) -> Stored:
-    return kind(stored_features(request, records))
-
-
 def stored_batches(request: Request) -> StreamedBatches:
-    return StreamedBatches(request, partial(decode_as, Stored, request))
+    """Batches that are the stored features and no more."""
+    return StreamedBatches(request, partial(_as_stored, request))
+
+
+def _as_stored(request: Request, records: list[bytes], _: RandomStates) -> Tree:
+    return {feature.name: rows for feature, rows in stored_features(request, records).items()}

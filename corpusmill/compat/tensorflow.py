@@ -11,7 +11,7 @@ from corpusmill.records.converters import converter_of
 from corpusmill.records.features import MASK_IDS, TOKEN_IDS
 from corpusmill.shards import tfrecord
 from corpusmill.task_traits import traits_of
-from corpusmill.tasks.pretraining.presentation import Presentation, Presented
+from corpusmill.tasks.pretraining import Presentation
 from corpusmill.tokens.special import SpecialIds
 
 _OPEN_FILES = 16
@@ -33,7 +33,7 @@ def load_record_files(task: str, names: list[str], length: int, batch_size: int,
             )
         features = {each: rows.values.reshape(-1, length) for each, rows in lists.items()}
         states = np.random.default_rng(abs(seed)).integers(0, 1 << 63, len(records), np.uint64)
-        return Presented(convert(features, special, states=states), Presentation(traits)).for_tf()
+        return Presentation(traits).for_tf(convert(features, special, states=states))
 
     def parse(records: Any, seed: Any) -> Any:
         return tf.nest.flatten(batch(records.tolist(), int(seed)))

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import count
 from typing import Any
 
@@ -17,8 +16,7 @@ from corpusmill.batching.streamed import StreamedBatches
 from corpusmill.loaders.dataset import Dataset
 from corpusmill.records.features import LENGTH, TEXT, TOKEN_IDS
 from corpusmill.task_traits import traits_of
-from corpusmill.tasks.loading import batches_for
-from corpusmill.tasks.pretraining.arguments import FOR_EXPORT
+from corpusmill.tasks.pretraining import FOR_EXPORT
 
 _POSITIONS_AT_ONCE = 1 << 18
 
@@ -57,7 +55,7 @@ def rows_of(data: Dataset, split: str, seed: int, tokens: int | None) -> Iterato
     """One epoch, or as many as give these tokens, up to the row that reaches them."""
     batches, to_rows = _batches_of(data, split, seed)
     for epoch in count() if tokens else [0]:
-        for rows in _gathered(to_rows(batch.for_numpy()) for batch in batches.read(epoch)):
+        for rows in _gathered(map(to_rows, batches.read(epoch))):
             if tokens:
                 totals = rows.tokens.cumsum()
                 if totals[-1] >= tokens:
@@ -84,13 +82,13 @@ def _batches_of(data: Dataset, split: str, seed: int) -> tuple[Batches, Callable
     manifest, traits = data._manifest, traits_of(data._manifest.task)
     # A dialogue's place and masks depend on the size of its batch. No other record's do.
     size = 1 if traits.has_rounds else _POSITIONS_AT_ONCE // manifest.usual_width + 1
-    options = LoadOptions(size, split=split, seed=seed, seq2seq_mask=False)
-    if manifest.is_text:
-        return data._batches(options, partial(_unloadable, _lines)), _from_text
-    if manifest.output_format == "megatron":
-        return data._batches(options, partial(_unloadable, _sequences)), _from_sequences
     arguments = {"article_mask": FOR_EXPORT} if traits.objective else {}
-    batches = data._batches(options, partial(batches_for, task_options=arguments))
+    options = LoadOptions(size, split=split, seed=seed, seq2seq_mask=False, **arguments)
+    if manifest.is_text:
+        return data._batches(options, _unloadable), _from_text
+    if manifest.output_format == "megatron":
+        return data._batches(options, _unloadable), _from_sequences
+    batches = data._loader_batches(options)
     if traits.has_rounds:
         return batches, _from_rounds
     return batches, _from_windows if traits.is_stream else _from_ids
@@ -118,43 +116,28 @@ def _from_rounds(batch: Tree) -> Rows:
 
 
 def _from_sequences(batch: Tree) -> Rows:
-    ids = _ragged(batch["values"])
+    ids = _ragged(batch)
     return Rows({"input_ids": ids}, ids.lengths)
 
 
 def _from_text(batch: Tree) -> Rows:
-    texts = [json.loads(line)[TEXT.name] for line in batch["values"]]
-    return Rows({TEXT.name: batch["values"]}, lengths_of(texts))
+    texts = [json.loads(line)[TEXT.name] for line in batch]
+    return Rows({TEXT.name: batch}, lengths_of(texts))
 
 
 def _ragged(rows: Any) -> Ragged:
     return Ragged(np.concatenate([*rows]), offsets_of(lengths_of(rows)))
 
 
-@dataclass(frozen=True)
-class _Values:
-    """A batch of records that vary in length, as one object for each."""
-
-    values: list[Any]
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def for_numpy(self) -> Tree:
-        return {"values": np.fromiter(self.values, object, len(self.values))}
-
-    for_tf = for_numpy
-
-
-def _unloadable(decode: Callable[..., _Values], request: Request) -> Batches:
+def _unloadable(request: Request) -> Batches:
     """Text and Megatron's articles have no loader, but are shuffled and mixed as if they had."""
-    return StreamedBatches(request, partial(decode, request))
 
+    def decode(records: list[bytes], _: RandomStates) -> Tree:
+        """They vary in length, so a batch has one object for each."""
+        values: list[Any] = records
+        if not request.manifest.is_text:
+            ids = stored_lists(request, records, request.manifest.schema)[TOKEN_IDS]
+            values = np.split(ids.values, ids.offsets[1:-1])
+        return np.fromiter(values, object, len(values))
 
-def _lines(_: Request, records: list[bytes], __: RandomStates) -> _Values:
-    return _Values(records)
-
-
-def _sequences(request: Request, records: list[bytes], _: RandomStates) -> _Values:
-    ids = stored_lists(request, records, request.manifest.schema)[TOKEN_IDS]
-    return _Values(np.split(ids.values, ids.offsets[1:-1]))
+    return StreamedBatches(request, decode)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping
 from functools import partial, wraps
+from pkgutil import resolve_name
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from etils import epy
@@ -28,8 +29,7 @@ with epy.lazy_imports(error_callback=_say_what_to_install):  # opening a dataset
     from corpusmill.batching import batches
     from corpusmill.loaders import models, numpy, tensorflow, torch
     from corpusmill.records import separation
-    from corpusmill.tasks import loading
-    from corpusmill.tasks.pretraining import arguments as pretraining
+    from corpusmill.tasks import pretraining
 
 Arguments = ParamSpec("Arguments")
 Loader = TypeVar("Loader")
@@ -134,7 +134,7 @@ class Dataset:
         return separation.is_packed(self._manifest.settings)
 
     def _loader_batches(self, options: LoadOptions) -> batches.Batches:
-        make = partial(loading.batches_for, task_options=options.task_options)
+        make = partial(_batches_for, task_options=options.task_options)
         # A loader keeps its options, and is pickled with them. The task's own may not allow that.
         return self._batches(options.changed(task_options={}), make)
 
@@ -150,6 +150,31 @@ class Dataset:
 
     def _shards(self, split: str) -> list[Shard]:
         return self._manifest.shards_of(split, self.path)
+
+
+def _batches_for(request: batches.Request, task_options: Mapping[str, Any]) -> batches.Batches:
+    """Finds the batches that a dataset's task makes, and refuses what its loaders cannot give."""
+    task = request.manifest.task
+    traits = traits_of(task)
+    if request.options.seq2seq_mask and not traits.is_seq2seq:
+        raise UsageError(f"seq2seq_mask is for unilm, and {request.folder} is {task}.")
+    if request.options.record_numbers and traits.is_stream:
+        raise UsageError("a window is cut anew at each epoch, and is no record with a number.")
+    if request.manifest.is_text:
+        raise UsageError(
+            f"{request.folder} holds text. Pass it as --input to a build that tokenizes."
+        )
+    if request.manifest.output_format == "megatron":
+        raise UsageError(
+            f"{request.folder} holds unpacked articles for Megatron's own loader. `corpusmill "
+            "inspect` prints its flags."
+        )
+    make: Callable[..., batches.Batches] = resolve_name(traits.batches)
+    _, *known = inspect.signature(make).parameters
+    if unknown := task_options.keys() - known:
+        own = f"Its own are {', '.join(known)}." if known else "Leave it out."
+        raise UsageError(f"a {task} dataset's loaders take no argument {min(unknown)}. {own}")
+    return make(request, **task_options)
 
 
 def open_dataset(folder: Location) -> Dataset:

@@ -5,10 +5,9 @@ from itertools import chain
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from corpusmill.batching.batches import Batches, Decoded, Tree, map_arrays
+from corpusmill.batching.batches import USE_CACHE, Batches, Tree, map_arrays, size_of_batch
 from corpusmill.batching.options import check_whole
 from corpusmill.errors import UsageError
-from corpusmill.tasks.pretraining.presentation import USE_CACHE
 
 
 class Position(NamedTuple):
@@ -67,13 +66,13 @@ class NumpyLoader:
             self._reached = Position(start.epoch, start.batch + done * step)
             yield item
 
-    def _shown(self, batch: Decoded) -> Tree:
-        return batch.for_numpy()
+    def _shown(self, batch: Tree) -> Tree:
+        return batch
 
-    def _singly(self, run: Decoded) -> Iterator[Tree]:
+    def _singly(self, run: Tree) -> Iterator[Tree]:
         arrays = self._shown(run)
         has_switch = isinstance(arrays, dict) and arrays.pop(USE_CACHE, None) is not None
-        records = (map_arrays(itemgetter(row), arrays) for row in range(len(run)))
+        records = (map_arrays(itemgetter(row), arrays) for row in range(size_of_batch(run)))
         return map(self._with_cache_off, records) if has_switch else records
 
     def _with_cache_off(self, record: Tree) -> Tree:

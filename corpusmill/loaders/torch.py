@@ -9,13 +9,12 @@ import torch
 from numpy.typing import NDArray
 from torch.utils.data import Dataset, IterableDataset, get_worker_info
 
-from corpusmill.batching.batches import Batches, Decoded, Request, Tree, map_arrays
+from corpusmill.batching.batches import USE_CACHE, Batches, Request, Tree, map_arrays
 from corpusmill.batching.options import check_whole
 from corpusmill.errors import UsageError
 from corpusmill.loaders.cache_switch import OffInBatch, OffInRecord
 from corpusmill.loaders.iterations import Iterations
 from corpusmill.loaders.numpy import NumpyLoader, Position
-from corpusmill.tasks.pretraining.presentation import USE_CACHE
 from corpusmill.tasks.windows.cutting import Stream
 
 Window = tuple[torch.Tensor, torch.Tensor]
@@ -80,8 +79,8 @@ class TorchLoader(NumpyLoader, IterableDataset[Tree]):
         self._reached = position
         self._iterations.pin(self._iterations.taken, position)
 
-    def _shown(self, batch: Decoded) -> Tree:
-        tensors = map_arrays(_as_tensor, batch.for_numpy())
+    def _shown(self, batch: Tree) -> Tree:
+        tensors = map_arrays(_as_tensor, batch)
         has_switch = isinstance(tensors, dict) and USE_CACHE in tensors
         return tensors | {USE_CACHE: OffInBatch()} if has_switch else tensors
 
@@ -125,5 +124,5 @@ class TorchWindows(Dataset[Window]):
     def __getitems__(self, indexes: list[int]) -> list[Window]:
         numbers = range(len(self))
         windows = np.array([numbers[operator.index(each)] for each in indexes], np.int64)
-        x, y = map(torch.from_numpy, self._stream.take(int(self._epoch), windows).for_numpy())
+        x, y = map(torch.from_numpy, self._stream.take(int(self._epoch), windows))
         return [*zip(x, y, strict=True)]

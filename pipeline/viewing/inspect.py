@@ -9,8 +9,7 @@ from itertools import islice
 from typing import Any
 
 from corpusmill.batch import TRAIN
-from corpusmill.batching.quotas import Quotas
-from corpusmill.batching.schedule import Schedule
+from corpusmill.batching.schedule import Quotas, Schedule
 from corpusmill.dataset.manifest import read_manifest, split_named
 from corpusmill.dataset.mixing import SourceDataset
 from corpusmill.dataset.mixture_manifest import is_mixture, mixture_document, read_mixture

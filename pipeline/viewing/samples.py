@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from corpusmill.arrays import IntArray
-from corpusmill.batching.decoding import DynamicMasker, random_states
-from corpusmill.batching.order import damaged, read_stretches
+from corpusmill.batching.decoding import DynamicMasker
+from corpusmill.batching.order import damaged, random_states, read_stretches
 from corpusmill.batching.shares import between, stretches_of
 from corpusmill.dataset.manifest import Manifest
 from corpusmill.dataset.origins import Origin, StoredOrigins

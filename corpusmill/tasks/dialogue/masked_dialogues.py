@@ -1,23 +1,15 @@
 """Batches of dialogues: for each round, the inputs as stored, the same masked, and the labels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from corpusmill.arrays import BoolArray, IntArray
 from corpusmill.batching.attention import HIDDEN
-from corpusmill.batching.batches import (
-    RECORD_NUMBER,
-    Decoded,
-    IndexedBatches,
-    Numbered,
-    Request,
-    Shape,
-    Tree,
-)
-from corpusmill.batching.decoding import random_states
+from corpusmill.batching.batches import RECORD_NUMBER, IndexedBatches, Request, Shape, Tree
 from corpusmill.batching.options import check_whole
+from corpusmill.batching.order import random_states
 from corpusmill.batching.spool import Spool
 from corpusmill.dataset.stored_tokenizer import stored_tokenizer
 from corpusmill.histograms import SOURCES
@@ -32,33 +24,28 @@ from corpusmill.tasks.dialogue.sampling import Draws, Sweep, Weights, source_wei
 _STORED = INPUT_IDS, TOKEN_TYPE_IDS, POSITION_IDS
 
 
-@dataclass(frozen=True)
-class Dialogues:
-    """Arrays of (round, dialogue, position), as wide as the longest round of all."""
+def _by_round(
+    stored: dict[str, IntArray],
+    masked_ids: IntArray,
+    labels: IntArray,
+    attended: BoolArray,
+    is_for_keras: bool,
+) -> Tree:
+    """From arrays of (round, dialogue, position), as wide as the longest round of all."""
 
-    stored: dict[str, IntArray]
-    masked_ids: IntArray
-    labels: IntArray
-    attended: BoolArray
-
-    def __len__(self) -> int:
-        return int(self.labels.shape[1])
-
-    def for_numpy(self) -> Tree:
-        widths = self.attended.sum(axis=2).max(axis=1).tolist()
-        rounds = [self._part(np.s_[index, :, :width]) for index, width in enumerate(widths)]
-        return {name: [each[name] for each in rounds] for name in rounds[0]}
-
-    def for_tf(self) -> Tree:
-        """A tf.data element cannot hold a varying number of tensors, so rounds are an axis."""
-        return self._part(np.s_[:])
-
-    def _part(self, where: Any) -> Tree:
-        initial = {name: ids[where].copy() for name, ids in self.stored.items()}
-        columns = np.where(self.attended[where], np.float32(0), np.float32(HIDDEN))
+    def part(where: Any) -> Tree:
+        initial: Tree = {name: ids[where].copy() for name, ids in stored.items()}
+        columns = np.where(attended[where], np.float32(0), np.float32(HIDDEN))
         initial["attention_mask"] = columns[..., None, None, :].repeat(columns.shape[-1], axis=-2)
-        masked = initial | {"input_ids": self.masked_ids[where].copy()}
-        return _named(initial, masked, self.labels[where].copy())
+        masked = initial | {"input_ids": masked_ids[where].copy()}
+        return _named(initial, masked, labels[where].copy())
+
+    # A tf.data element cannot hold a varying number of tensors, so there the rounds stay an axis.
+    if is_for_keras:
+        return part(np.s_[:])
+    widths = attended.sum(axis=2).max(axis=1).tolist()
+    rounds = [part(np.s_[index, :, :width]) for index, width in enumerate(widths)]
+    return {name: [each[name] for each in rounds] for name in rounds[0]}
 
 
 def _named(initial: Tree, masked: Tree, labels: Tree) -> Tree:
@@ -81,13 +68,9 @@ class DialogueBatches(IndexedBatches):
         check_whole("ignore_index", ignore_index, -(1 << 63))
         if steps is not None:
             check_whole("steps", steps, 1)
-        sizes = np.array(
-            [
-                manifest.tallies[SOURCES].get(str(n), 0)
-                for n in range(len(manifest.settings.sources))
-            ]
-        )
-        chances = source_weights(weights, manifest.settings.sources, sizes)
+        names = manifest.settings.sources
+        sizes = np.array([manifest.tallies[SOURCES].get(str(n), 0) for n in range(len(names))])
+        chances = source_weights(weights, names, sizes)
         super().__init__(
             request,
             steps=steps and int(steps),
@@ -113,7 +96,7 @@ class DialogueBatches(IndexedBatches):
             self._order = Draws(sources, rounds, chances, int(steps), options)
         self.per_epoch = self._order.per_epoch
 
-    def batch(self, epoch: int, index: int) -> Decoded:
+    def batch(self, epoch: int, index: int) -> Tree:
         options, features = self.options, self._spool.features
         dialogues = self._order.dialogues(epoch, index)
         lengths = features[ROUND_LENGTHS].take(dialogues).values.astype(np.int64)
@@ -129,8 +112,9 @@ class DialogueBatches(IndexedBatches):
         rows = ids.reshape(-1, lengths.max()).astype(np.int32)
         mask_ids = self._masker.mask_ids(rows, self._roles[rows], state)
         masked_ids, labels = apply_masks(ids, mask_ids, self._ignored)
-        batch = Dialogues(stored, masked_ids, labels, attended.swapaxes(0, 1))
-        return Numbered(batch, dialogues.astype(np.int64)) if options.record_numbers else batch
+        batch = _by_round(stored, masked_ids, labels, attended.swapaxes(0, 1), options.is_for_keras)
+        numbers = {RECORD_NUMBER: dialogues.astype(np.int64)} if options.record_numbers else {}
+        return batch | numbers
 
     def tf_shapes(self, rows: int | None) -> Tree:
         rows = rows if self.options.drop_remainder else None  # a bucket's last batch is short

@@ -1,34 +1,19 @@
 """Windows of a token stream, with `y` one token ahead of `x`."""
 
 import hashlib
-from dataclasses import dataclass
 
 import numpy as np
 
 from corpusmill.arrays import IntArray
 from corpusmill.batching.batches import IndexedBatches, Request, Shape, Tree
 from corpusmill.batching.options import check_whole
-from corpusmill.batching.shares import share_of_range
+from corpusmill.batching.shares import share_of
 from corpusmill.batching.spool import Spool
 from corpusmill.errors import UsageError
 from corpusmill.records.features import TOKEN_IDS
 from corpusmill.records.permutation import permuted
 
 DEFAULT_STEPS = 35
-
-
-@dataclass(frozen=True)
-class Windows:
-    x: IntArray
-    y: IntArray
-
-    def __len__(self) -> int:
-        return len(self.x)
-
-    def for_numpy(self) -> Tree:
-        return self.x, self.y
-
-    for_tf = for_numpy
 
 
 class Stream:
@@ -54,10 +39,10 @@ class Stream:
         digest = hashlib.blake2b(f"offset {self._seed} {epoch}".encode(), digest_size=8).digest()
         return int.from_bytes(digest) % self._steps
 
-    def take(self, epoch: int, windows: IntArray) -> Windows:
+    def take(self, epoch: int, windows: IntArray) -> tuple[IntArray, IntArray]:
         places = (self.offset(epoch) + windows * self._steps)[:, None] + np.arange(self._steps + 1)
         ids = self._spool.features[TOKEN_IDS].values[places]
-        return Windows(ids[:, :-1].astype(np.int64), ids[:, 1:].astype(np.int64))
+        return ids[:, :-1].astype(np.int64), ids[:, 1:].astype(np.int64)
 
 
 class WindowBatches(IndexedBatches):
@@ -69,10 +54,10 @@ class WindowBatches(IndexedBatches):
         options = request.options
         if options.repeat:  # which promises full batches
             options = options.changed(repeat=False, drop_remainder=True)
-        self._share = share_of_range(stream.windows, options, "windows")
+        self._share = share_of(stream.windows, options, "windows")
         self.per_epoch, self.width = self._share.batches, num_steps
 
-    def batch(self, epoch: int, index: int) -> Windows:
+    def batch(self, epoch: int, index: int) -> Tree:
         share, options = self._share, self.options
         windows = share.first + np.arange(share.batch_start(index), share.batch_start(index + 1))
         if options.shuffle:

@@ -2,8 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from corpusmill.batching.quotas import Quotas
-from corpusmill.batching.schedule import Schedule
+from corpusmill.batching.schedule import Quotas, Schedule
 
 quota_lists = st.lists(st.integers(0, 40) | st.integers(0, 3000), min_size=1, max_size=30).filter(
     any

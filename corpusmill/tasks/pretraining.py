@@ -1,24 +1,124 @@
-"""From a loader's arguments to the batches of roberta, gpt and unilm."""
+"""The batches of roberta, gpt and unilm. Their records and converters are in `records/`."""
 
+from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any
 
-from corpusmill.arrays import RandomStates
-from corpusmill.batching.attention import check_mask_size, parse_mask_dtype
-from corpusmill.batching.batches import Batches, Request
+import numpy as np
+from numpy.typing import NDArray
+
+from corpusmill.arrays import IntArray, RandomStates
+from corpusmill.batching.attention import (
+    attention_within,
+    check_mask_size,
+    parse_mask_dtype,
+    seq2seq_attention,
+)
+from corpusmill.batching.batches import USE_CACHE, Batches, Request, Tree
 from corpusmill.batching.decoding import DynamicMasker, stored_features
 from corpusmill.batching.options import check_whole
 from corpusmill.batching.streamed import StreamedBatches
 from corpusmill.errors import UsageError
 from corpusmill.records.bert_format import MASKED_LM_IDS, own_features
-from corpusmill.records.converters import converter_of
-from corpusmill.records.features import MASK_IDS, SEGMENT_IDS
+from corpusmill.records.converters import (
+    ATTENTION_MASK,
+    INPUT_IDS,
+    LABELS,
+    NEXT_SENTENCE_LABEL,
+    POSITION_IDS,
+    Converter,
+    converter_of,
+)
+from corpusmill.records.features import (
+    IGNORED,
+    LENGTH,
+    MASK_IDS,
+    NEXT_SENTENCE_LABELS,
+    SEGMENT_IDS,
+    TOKEN_TYPE_IDS,
+)
 from corpusmill.records.separation import article_numbers, first_position, is_packed, special_ids
-from corpusmill.task_traits import Objective, traits_of
-from corpusmill.tasks.pretraining.presentation import Presentation, Presented, Separation
+from corpusmill.task_traits import Objective, Traits, traits_of
 
 # As article_mask, both give positions and nothing else to keep articles apart.
 BY_MODEL: Any = object()  # which has been made to go by them
 FOR_EXPORT: Any = object()  # which also needs each record's length
+
+Arrays = dict[str, NDArray[Any]]
+
+
+class Separation(Enum):
+    """What a batch has to keep articles apart, beside positions that restart at each."""
+
+    POSITIONS = auto()  # nothing, not even a mask of the padding, which transformers would obey
+    POSITIONS_AND_CACHE = auto()  # the same, and use_cache=False, which it needs too
+    MASK = auto()  # a square one
+    SEGMENTS = auto()  # each position's article, for a mask of the user's own
+
+
+@dataclass(frozen=True)
+class Presentation:
+    """Shows what a converter gives under Hugging Face's names, or under bert4keras's.
+
+    Its fields are the loader's arguments that fit a batch to a model. See docs/loading.md.
+    """
+
+    traits: Traits
+    seq2seq_mask: bool = False
+    separation: Separation | None = None
+    mask_dtype: np.dtype[Any] = np.dtype(np.float32)  # noqa: RUF009 (immutable)
+    token_type_ids: bool = True
+    lengths: bool = False
+
+    def for_numpy(self, seen: Converter) -> Arrays:
+        arrays: Arrays = {INPUT_IDS: seen.input_ids}
+        if self.seq2seq_mask:
+            mask = seq2seq_attention(_token_types(seen), seen.is_token, self.mask_dtype)
+            arrays[ATTENTION_MASK] = mask
+        elif self.separation in (None, Separation.SEGMENTS):
+            arrays[ATTENTION_MASK] = seen.is_token.astype(np.int64)
+        if self.token_type_ids:
+            arrays[TOKEN_TYPE_IDS.name] = _token_types(seen)
+        arrays |= self._apart(seen, POSITION_IDS, ATTENTION_MASK)
+        if (labels := seen.labels()) is not None:
+            arrays[LABELS] = labels
+        if self.separation is Separation.POSITIONS_AND_CACHE:
+            arrays[USE_CACHE] = np.array(False)
+        if self.lengths:
+            arrays[LENGTH.name] = seen.is_token.sum(axis=1)
+        if NEXT_SENTENCE_LABELS in seen.features:
+            arrays[NEXT_SENTENCE_LABEL] = seen.features[NEXT_SENTENCE_LABELS][:, 0]
+        return arrays
+
+    def for_tf(self, seen: Converter) -> tuple[Arrays, Arrays]:
+        x: Arrays = {"Input-Token": seen.input_ids, "Input-Segment": _token_types(seen)}
+        if self.traits.is_masked:
+            is_masked = np.asarray(seen.labels() != IGNORED, np.float32)
+            x |= {"token_ids": seen.token_ids, "is_masked": is_masked}
+        if LENGTH in seen.features:
+            x["is_token"] = seen.is_token.astype(np.float32)
+        x |= self._apart(seen, "Input-Position", "Input-Mask")
+        if NEXT_SENTENCE_LABELS in seen.features:
+            x[NEXT_SENTENCE_LABELS.name] = seen.features[NEXT_SENTENCE_LABELS]
+        zeros, objective = np.zeros((len(seen.input_ids), 1), np.float32), self.traits.objective
+        return x, {f"{objective}_loss": zeros, f"{objective}_acc": zeros}
+
+    def _apart(self, seen: Converter, positions: str, mask: str) -> Arrays:
+        articles = seen.articles
+        if articles is None or seen.position_ids is None:
+            return {}
+        arrays: Arrays = {positions: seen.position_ids}
+        if self.separation is Separation.MASK:
+            is_causal = self.traits.is_causal
+            arrays[mask] = attention_within(articles, self.mask_dtype, is_causal=is_causal)
+        elif self.separation is Separation.SEGMENTS:
+            arrays[SEGMENT_IDS.name] = articles
+        return arrays
+
+
+def _token_types(seen: Converter) -> IntArray:
+    types = seen.token_type_ids
+    return np.zeros(seen.input_ids.shape, np.int64) if types is None else types
 
 
 def pretraining_batches(
@@ -52,7 +152,7 @@ def pretraining_batches(
     if is_square:
         rows = options.records_per_batch
         if not options.repeat:
-            rows = min(rows, sum(shard.records for shard in request.shards))
+            rows = min(rows, request.records)
         check_mask_size(rows, batches.width, presentation.mask_dtype, _REMEDIES[traits.objective])
     return batches
 
@@ -100,11 +200,12 @@ class _Decoder:
         self._converter, self._special = converter_of(manifest.task), special_ids(manifest.settings)
         self._masker = DynamicMasker(folder, manifest) if manifest.has_dynamic_masks else None
 
-    def __call__(self, records: list[bytes], states: RandomStates) -> Presented:
+    def __call__(self, records: list[bytes], states: RandomStates) -> Tree:
         settings = self._request.manifest.settings
         features = own_features(stored_features(self._request, records), settings)
         if self._masker:
             features[MASK_IDS] = self._masker(features, states)
         articles = article_numbers(features, settings) if self._wanted.separation else None
         seen = self._converter(features, self._special, articles, self._offset, states)
-        return Presented(seen, self._wanted)
+        is_for_keras = self._request.options.is_for_keras
+        return self._wanted.for_tf(seen) if is_for_keras else self._wanted.for_numpy(seen)

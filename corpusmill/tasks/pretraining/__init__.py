@@ -1,1 +1,0 @@
-"""The batches of roberta, gpt and unilm. Their records and converters are in `records/`."""
