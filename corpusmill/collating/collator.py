@@ -12,12 +12,12 @@ from corpusmill.collating.fields import (
     FieldPath,
     Padding,
     Paddings,
+    by_field,
     check_unrelated,
     name_of,
     path_of,
 )
 from corpusmill.collating.padding import pad
-from corpusmill.collating.samples import by_field
 from corpusmill.errors import UsageError
 
 _DEFAULT = Padding()

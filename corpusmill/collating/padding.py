@@ -9,8 +9,7 @@ from corpusmill.collating import UnpaddableError
 from corpusmill.collating.backends import FRAMEWORKS, convert
 from corpusmill.collating.dtypes import BFLOAT16, FLOAT, cast
 from corpusmill.collating.fields import Padding
-from corpusmill.collating.leaves import Leaves
-from corpusmill.collating.nesting import group, stack, take_apart
+from corpusmill.collating.nesting import Leaves, take_apart
 
 
 def pad(column: list[Any], padding: Padding, backend: str) -> Any:
@@ -19,18 +18,17 @@ def pad(column: list[Any], padding: Padding, backend: str) -> Any:
     >>> pad([[1, 2], [3]], Padding(value=-100), "raw")
     [[1, 2], [3, -100]]
     """
-    nest = take_apart(column)
-    leaves = nest.leaves
+    levels, leaves = take_apart(column)
     name = padding.dtype or _own_dtype(leaves, backend)
     dtype = _named(name, backend) if name else _inferred(leaves, padding.value, backend)
     arrays = [cast(array, dtype, round_integers=bool(padding.dtype)) for array in leaves.arrays]
     block = arrays[0]
-    if leaves.depth or nest.lengths:  # a column of scalars has no use for a pad value
+    if leaves.depth or levels:  # a column of scalars has no use for a pad value
         fill = _fill(padding.value, dtype)
         if leaves.depth:
-            block = stack(arrays, fill)
-        for lengths in reversed(nest.lengths):
-            block = group(block, lengths, fill)
+            block = _stack(arrays, fill)
+        for lengths in reversed(levels):
+            block = _group(block, lengths, fill)
     return convert(block, backend, bfloat16=name == BFLOAT16)
 
 
@@ -69,3 +67,35 @@ def _fill(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
         return cast(np.array([value]), dtype, round_integers=True).reshape(())
     except UnpaddableError as error:
         raise UnpaddableError(f"{error}, its pad_val") from None
+
+
+def _stack(arrays: list[NDArray[Any]], fill: NDArray[Any]) -> NDArray[Any]:
+    """One array of arrays, which are padded along every axis.
+
+    >>> _stack([np.array([1, 2]), np.array([3])], np.array(-1)).tolist()
+    [[1, 2], [3, -1]]
+    """
+    if arrays[0].ndim == 1:  # the usual case, and faster
+        return _group(np.concatenate(arrays), list(map(len, arrays)), fill)
+    shape = map(max, zip(*(array.shape for array in arrays), strict=True))
+    block = np.full((len(arrays), *shape), fill)
+    for slot, array in zip(block, arrays, strict=True):
+        slot[tuple(map(slice, array.shape))] = array
+    return block
+
+
+def _group(items: NDArray[Any], lengths: list[int], fill: NDArray[Any]) -> NDArray[Any]:
+    """Deals items out to rows of these lengths, and pads the rows.
+
+    >>> _group(np.array([1, 2, 3]), [2, 0, 1], np.array(-1)).tolist()
+    [[1, 2], [-1, -1], [3, -1]]
+    """
+    shape = (len(lengths), max(lengths), *items.shape[1:])
+    if min(lengths) == shape[1]:
+        return items.reshape(shape)
+    block = np.full(shape, fill)
+    start = 0
+    for row, length in enumerate(lengths):
+        block[row, :length] = items[start : start + length]
+        start += length
+    return block
