@@ -22,7 +22,7 @@ _POSITIONS_AT_ONCE = 1 << 18
 
 
 @dataclass(frozen=True)
-class Rows:
+class ExportRows:
     """A column is a vector, a matrix or a Ragged. That of text has each row's line of JSON."""
 
     columns: dict[str, Any]
@@ -33,25 +33,25 @@ class Rows:
         """With the padding."""
         return max(int(self.tokens.sum()), getattr(next(iter(self.columns.values())), "size", 0))
 
-    def first(self, count: int) -> "Rows":
+    def first(self, count: int) -> "ExportRows":
         columns = {
             name: rows.between(0, count) if isinstance(rows, Ragged) else rows[:count]
             for name, rows in self.columns.items()
         }
-        return Rows(columns, self.tokens[:count])
+        return ExportRows(columns, self.tokens[:count])
 
     @staticmethod
-    def join(parts: "list[Rows]") -> "Rows":
+    def join(parts: "list[ExportRows]") -> "ExportRows":
         def joined(pieces: list[Any]) -> Any:
             return Ragged.join(pieces) if isinstance(pieces[0], Ragged) else np.concatenate(pieces)
 
         columns = {
             name: joined([each.columns[name] for each in parts]) for name in parts[0].columns
         }
-        return Rows(columns, np.concatenate([each.tokens for each in parts]))
+        return ExportRows(columns, np.concatenate([each.tokens for each in parts]))
 
 
-def rows_of(data: Dataset, split: str, seed: int, tokens: int | None) -> Iterator[Rows]:
+def rows_of(data: Dataset, split: str, seed: int, tokens: int | None) -> Iterator[ExportRows]:
     """One epoch, or as many as give these tokens, up to the row that reaches them."""
     batches, to_rows = _batches_of(data, split, seed)
     for epoch in count() if tokens else [0]:
@@ -65,20 +65,22 @@ def rows_of(data: Dataset, split: str, seed: int, tokens: int | None) -> Iterato
             yield rows
 
 
-def _gathered(parts: Iterator[Rows]) -> Iterator[Rows]:
+def _gathered(parts: Iterator[ExportRows]) -> Iterator[ExportRows]:
     """Enough at a time for a row group."""
     held, positions = [], 0
     for rows in parts:
         held.append(rows)
         positions += rows.positions
         if positions >= _POSITIONS_AT_ONCE:
-            yield Rows.join(held)
+            yield ExportRows.join(held)
             held, positions = [], 0
     if held:
-        yield Rows.join(held)
+        yield ExportRows.join(held)
 
 
-def _batches_of(data: Dataset, split: str, seed: int) -> tuple[Batches, Callable[[Tree], Rows]]:
+def _batches_of(
+    data: Dataset, split: str, seed: int
+) -> tuple[Batches, Callable[[Tree], ExportRows]]:
     manifest, traits = data._manifest, traits_of(data._manifest.task)
     # A dialogue's place and masks depend on the size of its batch. No other record's do.
     size = 1 if traits.has_rounds else _POSITIONS_AT_ONCE // manifest.usual_width + 1
@@ -94,17 +96,17 @@ def _batches_of(data: Dataset, split: str, seed: int) -> tuple[Batches, Callable
     return batches, _from_windows if traits.is_stream else _from_ids
 
 
-def _from_ids(batch: Tree) -> Rows:
+def _from_ids(batch: Tree) -> ExportRows:
     lengths = batch.pop(LENGTH.name, None)
-    return Rows(batch, batch["attention_mask"].sum(axis=1) if lengths is None else lengths)
+    return ExportRows(batch, batch["attention_mask"].sum(axis=1) if lengths is None else lengths)
 
 
-def _from_windows(batch: Tree) -> Rows:
+def _from_windows(batch: Tree) -> ExportRows:
     x, y = batch
-    return Rows({"x": x, "y": y}, np.full(len(x), x.shape[1]))
+    return ExportRows({"x": x, "y": y}, np.full(len(x), x.shape[1]))
 
 
-def _from_rounds(batch: Tree) -> Rows:
+def _from_rounds(batch: Tree) -> ExportRows:
     """A row for each round of one dialogue, with its masks."""
     rounds = [
         {name: ids[0] for name, ids in inputs.items() if name != "attention_mask"}
@@ -112,17 +114,17 @@ def _from_rounds(batch: Tree) -> Rows:
         for inputs, labels in zip(batch["masked_inputs"], batch["labels"], strict=True)
     ]
     columns: dict[str, Any] = {name: _ragged([each[name] for each in rounds]) for name in rounds[0]}
-    return Rows(columns | {"round": np.arange(len(rounds))}, columns["labels"].lengths)
+    return ExportRows(columns | {"round": np.arange(len(rounds))}, columns["labels"].lengths)
 
 
-def _from_sequences(batch: Tree) -> Rows:
+def _from_sequences(batch: Tree) -> ExportRows:
     ids = _ragged(batch)
-    return Rows({"input_ids": ids}, ids.lengths)
+    return ExportRows({"input_ids": ids}, ids.lengths)
 
 
-def _from_text(batch: Tree) -> Rows:
+def _from_text(batch: Tree) -> ExportRows:
     texts = [json.loads(line)[TEXT.name] for line in batch]
-    return Rows({TEXT.name: batch}, lengths_of(texts))
+    return ExportRows({TEXT.name: batch}, lengths_of(texts))
 
 
 def _ragged(rows: Any) -> Ragged:
