@@ -1,8 +1,8 @@
 """The PyTorch views: the NumPy loader's batches for any number of workers, and windows."""
 
 import operator
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -12,12 +12,86 @@ from torch.utils.data import Dataset, IterableDataset, get_worker_info
 from corpusmill.batching.batches import USE_CACHE, Batches, Request, Tree, map_arrays
 from corpusmill.batching.options import check_whole
 from corpusmill.errors import UsageError
-from corpusmill.loaders.cache_switch import OffInBatch, OffInRecord
-from corpusmill.loaders.iterations import Iterations
 from corpusmill.loaders.numpy import NumpyLoader, Position
-from corpusmill.tasks.windows.cutting import Stream
+from corpusmill.tasks.windows.cutting import TokenStream
 
 Window = tuple[torch.Tensor, torch.Tensor]
+
+_MAX_WORKERS = 1024
+_KEYS = 1 << 40
+
+
+def _shared(size: int) -> torch.Tensor:
+    tensor: torch.Tensor = torch.zeros(size, dtype=torch.int64, device="cpu").share_memory_()
+    return tensor
+
+
+class _SharesTensors:
+    """Its tensors are in memory that a DataLoader's workers share."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        for value in state.values():
+            if isinstance(value, torch.Tensor):
+                value.share_memory_()  # a copy made by pickle or deepcopy is not shared yet
+
+
+class _Iterations(_SharesTensors):
+    """Counts the iterations over a dataset.
+
+    A DataLoader tells its dataset nothing when an epoch begins: each worker just iterates over its
+    own copy. So each worker counts its iterations here, and the main process pins a position to
+    one.
+    """
+
+    def __init__(self) -> None:
+        self._counts = _shared(_MAX_WORKERS)
+        self._pinned = _shared(3)  # an iteration, and the position at which it begins
+        self._claim = _shared(1)  # the first iteration of the newest workers, and their key
+        self._has_joined = False  # in a worker's copy
+
+    @property
+    def taken(self) -> int:
+        return int(self._counts.max())
+
+    @property
+    def is_pinned_ahead(self) -> bool:
+        return int(self._pinned[0]) == self.taken
+
+    def pin(self, iteration: int, position: Position) -> None:
+        self._pinned[:] = torch.tensor([iteration, *position])
+
+    def start_of(self, iteration: int) -> Position:
+        pinned, epoch, batch = self._pinned.tolist()
+        return Position(max(epoch + iteration - pinned, 0), batch if iteration == pinned else 0)
+
+    def take(self) -> int:
+        """The number of the iteration that now begins: the same in all its workers."""
+        worker = get_worker_info()
+        if worker is None:
+            iteration = self.taken
+            self._counts[:] = iteration + 1
+            return iteration
+        iteration = int(self._counts[worker.id])
+        if not self._has_joined:
+            # Iterators share a seed if the user sets PyTorch's before each epoch.
+            key = (worker.seed - worker.id) * _MAX_WORKERS + worker.num_workers
+            iteration = self._join(iteration, key % _KEYS)
+            self._has_joined = True
+        self._counts[worker.id] = iteration + 1
+        return iteration
+
+    def _join(self, own_count: int, key: int) -> int:
+        """A new worker's count is behind if there were fewer workers before, or one was killed.
+
+        The workers of one iterator share a key. Each writes the claim before its count, and reads
+        it after the counts, so they agree without a lock.
+        """
+        taken = self.taken
+        claimed, claimed_key = divmod(int(self._claim), _KEYS)
+        iteration = claimed if claimed_key == key and claimed >= own_count else taken
+        self._claim[0] = iteration * _KEYS + key
+        return iteration
 
 
 class TorchLoader(NumpyLoader, IterableDataset[Tree]):
@@ -25,7 +99,7 @@ class TorchLoader(NumpyLoader, IterableDataset[Tree]):
 
     def __init__(self, batches: Batches) -> None:
         super().__init__(batches)
-        self._iterations = Iterations()
+        self._iterations = _Iterations()
         self._own_iterations = 0  # how many had been taken after this process's last
         self._restored: Position | None = None  # in a worker of torchdata's StatefulDataLoader
 
@@ -85,7 +159,8 @@ class TorchLoader(NumpyLoader, IterableDataset[Tree]):
         return tensors | {USE_CACHE: OffInBatch()} if has_switch else tensors
 
     def _with_cache_off(self, record: Tree) -> Tree:
-        return record | {USE_CACHE: OffInRecord.new_one()}
+        false = torch.zeros((), dtype=torch.bool, device="cpu")
+        return record | {USE_CACHE: false.as_subclass(OffInRecord)}
 
 
 def _as_tensor(array: NDArray[Any]) -> torch.Tensor:
@@ -94,17 +169,49 @@ def _as_tensor(array: NDArray[Any]) -> torch.Tensor:
     return torch.from_numpy(array)
 
 
-class TorchWindows(Dataset[Window]):
+class OffInBatch(list[Any]):
+    """`use_cache=False` as an entry of a batch, for a loader that was not given the model.
+
+    transformers keeps articles apart by their positions only while it keeps no cache, and a cache
+    is its default. A plain False cannot say so from within a batch: collators stack it into a row
+    of values, and Accelerate refuses what is not a tensor. An empty list is as false, and has
+    nothing in it to stack, cut or send. Loops that move each entry to a device may treat it as a
+    tensor.
+    """
+
+    def to(self, *_: Any, **__: Any) -> Self:
+        return self
+
+    cpu = cuda = to
+
+
+class OffInRecord(torch.Tensor):
+    """A single record's entry: a false tensor, which a collator stacks into an `OffInBatch`."""
+
+    @classmethod
+    def __torch_function__(
+        cls,
+        func: Callable[..., Any],
+        types: Sequence[type],
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+    ) -> Any:
+        if func is torch.stack:
+            return OffInBatch()
+        if func is torch.Tensor.tolist:  # as a tokenizer's `pad` does, before it adds a mask
+            raise UsageError(
+                "a collator that pads these records would let their articles see each other. Pass "
+                "model=model to to_torch, which then keeps them apart under any collator."
+            )
+        return super().__torch_function__(func, types, args, kwargs)  # type: ignore[no-untyped-call]
+
+
+class TorchWindows(_SharesTensors, Dataset[Window]):
     """What `Dataset.windows` returns."""
 
     def __init__(self, request: Request, num_steps: int, offset: int | None) -> None:
-        self._stream = Stream(request, num_steps, offset)
-        # Shared, so that set_epoch reaches a DataLoader's persistent workers.
-        self._epoch = torch.zeros((), dtype=torch.int64, device="cpu").share_memory_()
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._epoch.share_memory_()  # a copy made by pickle or deepcopy is not shared yet
+        self._stream = TokenStream(request, num_steps, offset)
+        self._epoch = _shared(1)  # so that set_epoch reaches a DataLoader's persistent workers
 
     def set_epoch(self, epoch: int) -> None:
         """Move to this epoch's offset. Call it on every rank, beside the sampler's `set_epoch`."""

@@ -16,7 +16,7 @@ from corpusmill.records.permutation import permuted
 DEFAULT_STEPS = 35
 
 
-class Stream:
+class TokenStream:
     """Every epoch has as many windows as the largest offset leaves, since samplers count once."""
 
     def __init__(self, request: Request, num_steps: int, offset: int | None) -> None:
@@ -49,7 +49,7 @@ class WindowBatches(IndexedBatches):
     def __init__(
         self, request: Request, *, num_steps: int = DEFAULT_STEPS, offset: int | None = None
     ) -> None:
-        self._stream = stream = Stream(request, num_steps, offset)
+        self._stream = stream = TokenStream(request, num_steps, offset)
         super().__init__(request, num_steps=int(num_steps), offset=offset and int(offset))
         options = request.options
         if options.repeat:  # which promises full batches
