@@ -1,29 +1,40 @@
 """The classes of bert4keras's pretraining script, on corpusmill's core. See docs/bert4keras.md."""
 
+import multiprocessing
 import os
+import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor
+from itertools import chain, islice
 from typing import Any, ClassVar
 
 import numpy as np
 
-from corpusmill.arrays import IdArray, offsets_of
-from corpusmill.compat.record_files import Encoded, write_record_file
+from corpusmill.arrays import IdArray, IntArray, offsets_of
+from corpusmill.batching.options import check_whole
 from corpusmill.errors import UsageError, printable
 from corpusmill.records.masking import Masker
 from corpusmill.records.options import MaskPolicy, check_sequence_length
 from corpusmill.records.packing import IN_WORD, WORD_START, lay_out, place_sentences
+from corpusmill.shards.tfrecord import frame
 from corpusmill.shards.tfrecord.examples import encode_examples
+from corpusmill.storage import create_file, delete, location, make_folder, move
 from corpusmill.tokens.special import SpecialIds
 
 __all__ = ["TrainingDatasetGPT", "TrainingDatasetRoBERTa", "TrainingDatasetUniLM"]
 
 FileName = str | os.PathLike[str]
 Instance = list[list[int]]  # a list of ids for each feature
+Encoded = tuple[list[bytes], int]  # records, and the tokens that were cut off
+Encode = Callable[[Iterable[str]], Encoded]
 
 _CACHED_WORDS = 1 << 18
+_PARAGRAPHS_AT_ONCE = 8
 _NO_MASKS = SpecialIds(pad=0, unk=None, cls=0, sep=0, mask=None)
+
+_workers_encode: Encode  # set in each worker
 
 
 class _TrainingDataset(ABC):
@@ -62,10 +73,22 @@ class _TrainingDataset(ABC):
         workers: int = 8,
         max_queue_size: int = 2000,
     ) -> None:
-        """Write a TFRecord file from paragraphs, each a list of sentences."""
-        records, truncated = write_record_file(
-            record_name, corpus, self._paragraph_records, workers, max_queue_size
-        )
+        """Write a TFRecord file, whole or not at all, from paragraphs: lists of sentences."""
+        check_whole("workers", workers, 1)
+        path = location(record_name, "record_name")
+        partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
+        records = truncated = 0
+        make_folder(path.parent)
+        try:
+            with create_file(partial) as file:
+                for examples, cut in _encoded_in_order(
+                    iter(corpus), self._paragraph_records, workers, max_queue_size
+                ):
+                    file.write(frame(examples))
+                    records, truncated = records + len(examples), truncated + cut
+            move(partial, path)
+        finally:
+            delete(partial)
         lost = f"; {truncated:,} tokens of over-long sentences were cut off" if truncated else ""
         print(printable(f"{records:,} records written to {record_name}{lost}"))
 
@@ -185,3 +208,32 @@ def _load(
 
     paths = [names] if isinstance(names, str | os.PathLike) else names
     return load_record_files(task, [os.fspath(path) for path in paths], length, batch_size, sep)
+
+
+def _encoded_in_order(
+    corpus: Iterator[Iterable[str]], encode: Encode, workers: int, queued: int
+) -> Iterator[Encoded]:
+    """Runs the user's functions in parallel."""
+    seeds = np.random.RandomState(np.random.randint(1 << 31))
+    # Forked, since a tokenizer or a word_segment function seldom pickles.
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _remember, (encode,))
+    pending: deque[Future[list[Encoded]]] = deque()
+    try:
+        while paragraphs := [[*each] for each in islice(corpus, _PARAGRAPHS_AT_ONCE)]:
+            pending.append(pool.submit(_encode_all, paragraphs, seeds.randint(1 << 32, size=4)))
+            if len(pending) > max(queued // _PARAGRAPHS_AT_ONCE, workers):
+                yield from pending.popleft().result()
+        while pending:
+            yield from pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _remember(encode: Encode) -> None:
+    global _workers_encode
+    _workers_encode = encode
+
+
+def _encode_all(paragraphs: list[list[str]], seed: IntArray) -> list[Encoded]:
+    np.random.seed(seed)
+    return [*map(_workers_encode, paragraphs)]
