@@ -1,17 +1,24 @@
-"""The report's bars, plots and table of the characters that became [UNK], as numbers."""
+"""What the report on a dataset or on a mixture shows, as numbers."""
 
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from corpusmill import histograms
+from corpusmill.batch import VALIDATION
 from corpusmill.curating.folding import look_alikes
 from corpusmill.dataset.manifest import Manifest
-from pipeline.summary import class_counts, truncating_flag
+from corpusmill.dataset.mixing import Blend
+from pipeline.mixture_summary import all_copies_rows, times_text
+from pipeline.next_steps import Row
+from pipeline.summary import class_counts, drops_in_detail, truncating_flag
 
 _MOST_BARS = 40
 _MOST_CHARACTERS = 15
+_THEMED_COLOURS = 5
+_MORE_HUES = 140, 325, 180, 55, 95, 15, 240  # for the reasons for dropping, beyond those
 
 
 @dataclass(frozen=True)
@@ -25,7 +32,7 @@ class Figure:
         return sum(self.parts.values())
 
 
-def fates_but_drops(manifest: Manifest) -> dict[str, int]:
+def _fates_but_drops(manifest: Manifest) -> dict[str, int]:
     """What became of the articles that no step dropped."""
     counts, used = Counter(manifest.counts), "used" if class_counts(manifest) else "to train on"
     return {
@@ -41,7 +48,7 @@ def accounts(manifest: Manifest) -> list[Figure]:
     counts = Counter(manifest.counts)
     stored = counts["tokens"] - counts["tokens_truncated"]
     dropped = {"dropped": counts["articles_dropped"]} if manifest.dropped else {}
-    articles = fates_but_drops(manifest) | dropped
+    articles = _fates_but_drops(manifest) | dropped
     tokens = {
         "in records": stored,
         f"cut off by {truncating_flag(manifest)}": counts["tokens_truncated"],
@@ -99,22 +106,13 @@ def _short(power_of_two: int) -> str:
     return f"{power_of_two >> 10 * steps}{' KMG'[steps].strip()}"
 
 
-@dataclass(frozen=True)
-class UnknownRow:
-    character: str
-    name: str
-    count: int
-    remedy: str
-
-
-def unknown_rows(manifest: Manifest) -> list[UnknownRow]:
-    commonest = [*manifest.tallies.get(histograms.UNKNOWN_CHARACTERS, {}).items()][
-        :_MOST_CHARACTERS
-    ]
+def unknown_rows(manifest: Manifest) -> list[tuple[str, str, int, str]]:
+    """The commonest characters that became [UNK], each with its name, count and remedy."""
+    found = manifest.tallies.get(histograms.UNKNOWN_CHARACTERS, {})
     lower_case = manifest.settings.lower_case
     return [
-        UnknownRow(character, _name(character), count, remedy(character, lower_case=lower_case))
-        for character, count in commonest
+        (character, _name(character), count, remedy(character, lower_case=lower_case))
+        for character, count in [*found.items()][:_MOST_CHARACTERS]
     ]
 
 
@@ -140,3 +138,79 @@ def remedy(character: str, *, lower_case: bool) -> str:
     if character.isalnum() and not unicodedata.name(character, "").startswith("CJK"):
         return f"add it and ##{character}"
     return "add it"
+
+
+@dataclass(frozen=True)
+class Portion:
+    """One dataset's part in the mixture."""
+
+    name: str
+    tokens: int
+    records: int
+    held_out: int
+    bytes: int
+    share: float  # of all the sources' tokens
+    weight: float
+    repeats: float
+    fates: dict[str, int]  # of its articles, with each reason for dropping by itself
+    details: Sequence[Row]
+
+
+class Plot(NamedTuple):
+    title: str
+    note: str
+    bars: Mapping[str, float]  # by source
+    text: Callable[[float], str]
+    colour: int
+
+
+class MixtureView:
+    def __init__(self, blend: Blend) -> None:
+        total = sum(source.tokens for source in blend.sources)
+        self.sources = [
+            Portion(
+                source.name,
+                *source.size,
+                held_out=source.records(VALIDATION),
+                bytes=sum(shard.bytes for shard in source.manifest.shards),
+                share=source.tokens / total,
+                weight=weight,
+                repeats=repeats,
+                fates=_fates(source.manifest),
+                details=[*drops_in_detail(source.manifest)],
+            )
+            for source, weight, repeats in zip(
+                blend.sources, blend.weights, blend.repeats, strict=True
+            )
+        ]
+        self.not_mixed = [text for _, text in all_copies_rows(blend.all_copies)]
+        self.is_text = blend.sources[0].manifest.is_text
+        self.unit = "characters" if self.is_text else "tokens"
+        self.fates = [*dict.fromkeys(fate for each in self.sources for fate in each.fates)]
+        self.epoch_records = round(sum(blend.draws))
+        self.epoch_tokens = round(sum(each.tokens * each.repeats for each in self.sources))
+
+    @property
+    def plots(self) -> list[Plot]:
+        percent, shares = "{:.2%}".format, {each.name: each.share for each in self.sources}
+        size = Plot("Size", f"share of the stored {self.unit}", shares, percent, 3)
+        if self.is_text:
+            return [size]
+        weights = {each.name: each.weight for each in self.sources}
+        repeats = {each.name: each.repeats for each in self.sources}
+        return [
+            size,
+            Plot("Weight", "share of the tokens in training", weights, percent, 1),
+            Plot("Repeats", "how often an epoch sees it", repeats, times_text, 2),
+        ]
+
+    @staticmethod
+    def colour(number: int) -> str:
+        if number < _THEMED_COLOURS:
+            return f"var(--part-{number + 1})"
+        return f"hsl({_MORE_HUES[(number - _THEMED_COLOURS) % len(_MORE_HUES)]} 50% 45%)"
+
+
+def _fates(manifest: Manifest) -> dict[str, int]:
+    drops = {reason: each["articles"] for reason, each in manifest.dropped.items()}
+    return _fates_but_drops(manifest) | drops

@@ -87,16 +87,12 @@ def _print_samples(samples: Iterable[Sample], options: InspectOptions) -> None:
     is_terminal = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     coloured = options.color == "always" or (options.color == "auto" and is_terminal)
     for sample in samples:
-        _print_sample(sample, coloured)
-
-
-def _print_sample(sample: Sample, coloured: bool) -> None:
-    heading = f"record {sample.number:,} in {sample.shard}{sample.caption}"
-    text = "".join(_span(each, coloured) for each in sample.spans)
-    padding = f" + {sample.padding:,} padding" if sample.padding else ""
-    print(f"\n{_paint(heading, _DIM, coloured)}\n{text}{_paint(padding, _DIM, coloured)}")
-    if sample.origins is not None:
-        print(_paint(origins_text(sample.origins), _DIM, coloured))
+        heading = f"record {sample.number:,} in {sample.shard}{sample.caption}"
+        text = "".join(_span(each, coloured) for each in sample.spans)
+        padding = f" + {sample.padding:,} padding" if sample.padding else ""
+        print(f"\n{_paint(heading, _DIM, coloured)}\n{text}{_paint(padding, _DIM, coloured)}")
+        if sample.origins is not None:
+            print(_paint(origins_text(sample.origins), _DIM, coloured))
 
 
 def _span(span: Span, coloured: bool) -> str:

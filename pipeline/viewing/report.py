@@ -19,7 +19,6 @@ from pipeline.mixture_summary import times_text
 from pipeline.options import ReportOptions
 from pipeline.summary import drops_in_detail, left_out, rewritten, tokenizer_rows
 from pipeline.viewing import figures
-from pipeline.viewing.mixture_figures import MixtureView
 from pipeline.viewing.samples import Sample, Sampler, origins_text
 
 _SAMPLES = 4
@@ -58,7 +57,7 @@ def _render(template: str, folder: Location, **values: Any) -> str:
 def _mixture_page(folder: Location) -> str:
     blend = read_mixture(folder)
     task = blend.sources[0].manifest.task
-    return _render("mixture.html.j2", folder, task=task, view=MixtureView(blend))
+    return _render("mixture.html.j2", folder, task=task, view=figures.MixtureView(blend))
 
 
 def _dataset_page(folder: Location) -> str:
