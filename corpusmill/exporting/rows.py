@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import count
 from typing import Any
 
@@ -17,14 +16,13 @@ from corpusmill.batching.streamed import StreamedBatches
 from corpusmill.loaders.dataset import Dataset
 from corpusmill.records.features import LENGTH, TEXT, TOKEN_IDS
 from corpusmill.task_traits import traits_of
-from corpusmill.tasks.loading import batches_for
-from corpusmill.tasks.pretraining.arguments import FOR_EXPORT
+from corpusmill.tasks.pretraining import FOR_EXPORT
 
 _POSITIONS_AT_ONCE = 1 << 18
 
 
 @dataclass(frozen=True)
-class Rows:
+class ExportRows:
     """A column is a vector, a matrix or a Ragged. That of text has each row's line of JSON."""
 
     columns: dict[str, Any]
@@ -35,29 +33,29 @@ class Rows:
         """With the padding."""
         return max(int(self.tokens.sum()), getattr(next(iter(self.columns.values())), "size", 0))
 
-    def first(self, count: int) -> "Rows":
+    def first(self, count: int) -> "ExportRows":
         columns = {
             name: rows.between(0, count) if isinstance(rows, Ragged) else rows[:count]
             for name, rows in self.columns.items()
         }
-        return Rows(columns, self.tokens[:count])
+        return ExportRows(columns, self.tokens[:count])
 
     @staticmethod
-    def join(parts: "list[Rows]") -> "Rows":
+    def join(parts: "list[ExportRows]") -> "ExportRows":
         def joined(pieces: list[Any]) -> Any:
             return Ragged.join(pieces) if isinstance(pieces[0], Ragged) else np.concatenate(pieces)
 
         columns = {
             name: joined([each.columns[name] for each in parts]) for name in parts[0].columns
         }
-        return Rows(columns, np.concatenate([each.tokens for each in parts]))
+        return ExportRows(columns, np.concatenate([each.tokens for each in parts]))
 
 
-def rows_of(data: Dataset, split: str, seed: int, tokens: int | None) -> Iterator[Rows]:
+def rows_of(data: Dataset, split: str, seed: int, tokens: int | None) -> Iterator[ExportRows]:
     """One epoch, or as many as give these tokens, up to the row that reaches them."""
     batches, to_rows = _batches_of(data, split, seed)
     for epoch in count() if tokens else [0]:
-        for rows in _gathered(to_rows(batch.for_numpy()) for batch in batches.read(epoch)):
+        for rows in _gathered(map(to_rows, batches.read(epoch))):
             if tokens:
                 totals = rows.tokens.cumsum()
                 if totals[-1] >= tokens:
@@ -67,46 +65,48 @@ def rows_of(data: Dataset, split: str, seed: int, tokens: int | None) -> Iterato
             yield rows
 
 
-def _gathered(parts: Iterator[Rows]) -> Iterator[Rows]:
+def _gathered(parts: Iterator[ExportRows]) -> Iterator[ExportRows]:
     """Enough at a time for a row group."""
     held, positions = [], 0
     for rows in parts:
         held.append(rows)
         positions += rows.positions
         if positions >= _POSITIONS_AT_ONCE:
-            yield Rows.join(held)
+            yield ExportRows.join(held)
             held, positions = [], 0
     if held:
-        yield Rows.join(held)
+        yield ExportRows.join(held)
 
 
-def _batches_of(data: Dataset, split: str, seed: int) -> tuple[Batches, Callable[[Tree], Rows]]:
+def _batches_of(
+    data: Dataset, split: str, seed: int
+) -> tuple[Batches, Callable[[Tree], ExportRows]]:
     manifest, traits = data._manifest, traits_of(data._manifest.task)
     # A dialogue's place and masks depend on the size of its batch. No other record's do.
     size = 1 if traits.has_rounds else _POSITIONS_AT_ONCE // manifest.usual_width + 1
-    options = LoadOptions(size, split=split, seed=seed, seq2seq_mask=False)
-    if manifest.is_text:
-        return data._batches(options, partial(_unloadable, _lines)), _from_text
-    if manifest.output_format == "megatron":
-        return data._batches(options, partial(_unloadable, _sequences)), _from_sequences
     arguments = {"article_mask": FOR_EXPORT} if traits.objective else {}
-    batches = data._batches(options, partial(batches_for, task_options=arguments))
+    options = LoadOptions(size, split=split, seed=seed, seq2seq_mask=False, **arguments)
+    if manifest.is_text:
+        return data._batches(options, _unloadable), _from_text
+    if manifest.output_format == "megatron":
+        return data._batches(options, _unloadable), _from_sequences
+    batches = data._loader_batches(options)
     if traits.has_rounds:
         return batches, _from_rounds
     return batches, _from_windows if traits.is_stream else _from_ids
 
 
-def _from_ids(batch: Tree) -> Rows:
+def _from_ids(batch: Tree) -> ExportRows:
     lengths = batch.pop(LENGTH.name, None)
-    return Rows(batch, batch["attention_mask"].sum(axis=1) if lengths is None else lengths)
+    return ExportRows(batch, batch["attention_mask"].sum(axis=1) if lengths is None else lengths)
 
 
-def _from_windows(batch: Tree) -> Rows:
+def _from_windows(batch: Tree) -> ExportRows:
     x, y = batch
-    return Rows({"x": x, "y": y}, np.full(len(x), x.shape[1]))
+    return ExportRows({"x": x, "y": y}, np.full(len(x), x.shape[1]))
 
 
-def _from_rounds(batch: Tree) -> Rows:
+def _from_rounds(batch: Tree) -> ExportRows:
     """A row for each round of one dialogue, with its masks."""
     rounds = [
         {name: ids[0] for name, ids in inputs.items() if name != "attention_mask"}
@@ -114,47 +114,32 @@ def _from_rounds(batch: Tree) -> Rows:
         for inputs, labels in zip(batch["masked_inputs"], batch["labels"], strict=True)
     ]
     columns: dict[str, Any] = {name: _ragged([each[name] for each in rounds]) for name in rounds[0]}
-    return Rows(columns | {"round": np.arange(len(rounds))}, columns["labels"].lengths)
+    return ExportRows(columns | {"round": np.arange(len(rounds))}, columns["labels"].lengths)
 
 
-def _from_sequences(batch: Tree) -> Rows:
-    ids = _ragged(batch["values"])
-    return Rows({"input_ids": ids}, ids.lengths)
+def _from_sequences(batch: Tree) -> ExportRows:
+    ids = _ragged(batch)
+    return ExportRows({"input_ids": ids}, ids.lengths)
 
 
-def _from_text(batch: Tree) -> Rows:
-    texts = [json.loads(line)[TEXT.name] for line in batch["values"]]
-    return Rows({TEXT.name: batch["values"]}, lengths_of(texts))
+def _from_text(batch: Tree) -> ExportRows:
+    texts = [json.loads(line)[TEXT.name] for line in batch]
+    return ExportRows({TEXT.name: batch}, lengths_of(texts))
 
 
 def _ragged(rows: Any) -> Ragged:
     return Ragged(np.concatenate([*rows]), offsets_of(lengths_of(rows)))
 
 
-@dataclass(frozen=True)
-class _Values:
-    """A batch of records that vary in length, as one object for each."""
-
-    values: list[Any]
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def for_numpy(self) -> Tree:
-        return {"values": np.fromiter(self.values, object, len(self.values))}
-
-    for_tf = for_numpy
-
-
-def _unloadable(decode: Callable[..., _Values], request: Request) -> Batches:
+def _unloadable(request: Request) -> Batches:
     """Text and Megatron's articles have no loader, but are shuffled and mixed as if they had."""
-    return StreamedBatches(request, partial(decode, request))
 
+    def decode(records: list[bytes], _: RandomStates) -> Tree:
+        """They vary in length, so a batch has one object for each."""
+        values: list[Any] = records
+        if not request.manifest.is_text:
+            ids = stored_lists(request, records, request.manifest.schema)[TOKEN_IDS]
+            values = np.split(ids.values, ids.offsets[1:-1])
+        return np.fromiter(values, object, len(values))
 
-def _lines(_: Request, records: list[bytes], __: RandomStates) -> _Values:
-    return _Values(records)
-
-
-def _sequences(request: Request, records: list[bytes], _: RandomStates) -> _Values:
-    ids = stored_lists(request, records, request.manifest.schema)[TOKEN_IDS]
-    return _Values(np.split(ids.values, ids.offsets[1:-1]))
+    return StreamedBatches(request, decode)

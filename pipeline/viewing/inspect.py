@@ -9,8 +9,7 @@ from itertools import islice
 from typing import Any
 
 from corpusmill.batch import TRAIN
-from corpusmill.batching.quotas import Quotas
-from corpusmill.batching.schedule import Schedule
+from corpusmill.batching.schedule import Quotas, Schedule
 from corpusmill.dataset.manifest import read_manifest, split_named
 from corpusmill.dataset.mixing import SourceDataset
 from corpusmill.dataset.mixture_manifest import is_mixture, mixture_document, read_mixture
@@ -88,16 +87,12 @@ def _print_samples(samples: Iterable[Sample], options: InspectOptions) -> None:
     is_terminal = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     coloured = options.color == "always" or (options.color == "auto" and is_terminal)
     for sample in samples:
-        _print_sample(sample, coloured)
-
-
-def _print_sample(sample: Sample, coloured: bool) -> None:
-    heading = f"record {sample.number:,} in {sample.shard}{sample.caption}"
-    text = "".join(_span(each, coloured) for each in sample.spans)
-    padding = f" + {sample.padding:,} padding" if sample.padding else ""
-    print(f"\n{_paint(heading, _DIM, coloured)}\n{text}{_paint(padding, _DIM, coloured)}")
-    if sample.origins is not None:
-        print(_paint(origins_text(sample.origins), _DIM, coloured))
+        heading = f"record {sample.number:,} in {sample.shard}{sample.caption}"
+        text = "".join(_span(each, coloured) for each in sample.spans)
+        padding = f" + {sample.padding:,} padding" if sample.padding else ""
+        print(f"\n{_paint(heading, _DIM, coloured)}\n{text}{_paint(padding, _DIM, coloured)}")
+        if sample.origins is not None:
+            print(_paint(origins_text(sample.origins), _DIM, coloured))
 
 
 def _span(span: Span, coloured: bool) -> str:
