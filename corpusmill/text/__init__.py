@@ -1,4 +1,4 @@
-"""Sentences, paragraphs and the validation split."""
+"""Sentences and paragraphs."""
 
 from corpusmill.flags import check_choice
 from corpusmill.settings import SentenceRules

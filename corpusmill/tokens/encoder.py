@@ -1,10 +1,14 @@
 """Turning paragraphs of text into token ids and whole-word boundaries."""
 
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
+import tokenizers
 
-from corpusmill.arrays import BoolArray, IdArray, IntArray, offsets_of
+from corpusmill.arrays import BoolArray, CodeArray, IdArray, IntArray, offsets_of, ranges
 from corpusmill.articles import Articles, Origins, is_space
 from corpusmill.histograms import (
     ARTICLE_TOKENS,
@@ -14,18 +18,15 @@ from corpusmill.histograms import (
     by_powers_of_two,
 )
 from corpusmill.kernel import kernel
-from corpusmill.settings import Compat
-from corpusmill.text.paragraphs import Paragraphs
-from corpusmill.text.sentences import Sentences
+from corpusmill.text.sentences import Paragraphs, Sentences
 from corpusmill.tokens.bpe.path import BpePath
-from corpusmill.tokens.fast_path import FastPath
 from corpusmill.tokens.library_call import LibraryCall
-from corpusmill.tokens.rules import Bert4kerasRules, LibraryRules, lower_sigmas
 from corpusmill.tokens.tokenizer import Tokenizer
-from corpusmill.tokens.unknown import UnknownCharacters
+from corpusmill.tokens.word_pieces import WordPiecePath
 from corpusmill.words.segmenter import Segmenter
 
 _FIRST_WIDE = 0x2E80  # from here on are the scripts and punctuation that are written unspaced
+_SEARCHED = 100  # characters of a word; a longer one is [UNK] for its length
 
 
 @dataclass(frozen=True)
@@ -71,50 +72,45 @@ class Tokens:
         return {"tokens": len(self.ids), "unknown_tokens": self.unknown_count} | dropped
 
 
-def _unknown_tokens(ids: IdArray, tokenizer: Tokenizer) -> IntArray:
-    unknown_id = tokenizer.id_of("unk")
-    return np.empty(0, np.int64) if unknown_id is None else np.flatnonzero(ids == unknown_id)
-
-
-def _path_for(tokenizer: Tokenizer, compat: Compat | None) -> FastPath | BpePath | LibraryCall:
-    if compat:
-        return FastPath(Bert4kerasRules(tokenizer))
+def _path_for(tokenizer: Tokenizer) -> WordPiecePath | BpePath | LibraryCall:
     if tokenizer.slow_because:
         return LibraryCall(tokenizer.library())
     if tokenizer.is_word_piece:
-        return FastPath(LibraryRules(tokenizer.library()))
+        return WordPiecePath.of(tokenizer.library())
     return BpePath(tokenizer.document())
 
 
+def _by_article(sentences: Sentences, _: BoolArray | None) -> tuple[CodeArray, IntArray]:
+    return sentences.articles.codes, sentences.articles.offsets
+
+
 class Encoder:
-    """Holds the tables of one thread."""
+    """Holds the tables of one thread.
+
+    From the sentences and their words' starts, `cut` makes the texts that `path` tokenizes.
+    """
 
     def __init__(
         self,
         tokenizer: Tokenizer,
         segmenter: Segmenter | None = None,
-        compat: Compat | None = None,
+        *,
         segmented: bool = False,
+        path: WordPiecePath | None = None,
+        cut: Callable[[Sentences, BoolArray | None], tuple[CodeArray, IntArray]] = _by_article,
     ) -> None:
-        self._segmented = segmented
-        self._tokenizer = tokenizer
-        self._segmenter = segmenter
-        self._compat = compat
-        self._tokenize = _path_for(tokenizer, compat)
-        self._unknown = UnknownCharacters(tokenizer)
+        self._tokenizer, self._segmenter, self._segmented = tokenizer, segmenter, segmented
+        self._tokenize, self._cut = path or _path_for(tokenizer), cut
+        self._unknown_id = tokenizer.id_of("unk")
+        self._lacks: dict[int, bool] = {}  # by code point
 
     def encode(self, paragraphs: Paragraphs) -> Tokens:
         sentences = paragraphs.sentences
         starts = self._segmenter.word_starts(sentences.articles) if self._segmenter else None
         if self._segmented:
             sentences, starts = unspaced(sentences)
-        articles = sentences.articles
-        codes, pieces = articles.codes, articles.offsets
-        if self._compat:
-            pieces = sentences.offsets if starts is None else np.flatnonzero(np.append(starts, 1))
-            if self._tokenizer.lower_case:
-                codes = lower_sigmas(codes, pieces)
-        ids, positions = self._tokenize(codes, pieces)
+        codes, offsets = self._cut(sentences, starts)
+        ids, positions = self._tokenize(codes, offsets)
 
         word_starts = np.ones(len(ids), bool)
         if self._tokenizer.word_prefix:
@@ -123,19 +119,49 @@ class Encoder:
             word_starts[1:] &= positions[1:] > positions[:-1]
         if starts is not None:
             word_starts &= starts.take(positions)
-        unknown = _unknown_tokens(ids, self._tokenizer)
+        unknown = np.flatnonzero([] if self._unknown_id is None else ids == self._unknown_id)
         return Tokens(
             self._tokenizer,
             ids,
             word_starts,
             sentence_offsets=_places(positions, sentences.offsets),
-            article_offsets=np.searchsorted(sentences.offsets, articles.offsets),
+            article_offsets=np.searchsorted(sentences.offsets, sentences.articles.offsets),
             paragraph_offsets=paragraphs.offsets,
             unknown_count=len(unknown),
-            unknown_characters=self._unknown.count(codes, positions, unknown),
+            unknown_characters=self._culprits(codes, positions, unknown),
             bytes_dropped=getattr(self._tokenize, "bytes_dropped", 0),
             origins=paragraphs.sentences.articles.origins,
         )
+
+    def _culprits(self, codes: CodeArray, positions: IntArray, unknown: IntArray) -> Counter[str]:
+        """Blame each of the `unknown` tokens on its first character that the vocabulary lacks."""
+        starts = positions[unknown]
+        following = unknown + 1
+        shared = positions.take(following, mode="clip") == starts  # rare, and searching is slow
+        following[shared] = np.searchsorted(positions, starts[shared], side="right")
+        ends = np.where(
+            following < len(positions), positions.take(following, mode="clip"), len(codes)
+        )
+        lengths = np.minimum(ends - starts, _SEARCHED)
+        tokens = np.repeat(np.arange(len(starts)), lengths)
+        characters = codes[ranges(starts, lengths)]
+        distinct, which = np.unique(characters, return_inverse=True)
+        lacking = np.flatnonzero(np.array([*map(self._is_lacking, distinct.tolist())], bool)[which])
+        _, firsts = np.unique(tokens[lacking], return_index=True)
+        culprits, counts = np.unique(characters[lacking[firsts]], return_counts=True)
+        return Counter(dict(zip(map(chr, culprits.tolist()), counts.tolist(), strict=True)))
+
+    def _is_lacking(self, code: int) -> bool:
+        if code not in self._lacks:
+            # Twice, since a letter also needs its ## form.
+            ids = self._library.encode(chr(code) * 2, add_special_tokens=False).ids
+            self._lacks[code] = self._unknown_id in ids
+        return self._lacks[code]
+
+    @cached_property
+    def _library(self) -> tokenizers.Tokenizer:
+        """A large one takes a second to load, and a byte-level BPE never needs it."""
+        return self._tokenizer.library()
 
 
 @kernel

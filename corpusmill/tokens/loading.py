@@ -1,25 +1,32 @@
 """Making a tokenizer from a vocab.txt, a tokenizer.json, a folder or a Hugging Face name."""
 
+import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import tokenizers
 from tokenizers import decoders, models, normalizers, pre_tokenizers, processors
 
 from corpusmill.errors import InputError, warn
 from corpusmill.storage import read_lines, read_text
-from corpusmill.tokens.model_settings import kept_settings
 from corpusmill.tokens.options import SpecialTokenOptions
-from corpusmill.tokens.roles import choose_roles, special_tokens
-from corpusmill.tokens.sources import Source, locate
+from corpusmill.tokens.roles import Configs, Role, choose_roles, configured_token, special_tokens
+from corpusmill.tokens.sources import CHAT_TEMPLATE, TOKENIZER_CONFIG, TokenizerFile, locate
 from corpusmill.tokens.special import CLS, PAD, SEP, UNK, is_word_piece
 from corpusmill.tokens.tokenizer import Tokenizer, has_capitals, is_reserved
 
 _NEVER_IN_UTF8 = {chr(byte) for byte in (0xC0, 0xC1, *range(0xF5, 0x100))}
 _CHINESE = re.compile("[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0002fa1f]")
 _BERTS_ROLES = {"pad": PAD, "unk": UNK, "bos": CLS, "eos": SEP}
-_NO_FLAGS = SpecialTokenOptions()
+_KEPT_SETTINGS = (
+    CHAT_TEMPLATE,
+    "model_max_length",
+    "padding_side",
+    "truncation_side",
+    "clean_up_tokenization_spaces",
+)
 
 
 def load_tokenizer(
@@ -41,8 +48,8 @@ def read_tokenizer(name: str, lower_case: bool | None, flags: SpecialTokenOption
     """The same, but it may lack an end token."""
     source = locate(name)
     if source.path.suffix.lower() != ".json":
-        lines = read_lines(source.path, "--vocab")
-        return tokenizer_from_tokens(lines, name, lower_case, flags, source)
+        library = _berts_library(read_lines(source.path, "--vocab"), name)
+        return _finish(library, name, lower_case, flags, source, has_berts_roles=True)
     text = read_text(source.path, "--vocab")
     try:
         library = tokenizers.Tokenizer.from_str(text)
@@ -52,13 +59,12 @@ def read_tokenizer(name: str, lower_case: bool | None, flags: SpecialTokenOption
     return _finish(library, name, lower_case, flags, source, has_berts_roles=is_bert)
 
 
-def tokenizer_from_tokens(
-    lines: Sequence[str],
-    name: str,
-    lower_case: bool | None,
-    flags: SpecialTokenOptions = _NO_FLAGS,
-    source: Source | None = None,
-) -> Tokenizer:
+def tokenizer_from_tokens(lines: Sequence[str], name: str, lower_case: bool | None) -> Tokenizer:
+    library = _berts_library(lines, name)
+    return _finish(library, name, lower_case, SpecialTokenOptions(), None, has_berts_roles=True)
+
+
+def _berts_library(lines: Sequence[str], name: str) -> tokenizers.Tokenizer:
     """BERT's tokenizer, with each token's id being its line number."""
     tokens = [line.strip(" \t") for line in lines]
     while tokens and not tokens[-1]:
@@ -82,7 +88,7 @@ def tokenizer_from_tokens(
     library.decoder = decoders.WordPiece()
     if CLS in ids and SEP in ids:
         library.post_processor = processors.BertProcessing((SEP, ids[SEP]), (CLS, ids[CLS]))
-    return _finish(library, name, lower_case, flags, source, has_berts_roles=True)
+    return library
 
 
 def _finish(
@@ -90,7 +96,7 @@ def _finish(
     name: str,
     lower_case: bool | None,
     flags: SpecialTokenOptions,
-    source: Source | None,
+    source: TokenizerFile | None,
     *,
     has_berts_roles: bool,
 ) -> Tokenizer:
@@ -124,7 +130,7 @@ def _finish(
     if all(token in special or is_reserved(token) for token in vocabulary):
         raise InputError(f"{name}: the vocabulary has special tokens only. Check --vocab.")
     tokenizer = Tokenizer.from_library(
-        library, name, lower_case, roles, kept_settings(configs, roles)
+        library, name, lower_case, roles, _kept_settings(configs, roles)
     )
     if tokenizer.slow_because and _drops_bytes(library.model, vocabulary):  # the kernels count them
         warn(
@@ -158,3 +164,43 @@ def _set_case(library: tokenizers.Tokenizer, name: str, lower_case: bool) -> Non
         library.normalizer = normalizers.Sequence([*steps, normalizers.Lowercase()])
     elif lowers and not lower_case:
         raise InputError(f"{name}: its normalizer always lower-cases. Pass --lower_case.")
+
+
+def _kept_settings(configs: Configs, roles: Mapping[str, Role]) -> dict[str, Any]:
+    """The settings beside a model's tokenizer that change no id, and that its saved copy keeps."""
+    config = configs.get(TOKENIZER_CONFIG, {})
+    kept = {key: config[key] for key in _KEPT_SETTINGS if config.get(key) is not None}
+    if CHAT_TEMPLATE in kept:
+        kept[CHAT_TEMPLATE] = _pinned(kept[CHAT_TEMPLATE], _replaced_tokens(configs, roles))
+    return kept
+
+
+def _replaced_tokens(configs: Configs, roles: Mapping[str, Role]) -> dict[str, str]:
+    """The model's own special tokens, where the dataset gave their roles to others or to none."""
+    replaced = {}
+    for role in "bos", "eos", "pad":
+        key = f"{role}_token"
+        own = next(filter(None, (configured_token(each, key) for each in configs.values())), None)
+        if isinstance(own, str) and (role not in roles or roles[role].token != own):
+            replaced[key] = own
+    return replaced
+
+
+def _pinned(template: Any, tokens: Mapping[str, str]) -> Any:
+    """A template that says `eos_token` must go on ending turns with the model's own.
+
+    >>> _pinned("{{ text + eos_token }}", {"eos_token": "<|im_end|>", "bos_token": "<s>"})
+    '{% set eos_token = "<|im_end|>" %}{{ text + eos_token }}'
+    """
+    if isinstance(template, list):  # several, each with a name
+        return [_pinned(each, tokens) for each in template]
+    if isinstance(template, dict):
+        return {key: _pinned(each, tokens) for key, each in template.items()}
+    used = [key for key in tokens if isinstance(template, str) and key in template]
+    for key in used:
+        # Jinja drops a newline that follows a tag, and a template may begin with one of its own.
+        gap = "\n" * template.startswith("\n")
+        template = (
+            f"{{% set {key} = {json.dumps(tokens[key], ensure_ascii=False)} %}}{gap}{template}"
+        )
+    return template

@@ -20,8 +20,8 @@ _NOT_FOUND = 404
 
 
 @dataclass(frozen=True)
-class Source:
-    path: Location  # of the tokenizer.json or vocab.txt
+class TokenizerFile:
+    path: Location  # a tokenizer.json or a vocab.txt
     hub_name: str | None = None
 
     def configs(self, *, decide_ids: bool) -> dict[str, dict[str, Any]]:
@@ -56,18 +56,18 @@ def is_hub_name(name: str) -> bool:
     return _HUB_NAME.fullmatch(name) is not None
 
 
-def locate(name: str) -> Source:
+def locate(name: str) -> TokenizerFile:
     path = location(name, "--vocab") if scheme_of(name) else Path(name)
     if scheme_of(name) and path.suffix.lower() in (".txt", ".json"):
-        return Source(path)  # unasked, so that a store's refusal is explained when it is read
+        return TokenizerFile(path)  # unasked, so that a store's refusal is explained on reading
     if is_folder(path):
         for file_name in TOKENIZER, VOCAB:
             if exists(path / file_name):
-                return Source(path / file_name)
+                return TokenizerFile(path / file_name)
         raise InputError(f"{name}: no tokenizer.json or vocab.txt in this folder. Check --vocab.")
     if exists(path) or not is_hub_name(name):
-        return Source(path)
-    return Source(_download(name), hub_name=name)
+        return TokenizerFile(path)
+    return TokenizerFile(_download(name), hub_name=name)
 
 
 def _read_config(path: Location) -> dict[str, Any]:

@@ -18,8 +18,7 @@ from corpusmill.errors import UsageError
 from corpusmill.histograms import UNKNOWN_CHARACTERS
 from corpusmill.rows import Rows
 from corpusmill.storage import exists, location, open_file
-from corpusmill.text.paragraphs import Paragraphs
-from corpusmill.text.sentences import Sentences
+from corpusmill.text.sentences import Paragraphs, Sentences
 from corpusmill.tokens.encoder import Encoder
 from corpusmill.tokens.loading import read_tokenizer, tokenizer_from_tokens
 from corpusmill.tokens.options import SpecialTokenOptions

@@ -1,12 +1,18 @@
 """BERT's tokenization in one pass, from a table of characters and a trie of the vocabulary."""
 
-from collections.abc import Mapping
+import sys
+import unicodedata
+from collections.abc import Callable, Mapping
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+import tokenizers
+from tokenizers import models
 
-from corpusmill.arrays import CodeArray, IdArray, IntArray, codes_of, offsets_of
+from corpusmill.arrays import CodeArray, IdArray, IntArray, codes_of, offsets_of, text_of
 from corpusmill.kernel import kernel
+from corpusmill.tokens.unseen import UNSEEN, unseen_codes
 
 # A character's kind is its id, if it is always one token by itself, or else:
 SPACE = -1  # separates words and gives no token
@@ -22,13 +28,16 @@ _FIRST, _LATER = 1, 2  # the trie's roots: for a word's first piece, and for its
 _NO_TOKEN = -1
 _SHORT = 9  # ASCII characters fit one number
 
+_LONGEST_FORM = 3  # a Korean syllable's letters
+_RUNS_PER_CALL = 4096  # the library's results are large objects
+
 
 class Characters(NamedTuple):
     kinds: IdArray
     forms: IntArray  # a letter once normalized: up to three code points, the first lowest
 
 
-class Pieces(NamedTuple):
+class Trie(NamedTuple):
     """A trie in a hash table, where a node is the index of its slot.
 
     Most Latin words are one short token. Those are also in `words`, so one look finds them.
@@ -41,12 +50,82 @@ class Pieces(NamedTuple):
     max_word_length: int
 
 
-def build_pieces(ids: Mapping[str, int], prefix: str, unknown_id: int, max_length: int) -> Pieces:
+class WordPiecePath:
+    """Learns what a slow tokenizer does with each character, by asking it when we first meet one.
+
+    `words` normalizes a text and splits it at white space, punctuation and Chinese characters.
+    `encode` gives the ids of the oddest words, for which no table can answer. No word is
+    remembered, so memory does not grow with the corpus.
+    """
+
+    def __init__(
+        self,
+        model: models.WordPiece,
+        vocabulary: Mapping[str, int],
+        words: Callable[[str], list[str]],
+        encode: Callable[[list[str]], list[list[int]]],
+    ) -> None:
+        self._vocabulary, self._words, self._encode = vocabulary, words, encode
+        self._decomposes = words("é") != ["é"]
+        self._pieces = _build_trie(model, vocabulary)
+        size = sys.maxunicode + 1
+        self._characters = Characters(np.full(size, UNSEEN, np.int32), np.zeros(size, np.int64))
+
+    @classmethod
+    def of(cls, library: tokenizers.Tokenizer) -> "WordPiecePath":
+        def words(text: str) -> list[str]:
+            normalized = library.normalizer.normalize_str(text)
+            return [word for word, _ in library.pre_tokenizer.pre_tokenize_str(normalized)]
+
+        def encode(texts: list[str]) -> list[list[int]]:
+            return [each.ids for each in library.encode_batch_fast(texts, add_special_tokens=False)]
+
+        return cls(library.model, library.get_vocab(with_added_tokens=False), words, encode)
+
+    def __call__(self, codes: CodeArray, offsets: IntArray) -> tuple[IdArray, IntArray]:
+        """The ids, and where each one's character or word starts."""
+        kinds, forms = self._characters
+        if len(unseen := unseen_codes(kinds, codes)):
+            entries = map(self._classify, map(chr, unseen.tolist()))
+            kinds[unseen], forms[unseen] = zip(*entries, strict=True)
+        ids, positions, left = _tokenize(self._characters, self._pieces, codes, offsets)
+        if not len(left):
+            return ids, positions
+        encoded: list[list[int]] = []
+        for first in range(0, len(left), _RUNS_PER_CALL):
+            runs = left[first : first + _RUNS_PER_CALL].tolist()
+            encoded += self._encode([text_of(codes[start:end]) for start, end, _ in runs])
+        starts, _, places = left.repeat([*map(len, encoded)], axis=0).T
+        more = [*chain.from_iterable(encoded)]
+        return np.insert(ids, places, more), np.insert(positions, places, starts)
+
+    def _classify(self, character: str) -> tuple[int, int]:
+        match self._words(f"a{character}a"):
+            case ["a", "a"]:
+                return SPACE, 0
+            case ["aa"]:
+                return REMOVED, 0
+            case [word] if len(form := word[1:-1]) <= _LONGEST_FORM and all(map(self._stays, form)):
+                return LETTER, sum(ord(each) << FORM_BITS * n for n, each in enumerate(form))
+            case [_]:
+                return MOVABLE, 0
+            case ["a", word, "a"] if len(word) == 1:
+                return self._vocabulary.get(word, self._pieces.unknown_id), 0
+        return COMPOUND, 0
+
+    def _stays(self, letter: str) -> bool:
+        """Decomposing sorts neighbouring marks. The library may know more of them than Python."""
+        is_mark = unicodedata.combining(letter) or unicodedata.category(letter) == "Cn"
+        return letter != "\0" and not (self._decomposes and is_mark)
+
+
+def _build_trie(model: models.WordPiece, ids: Mapping[str, int]) -> Trie:
+    prefix = model.continuing_subword_prefix
     later = {token.removeprefix(prefix): n for token, n in ids.items() if token.startswith(prefix)}
     size = 2 << (sum(map(len, ids)) + sum(map(len, later)) + _LATER).bit_length()
     trie = np.zeros(size, np.int64), np.full(size, _NO_TOKEN, np.int32)
     words = np.zeros((2 << len(ids).bit_length(), 2), np.int64)
-    pieces = Pieces(*trie, words, unknown_id, max_length)
+    pieces = Trie(*trie, words, ids[model.unk_token], model.max_input_chars_per_word)
     pieces.keys[: _LATER + 1] = -1  # taken
     for root, tokens in (_FIRST, ids), (_LATER, later):
         texts = codes_of("".join(tokens)), offsets_of([*map(len, tokens)])
@@ -74,7 +153,7 @@ def _word_row(words: IntArray, packed: int) -> int:
 
 
 @kernel
-def _insert(pieces: Pieces, root: int, codes: CodeArray, offsets: IntArray, ids: IdArray) -> None:
+def _insert(pieces: Trie, root: int, codes: CodeArray, offsets: IntArray, ids: IdArray) -> None:
     for token in range(len(ids)):
         node, packed, text = root, 0, codes[offsets[token] : offsets[token + 1]]
         for code in text:
@@ -88,7 +167,7 @@ def _insert(pieces: Pieces, root: int, codes: CodeArray, offsets: IntArray, ids:
 
 
 @kernel
-def _put_word(pieces: Pieces, word: IntArray, length: int, out: IdArray, count: int) -> int:
+def _put_word(pieces: Trie, word: IntArray, length: int, out: IdArray, count: int) -> int:
     """Append the longest piece, again and again, or else one [UNK]. Gives the new count."""
     keys, ids, _, unknown_id, max_word_length = pieces
     at, start = count, 0
@@ -108,8 +187,8 @@ def _put_word(pieces: Pieces, word: IntArray, length: int, out: IdArray, count: 
 
 
 @kernel
-def tokenize(
-    characters: Characters, pieces: Pieces, codes: CodeArray, offsets: IntArray
+def _tokenize(
+    characters: Characters, pieces: Trie, codes: CodeArray, offsets: IntArray
 ) -> tuple[IdArray, IntArray, IntArray]:
     """The ids, where each one's character or word starts, and what is left to the library.
 

@@ -1,8 +1,7 @@
 """The core's steps in a row, without Beam."""
 
 from corpusmill.articles import Articles
-from corpusmill.text.paragraphs import Grouper
-from corpusmill.text.sentences import cut_sentences
+from corpusmill.text.sentences import Grouper, cut_sentences
 
 
 def paragraphs_of(texts, size=10, cut=cut_sentences):

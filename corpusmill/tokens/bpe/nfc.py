@@ -14,7 +14,7 @@ from tokenizers import Regex, models, normalizers, pre_tokenizers
 from corpusmill.arrays import CodeArray, IdArray, IntArray, Ragged, offsets_of, ranges
 from corpusmill.articles import Articles
 from corpusmill.kernel import kernel
-from corpusmill.tokens.bpe.pieces import TEXT, Pieces
+from corpusmill.tokens.bpe import TEXT, Pieces
 from corpusmill.tokens.unseen import UNSEEN, unseen_codes
 from corpusmill.words.splitting import distinct
 

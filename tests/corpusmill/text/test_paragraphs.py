@@ -4,8 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from corpusmill.articles import Articles
-from corpusmill.text.paragraphs import Grouper
-from corpusmill.text.sentences import cut_sentences
+from corpusmill.text.sentences import Grouper, cut_sentences
 
 
 @given(st.lists(st.lists(st.text("甲乙。", max_size=4)), min_size=1), st.integers(1, 7))

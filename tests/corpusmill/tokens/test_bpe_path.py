@@ -15,9 +15,9 @@ from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_to
 
 from corpusmill.arrays import text_of
 from corpusmill.articles import Articles
+from corpusmill.tokens.bpe import TEXT, Pieces
 from corpusmill.tokens.bpe.nfc import Composer
-from corpusmill.tokens.bpe.path import BpePath
-from corpusmill.tokens.bpe.pieces import TEXT, Pieces, Splitter
+from corpusmill.tokens.bpe.path import BpePath, Splitter
 from corpusmill.tokens.bpe.spelling import byte_tokens
 from corpusmill.tokens.bpe.support import DIGIT, SPLIT_RULES, obstacle
 from corpusmill.tokens.encoder import Encoder

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from tokenizers import Tokenizer, normalizers
 
 from corpusmill.articles import Articles
+from corpusmill.tokens.bert4keras import bert4keras_encoder
 from corpusmill.tokens.encoder import Encoder
-from corpusmill.tokens.fast_path import FastPath
 from corpusmill.tokens.loading import load_tokenizer, tokenizer_from_tokens
-from corpusmill.tokens.rules import LibraryRules
+from corpusmill.tokens.word_pieces import WordPiecePath
 from corpusmill.words.segmenter import Segmenter
 from tests.corpora import MASK, SAMPLE_TEXTS, SEP, UNK, VOCABULARY, mixed_text, mixed_texts
 from tests.corpusmill.stages import paragraphs_of
@@ -21,7 +21,7 @@ from tests.judges import jieba_starts, library_ids, library_tokenizer
 @cache
 def encoder(lower_case=True, segment=False, compat=None):
     tokenizer = tokenizer_from_tokens(VOCABULARY, "test", lower_case)
-    return Encoder(tokenizer, Segmenter() if segment else None, compat)
+    return (bert4keras_encoder if compat else Encoder)(tokenizer, Segmenter() if segment else None)
 
 
 def tokens(texts, **options):
@@ -91,7 +91,7 @@ def test_word_pieces_are_the_librarys_for_any_vocabulary(lower_case, pieces, tex
     library = library_tokenizer.__wrapped__(lower_case, tuple(tokens))
     library.model.max_input_chars_per_word = longest
     articles = Articles.from_texts(texts := texts + pieces)
-    ids, _ = FastPath(LibraryRules(library))(articles.codes, articles.offsets)
+    ids, _ = WordPiecePath.of(library)(articles.codes, articles.offsets)
     assert ids.tolist() == library_ids(texts, library)
 
 
