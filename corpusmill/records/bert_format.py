@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpusmill.arrays import IntArray, Ragged, offsets_of
+from corpusmill.records.converters import apply_masks, to_mask_ids
 from corpusmill.records.features import (
     MASK_IDS,
     NEXT_SENTENCE_LABELS,
@@ -15,7 +16,6 @@ from corpusmill.records.features import (
     Feature,
     Table,
 )
-from corpusmill.records.mask_ids import apply_masks, to_mask_ids
 from corpusmill.records.packing import Records
 from corpusmill.settings import Settings
 

@@ -8,10 +8,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pkgutil import resolve_name
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from corpusmill.arrays import BoolArray, IntArray, RandomStates
+from corpusmill.kernel import kernel
 from corpusmill.records.features import (
     IGNORED,
     LENGTH,
@@ -20,13 +23,14 @@ from corpusmill.records.features import (
     TOKEN_TYPE_IDS,
     Feature,
 )
-from corpusmill.records.mask_ids import apply_masks
 from corpusmill.records.separation import positions_within
 from corpusmill.task_traits import traits_of
 from corpusmill.tokens.special import SpecialIds
 
 INPUT_IDS, ATTENTION_MASK, POSITION_IDS = "input_ids", "attention_mask", "position_ids"
 LABELS, NEXT_SENTENCE_LABEL = "labels", "next_sentence_label"
+
+Ids = NDArray[Any]  # of 32 bits in a build, and of 64 in a loader
 
 
 @dataclass
@@ -145,3 +149,32 @@ class SecondSegment(Converter):
 def converter_of(task: str) -> type[Converter]:
     found: type[Converter] = resolve_name(traits_of(task).converter)
     return found
+
+
+def apply_masks(token_ids: Ids, mask_ids: Ids, ignored: int = IGNORED) -> tuple[Ids, Ids]:
+    """What the model is shown, and the labels. Both have the shape and the type of `token_ids`.
+
+    `mask_ids` has 0 where a token is not masked, and else the id to show plus 1.
+    """
+    shown, labels = _applied(token_ids.ravel(), mask_ids.ravel(), ignored)
+    return shown.reshape(token_ids.shape), labels.reshape(token_ids.shape)
+
+
+def to_mask_ids(shown: Ids, is_masked: BoolArray | bool = True) -> Ids:
+    """The way back, for the formats that store what is shown.
+
+    >>> to_mask_ids(np.array([7, 4, 0]), np.array([False, True, True]))
+    array([0, 5, 1])
+    """
+    return np.asarray((shown + 1) * is_masked)
+
+
+@kernel
+def _applied(token_ids: Ids, mask_ids: Ids, ignored: int) -> tuple[Ids, Ids]:
+    """np.where would branch at each random mask."""
+    shown, labels = np.empty_like(token_ids), np.empty_like(token_ids)
+    for index in range(len(token_ids)):
+        token, mask = token_ids[index], mask_ids[index]
+        shown[index] = mask - 1 if mask else token
+        labels[index] = token if mask else ignored
+    return shown, labels

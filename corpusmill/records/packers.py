@@ -1,13 +1,17 @@
-"""The packers that hold a record back until a later batch of its work unit fills it."""
+"""The packers that hold a record back until a later batch of its work unit fills it.
+
+With article framing, special tokens mark where articles start and end, and nothing marks a record.
+"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from corpusmill.arrays import BoolArray, IdArray, IntArray, Ragged, offsets_of, ranges
+from corpusmill.kernel import kernel
 from corpusmill.records.dense import Rules, best_fit, cut_points
 from corpusmill.records.features import LENGTH, SEGMENT_IDS, TOKEN_IDS
-from corpusmill.records.framing import frame_articles
 from corpusmill.records.packing import (
     IN_WORD,
     NOT_TEXT,
@@ -15,13 +19,41 @@ from corpusmill.records.packing import (
     WORD_START,
     Records,
     place_sentences,
+    places_by_record,
 )
-from corpusmill.records.tracing import Trail
 from corpusmill.settings import Packing
 from corpusmill.tokens.encoder import Tokens
 from corpusmill.tokens.tokenizer import Tokenizer
 
 _TOLERATED_GAP = 128  # as a fraction of a record. With a unit's last record, padding is under 1%.
+
+
+class Trail:
+    """The places along a stream of tokens, from whose front records are cut.
+
+    >>> trail = Trail()
+    >>> trail.extend(np.array([3, 0, 4]), np.array([[0, 1], [0, 2], [0, 3]]))
+    >>> trail.take(np.array([2, 2])).values[:, 1], trail.take(np.array([3])).values[:, 1]
+    (array([1, 1, 3]), array([3]))
+    """
+
+    def __init__(self) -> None:
+        self._ends, self._places = np.empty(0, np.int64), np.empty((0, 2), np.int64)
+
+    def extend(self, sizes: IntArray, places: IntArray) -> None:
+        has_tokens = sizes > 0
+        self._ends = np.append(self._ends, self._ends[-1:].sum() + sizes[has_tokens].cumsum())
+        self._places = np.concatenate([self._places, places[has_tokens]])
+
+    def take(self, record_sizes: IntArray) -> Ragged:
+        bounds = offsets_of(record_sizes)
+        firsts = self._ends.searchsorted(bounds[:-1], "right")
+        counts = self._ends.searchsorted(bounds[1:]) - firsts + 1
+        places = self._places[ranges(firsts, counts)]
+        records = np.arange(len(counts)).repeat(counts)
+        done = self._ends.searchsorted(bounds[-1], "right")
+        self._ends, self._places = self._ends[done:] - bounds[-1], self._places[done:]
+        return places_by_record(records, places, len(counts))
 
 
 class ArticlePacker:
@@ -86,6 +118,50 @@ class ArticlePacker:
         return Records(
             self._tokenizer, features, is_text.view(np.uint8), sizes, self._trail.take(sizes)
         )
+
+
+def frame_articles(tokens: Tokens) -> Tokens:
+    """Put the tokenizer's start tokens, if it adds any, and its end token around each article.
+
+    They become part of the article's first and last word, so that no packer cuts them off.
+    """
+    start_ids, bounds = tokens.tokenizer.start_ids, np.unique(tokens.article_bounds)
+    added = len(start_ids) + 1
+    ids, word_starts = _with_frames(tokens, bounds)
+    offsets = tokens.sentence_offsets
+    article = bounds.searchsorted(offsets, "right") - 1
+    offsets = offsets + added * article + len(start_ids) * (offsets != bounds[article])
+    return replace(tokens, ids=ids, word_starts=word_starts, sentence_offsets=offsets)
+
+
+def framed_sequences(tokens: Tokens) -> Ragged:
+    """The same as a row for each article, even for one whose text gave no token."""
+    bounds, added = tokens.article_bounds, len(tokens.tokenizer.start_ids) + 1
+    return Ragged(_with_frames(tokens, bounds)[0], bounds + added * np.arange(len(bounds)))
+
+
+def _with_frames(tokens: Tokens, bounds: IntArray) -> tuple[IdArray, BoolArray]:
+    start_ids, end_id = tokens.tokenizer.start_ids, tokens.tokenizer.special_ids.sep
+    return _framed(tokens.ids, tokens.word_starts, bounds, np.array(start_ids, np.int32), end_id)
+
+
+@kernel
+def _framed(
+    ids: IdArray, word_starts: BoolArray, bounds: IntArray, start_ids: IdArray, end_id: int
+) -> tuple[IdArray, BoolArray]:
+    size = len(ids) + (len(bounds) - 1) * (len(start_ids) + 1)
+    framed, starts_word, at = np.empty(size, np.int32), np.zeros(size, np.bool_), 0
+    for article in range(len(bounds) - 1):
+        first, text = at, at + len(start_ids)
+        for step, token in enumerate(start_ids):
+            framed[first + step] = token
+        for step in range(bounds[article + 1] - bounds[article]):
+            source, target = np.uint64(bounds[article] + step), np.uint64(text + step)
+            framed[target], starts_word[target] = ids[source], word_starts[source]
+        at = text + bounds[article + 1] - bounds[article] + 1
+        framed[at - 1], starts_word[text] = end_id, False
+        starts_word[first] = True
+    return framed, starts_word
 
 
 def _one_article_each(article_sizes: IntArray, length: int) -> IntArray:

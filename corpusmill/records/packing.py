@@ -1,4 +1,7 @@
-"""Packing sentences into records of a fixed length: `[CLS] text [SEP] [PAD]...`."""
+"""Packing sentences into records of a fixed length: `[CLS] text [SEP] [PAD]...`.
+
+A record knows the places of the articles that it has text from. A place is a row of file and line.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -12,7 +15,6 @@ from corpusmill.arrays import BoolArray, ByteArray, IdArray, IntArray, Ragged
 from corpusmill.histograms import RECORD_FILL, Histograms, by_fill
 from corpusmill.kernel import kernel
 from corpusmill.records.features import TOKEN_IDS, Feature, Table
-from corpusmill.records.tracing import places_by_record
 from corpusmill.tokens.encoder import Tokens
 from corpusmill.tokens.special import SpecialIds
 from corpusmill.tokens.tokenizer import Tokenizer
@@ -129,6 +131,21 @@ def lay_out(
     return token_ids, roles
 
 
+def places_by_record(records: IntArray, places: IntArray, count: int) -> Ragged:
+    """From each piece of text's record and place, in order, to the places of `count` records.
+
+    >>> places = np.array([[0, 7], [0, 7], [0, 8], [0, 8]])
+    >>> found = places_by_record(np.array([0, 0, 0, 2]), places, 3)
+    >>> found.values[:, 1], found.offsets
+    (array([7, 8, 8]), array([0, 2, 2, 3]))
+    """
+    return Ragged(*_without_repeats(records, places, count))
+
+
+def one_place_each(places: IntArray) -> Ragged:
+    return Ragged(places, np.arange(len(places) + 1))
+
+
 @kernel
 def _last_word_start(word_starts: BoolArray, start: int, limit: int) -> int:
     """Where to cut so as to end by `limit`. A word longer than a record is cut inside."""
@@ -203,3 +220,15 @@ def _fill(
             roles[row, target] = WORD_START if word_starts[source] else IN_WORD
         roles[row, column] = WORD_START
         token_ids[row, column + size] = sep_id  # the article's next sentence overwrites it
+
+
+@kernel
+def _without_repeats(records: IntArray, places: IntArray, count: int) -> tuple[IntArray, IntArray]:
+    kept, sizes, size = np.empty((len(places), 2), np.int64), np.zeros(count + 1, np.int64), 0
+    for piece in range(len(records)):
+        file, line, record = places[piece, 0], places[piece, 1], records[piece]
+        if not sizes[record + 1] or kept[size - 1, 0] != file or kept[size - 1, 1] != line:
+            kept[size, 0], kept[size, 1] = file, line
+            sizes[record + 1] += 1
+            size += 1
+    return kept[:size], sizes.cumsum()
