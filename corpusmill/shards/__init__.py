@@ -5,7 +5,10 @@ Outside its format, a record is opaque bytes, which can be shuffled and moved be
 --help and `corpusmill.open` read each module's `FORMAT`, so a module must import NumPy lazily.
 """
 
+import gzip
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from io import BufferedIOBase
@@ -28,6 +31,10 @@ DEFAULT = FORMATS[0]
 
 # Records of tokens with one length or with many, gpt's unpacked articles, and untokenized text.
 RecordKind = Literal["fixed", "ragged", "articles", "text"]
+# Some records' integer features, and which records have them all, at the right widths.
+Decoded = tuple[dict[Feature, "Ragged"], "BoolArray"]
+
+_GZIP_LEVEL = 1  # higher levels take several times as long as all the rest of the job
 
 
 class DamagedRecordError(Exception):
@@ -58,10 +65,7 @@ class ShardFormat(Protocol):
     def read(self, file: BufferedIOBase, path: Location) -> Iterator[bytes]:
         """A shard's records, each checked. Raises DamagedRecordError or OSError."""
 
-    def decode(
-        self, records: list[bytes], schema: Schema
-    ) -> "tuple[dict[Feature, Ragged], BoolArray]":
-        """The integer features, and which records have them all, at the right widths."""
+    def decode(self, records: list[bytes], schema: Schema) -> Decoded: ...
 
     def decode_one(self, record: bytes) -> dict[str, Any]:
         """All its features by name, with no kernel to compile."""
@@ -103,3 +107,26 @@ def limit_of(name: str) -> str:
 def shard_format(schema: Schema, settings: Settings) -> ShardFormat:
     """Raises UsageError if the format cannot hold such records."""
     return spec_of(settings.output_format).for_dataset(schema, settings)
+
+
+class Stream(Serializer):
+    """For shards that are one record after another, and maybe all in gzip."""
+
+    def __init__(self, join: Callable[[list[bytes]], bytes], compression: str) -> None:
+        one_member = 16 + zlib.MAX_WBITS  # with no time stamp
+        is_gzip, self._join = compression == "gzip", join
+        self._gzip = zlib.compressobj(_GZIP_LEVEL, wbits=one_member) if is_gzip else None
+
+    def add(self, records: list[bytes]) -> bytes:
+        return self._gzip.compress(self._join(records)) if self._gzip else self._join(records)
+
+    def finish(self) -> bytes:
+        return self._gzip.flush() if self._gzip else b""
+
+
+@contextmanager
+def decompressed(file: BufferedIOBase, name: str) -> Iterator[BufferedIOBase]:
+    try:
+        yield gzip.GzipFile(fileobj=file) if name.endswith(".gz") else file
+    except (EOFError, zlib.error) as error:
+        raise OSError(str(error)) from None

@@ -8,16 +8,22 @@ from contextlib import suppress
 from datetime import date
 from decimal import Decimal
 from io import BufferedIOBase
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import orjson
 from etils import epy
 
 from corpusmill.errors import InputError, UsageError
-from corpusmill.records.features import TEXT, Feature, Schema, Table
+from corpusmill.records.features import TEXT, Schema, Table
 from corpusmill.settings import Settings
-from corpusmill.shards import DamagedRecordError, FormatSpec, Serializer
-from corpusmill.shards.streams import Stream, decompressed
+from corpusmill.shards import (
+    DamagedRecordError,
+    Decoded,
+    FormatSpec,
+    Serializer,
+    Stream,
+    decompressed,
+)
 from corpusmill.storage import Location
 
 with epy.lazy_imports():
@@ -25,21 +31,16 @@ with epy.lazy_imports():
 
     from corpusmill import arrays, articles
 
-if TYPE_CHECKING:
-    from corpusmill.arrays import BoolArray, IntArray, Ragged
-
 
 class JsonLines:
     def encode(self, table: Table) -> list[bytes]:
         codes = arrays.Ragged.of(table.features[TEXT])
-        names, texts = (
-            [TEXT.name, *table.fields],
-            articles.Articles(codes.values, codes.offsets).texts(),
-        )
+        texts = articles.Articles(codes.values, codes.offsets).texts()
+        names = [TEXT.name, *table.fields]
         rows = zip(texts, *table.fields.values(), strict=True)
         return [to_line(dict(zip(names, row, strict=True))) for row in rows]
 
-    def sizes(self, records: list[bytes]) -> IntArray:
+    def sizes(self, records: list[bytes]) -> arrays.IntArray:
         return arrays.lengths_of(records)
 
     def serializer(self, compression: str) -> Serializer:
@@ -52,9 +53,7 @@ class JsonLines:
                     raise DamagedRecordError("is cut short")
                 yield line
 
-    def decode(
-        self, records: list[bytes], schema: Schema
-    ) -> tuple[dict[Feature, Ragged], BoolArray]:
+    def decode(self, records: list[bytes], schema: Schema) -> Decoded:
         return {}, np.array([TEXT.name in self.decode_one(record) for record in records], bool)
 
     def decode_one(self, record: bytes) -> dict[str, Any]:

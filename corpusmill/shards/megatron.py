@@ -11,14 +11,14 @@ from array import array
 from collections.abc import Iterator
 from io import BufferedIOBase
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from etils import epy
 
 from corpusmill.errors import UsageError
-from corpusmill.records.features import TOKEN_IDS, Feature, Schema, Table
+from corpusmill.records.features import TOKEN_IDS, Schema, Table
 from corpusmill.settings import Settings
-from corpusmill.shards import DamagedRecordError, FormatSpec, Serializer
+from corpusmill.shards import DamagedRecordError, Decoded, FormatSpec, Serializer
 from corpusmill.storage import Location, open_file
 
 with epy.lazy_imports():
@@ -26,8 +26,6 @@ with epy.lazy_imports():
 
     from corpusmill import arrays
 
-if TYPE_CHECKING:
-    from corpusmill.arrays import BoolArray, IntArray, Ragged
 
 _HEADER = struct.Struct("<9sQBQQ")  # magic, version, type of ids, sequences, documents plus one
 _MAGIC, _VERSION = b"MMIDIDX\0\0", 1
@@ -46,7 +44,7 @@ class Megatron:
         data, bounds = ids.values.astype(self._type).tobytes(), ids.offsets * self.id_bytes
         return [data[start:stop] for start, stop in pairwise(bounds.tolist())]
 
-    def sizes(self, records: list[bytes]) -> IntArray:
+    def sizes(self, records: list[bytes]) -> arrays.IntArray:
         return arrays.lengths_of(records)
 
     def serializer(self, compression: str) -> Serializer:
@@ -69,9 +67,7 @@ class Megatron:
                         raise DamagedRecordError("does not have the length that the .idx gives it")
                     yield record
 
-    def decode(
-        self, records: list[bytes], schema: Schema
-    ) -> tuple[dict[Feature, Ragged], BoolArray]:
+    def decode(self, records: list[bytes], schema: Schema) -> Decoded:
         ids = np.frombuffer(b"".join(records), self._type).astype(np.int64)
         offsets = arrays.offsets_of(arrays.lengths_of(records)) // self.id_bytes
         return {TOKEN_IDS: arrays.Ragged(ids, offsets)}, np.ones(len(records), bool)
@@ -123,6 +119,6 @@ class _Sequences(Serializer):
         for first in range(0, count + 1, _ENTRIES_AT_ONCE):
             yield np.arange(first, min(first + _ENTRIES_AT_ONCE, count + 1), dtype="<i8").tobytes()
 
-    def _parts(self) -> Iterator[IntArray]:
+    def _parts(self) -> Iterator[arrays.IntArray]:
         for first in range(0, len(self._sizes), _ENTRIES_AT_ONCE):
             yield np.array(self._sizes[first : first + _ENTRIES_AT_ONCE], np.int64)

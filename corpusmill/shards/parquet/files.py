@@ -1,7 +1,7 @@
 """Writing and reading a Parquet file a part at a time, whatever its columns."""
 
 from collections.abc import Callable, Iterator
-from io import BufferedIOBase, RawIOBase
+from io import BufferedIOBase, BytesIO
 from typing import Any
 
 import pyarrow
@@ -34,39 +34,29 @@ class RowGroups(Serializer):
         return self._group(records)
 
 
-class _Sink(RawIOBase):
-    def __init__(self) -> None:
-        self._pieces: list[bytes] = []
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        self._pieces.append(bytes(data))
-        return len(data)
-
-    def take(self) -> bytes:
-        pieces, self._pieces = self._pieces, []
-        return b"".join(pieces)
-
-
 class ArrowWriter:
     """pyarrow's writer, made to hand its bytes over."""
 
     def __init__(self, schema: Any, compression: str) -> None:
         codec = {"compression": "gzip", "compression_level": 1} if compression == "gzip" else {}
-        self._sink = _Sink()
+        self._sink = BytesIO()
         self._writer = pyarrow.parquet.ParquetWriter(
             self._sink, schema, use_dictionary=False, write_page_checksum=True, **codec
         )
 
     def row_group(self, table: Any) -> bytes:
         self._writer.write_table(table)
-        return self._sink.take()
+        return self._take()
 
     def footer(self) -> bytes:
         self._writer.close()
-        return self._sink.take()
+        return self._take()
+
+    def _take(self) -> bytes:
+        data = self._sink.getvalue()
+        self._sink.seek(0)  # pyarrow counts the file's offsets by itself
+        self._sink.truncate()
+        return data
 
 
 def read_records(

@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 
 from corpusmill.arrays import ByteArray, IdArray
 from corpusmill.kernel import kernel
-from corpusmill.shards.parquet.thrift import Long, Struct, to_bytes, varint
 
 Words = NDArray[np.uint64]
+Struct = dict[int, Any]  # Thrift's: by field number, in rising order
 
 _MAGIC = b"PAR1"
 _INT32, _LIST, _DATA_PAGE = 1, 3, 0
@@ -26,6 +26,13 @@ _REQUIRED, _REPEATED = 0, 2
 _RUN_LENGTHS, _DELTAS = 3, 5
 _CODECS = {"none": 0, "gzip": 2}
 _BLOCK, _MINIBLOCK = 1024, 128  # values
+
+
+class Long(int):
+    """An i64. A plain int is an i32."""
+
+
+_TYPES = {int: 5, Long: 6, str: 8, list: 9, dict: 12}
 
 
 class IntegerWriter:
@@ -57,7 +64,7 @@ class IntegerWriter:
 
     def footer(self) -> bytes:
         rows = Long(sum(group[3] for group in self._groups))
-        footer = to_bytes({1: 2, 2: self._schema, 3: rows, 4: self._groups, 6: "corpusmill"})
+        footer = _thrift({1: 2, 2: self._schema, 3: rows, 4: self._groups, 6: "corpusmill"})
         return footer + struct.pack("<I", len(footer)) + _MAGIC
 
     def _page(self, values: IdArray) -> tuple[bytes, bytes, int]:
@@ -67,7 +74,7 @@ class IntegerWriter:
         page = gzip.compress(plain, 1, mtime=0) if self._compression == "gzip" else plain
         checksum = int(np.uint32(crc32(page)).view(np.int32))
         encodings = {1: values.size, 2: _DELTAS, 3: _RUN_LENGTHS, 4: _RUN_LENGTHS}
-        header = to_bytes({1: _DATA_PAGE, 2: len(plain), 3: len(page), 4: checksum, 5: encodings})
+        header = _thrift({1: _DATA_PAGE, 2: len(plain), 3: len(page), 4: checksum, 5: encodings})
         return header, page, len(plain)
 
 
@@ -84,10 +91,35 @@ def _levels(rows: int, width: int) -> bytes:
     """As runs: 0 where a value begins a row and otherwise 1, and then 1 for "not null"."""
 
     def run(length: int, level: int) -> bytes:
-        return varint(length << 1) + bytes([level]) if length else b""
+        return _varint(length << 1) + bytes([level]) if length else b""
 
     parts = (run(1, 0) + run(width - 1, 1)) * rows, run(rows * width, 1)
     return b"".join(struct.pack("<I", len(part)) + part for part in parts)
+
+
+def _varint(value: int) -> bytes:
+    return bytes([value & 127 | 128]) + _varint(value >> 7) if value > 127 else bytes([value])
+
+
+def _thrift(value: Any) -> bytes:
+    """Thrift's compact encoding, as far as Parquet's headers and footers need it.
+
+    >>> _thrift({1: -2, 3: ["a"]}).hex(" ")
+    '15 03 29 18 01 61 00'
+    """
+    if isinstance(value, int):
+        return _varint(value << 1 ^ value >> 63)
+    if isinstance(value, str):
+        return _varint(len(value.encode())) + value.encode()
+    if isinstance(value, list):
+        head = bytes([min(len(value), 15) << 4 | _TYPES[type(value[0])]])
+        long_size = _varint(len(value)) if len(value) >= 15 else b""
+        return head + long_size + b"".join(map(_thrift, value))
+    pieces, before = [], 0
+    for number, field in value.items():
+        pieces += [bytes([number - before << 4 | _TYPES[type(field)]]), _thrift(field)]
+        before = number
+    return b"".join([*pieces, b"\0"])
 
 
 @kernel

@@ -2,10 +2,11 @@
 
 Outside a shard, a record is its features' 32-bit values end to end, after the size that it would
 have in a TFRecord. Shards are cut by that size, so they hold the same records in both formats, and
-the loaders give the same batches in the same order.
+the loaders give the same batches in the same order. A shard has the columns that Hugging Face's
+models take, from which the features come back with no loss.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from io import BufferedIOBase
 from typing import Any
 
@@ -13,23 +14,41 @@ import numpy as np
 import pyarrow
 from numpy.typing import NDArray
 
-from corpusmill.arrays import BoolArray, IntArray, Ragged, offsets_of
-from corpusmill.records.converters import ATTENTION_MASK, INPUT_IDS
-from corpusmill.records.features import Feature, Schema, Table
-from corpusmill.settings import Settings
-from corpusmill.shards import Serializer, tfrecord
-from corpusmill.shards.parquet.columns import (
-    Columns,
-    Features,
-    from_columns,
-    needed_columns,
-    to_columns,
+from corpusmill.arrays import IntArray, Ragged, offsets_of
+from corpusmill.records import bert_format as bert
+from corpusmill.records.converters import (
+    ATTENTION_MASK,
+    INPUT_IDS,
+    LABELS,
+    NEXT_SENTENCE_LABEL,
+    POSITION_IDS,
+    converter_of,
+    to_mask_ids,
 )
+from corpusmill.records.features import (
+    IGNORED,
+    MASK_IDS,
+    NEXT_SENTENCE_LABELS,
+    TOKEN_IDS,
+    TOKEN_TYPE_IDS,
+    Feature,
+    Schema,
+    Table,
+)
+from corpusmill.records.separation import article_numbers, first_position, is_packed, special_ids
+from corpusmill.settings import Settings
+from corpusmill.shards import Decoded, Serializer, tfrecord
 from corpusmill.shards.parquet.files import RowGroups, read_records
 from corpusmill.shards.parquet.integer_writer import IntegerWriter
 from corpusmill.storage import Location
 
 _VALUES_AT_ONCE = 1 << 14  # a loader holds several copies of these for each open shard
+
+Features = Mapping[Feature, NDArray[Any]]
+Columns = dict[str, NDArray[Any]]
+
+_NAMES = {MASK_IDS: LABELS, NEXT_SENTENCE_LABELS: NEXT_SENTENCE_LABEL}
+_NAMES_BY_KIND = {"attention": ATTENTION_MASK, "label": LABELS}
 
 
 class TokenParquet:
@@ -51,11 +70,9 @@ class TokenParquet:
 
     def read(self, file: BufferedIOBase, path: Location) -> Iterator[bytes]:
         rows = _VALUES_AT_ONCE // self._size + 1
-        return read_records(file, rows, self._to_records, needed_columns(self._schema))
+        return read_records(file, rows, self._to_records, _needed_columns(self._schema))
 
-    def decode(
-        self, records: list[bytes], schema: Schema
-    ) -> tuple[dict[Feature, Ragged], BoolArray]:
+    def decode(self, records: list[bytes], schema: Schema) -> Decoded:
         matrices = self._matrices(records)
         wanted = [feature for feature in schema if feature.kind != "weights"]
         features = {each: Ragged.of(matrices[each].astype(np.int64)) for each in wanted}
@@ -95,3 +112,54 @@ def _from_arrow(column: Any) -> NDArray[Any]:
     values = column.flatten() if pyarrow.types.is_nested(column.type) else column
     rows: NDArray[Any] = values.to_numpy().reshape(len(column), -1)
     return rows
+
+
+def to_columns(stored: Features, settings: Settings) -> Columns:
+    """What the task's converter gives, and then the features that those columns do not hold."""
+    features = bert.own_features(stored, settings)
+    others = {_name(each, features): rows for each, rows in features.items() if each != MASK_IDS}
+    if TOKEN_IDS not in features:
+        return others
+    features[TOKEN_IDS] = np.ascontiguousarray(features[TOKEN_IDS])
+    articles = article_numbers(features, settings) if is_packed(settings) else None
+    convert = converter_of(settings.task)
+    seen = convert(features, special_ids(settings), articles, first_position(settings))
+    columns: Columns = {INPUT_IDS: seen.input_ids}
+    # transformers keeps articles apart by their positions, but only if there is no mask.
+    if seen.position_ids is None:
+        columns[ATTENTION_MASK] = seen.is_token
+    else:
+        columns[POSITION_IDS] = seen.position_ids
+    if (labels := seen.labels()) is not None:
+        columns[LABELS] = labels
+    return columns | {name: rows for name, rows in others.items() if name != INPUT_IDS}
+
+
+def _needed_columns(schema: Schema) -> list[str] | None:
+    """Those that `from_columns` reads, or None for all. An open shard holds a page of each."""
+    if bert.MASKED_LM_IDS in schema:
+        return None
+    return [_name(each, schema) for each in schema]
+
+
+def from_columns(columns: Columns, schema: Schema) -> Features:
+    if bert.MASKED_LM_IDS in schema:
+        own = _unmasked(columns) | {TOKEN_TYPE_IDS: columns[TOKEN_TYPE_IDS.name]}
+        if NEXT_SENTENCE_LABEL in columns:
+            own[NEXT_SENTENCE_LABELS] = columns[NEXT_SENTENCE_LABEL]
+        used, predictions = columns[ATTENTION_MASK].sum(axis=1), schema[bert.MASKED_LM_IDS]
+        return bert.bert_features(own, used, predictions or 0)
+    own = _unmasked(columns) if MASK_IDS in schema else {}
+    return {each: own[each] if each in own else columns[_name(each, schema)] for each in schema}
+
+
+def _name(feature: Feature, among: Mapping[Feature, object]) -> str:
+    if feature == next(iter(among)):
+        return INPUT_IDS
+    return _NAMES.get(feature) or _NAMES_BY_KIND.get(feature.kind, feature.name)
+
+
+def _unmasked(columns: Columns) -> dict[Feature, NDArray[Any]]:
+    shown, labels = columns[INPUT_IDS], columns[LABELS]
+    is_masked = labels != IGNORED
+    return {TOKEN_IDS: np.where(is_masked, labels, shown), MASK_IDS: to_mask_ids(shown, is_masked)}

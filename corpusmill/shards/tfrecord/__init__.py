@@ -17,8 +17,7 @@ import google_crc32c
 from etils import epy
 
 from corpusmill.records.features import Feature, Schema, Table
-from corpusmill.shards import DamagedRecordError, FormatSpec
-from corpusmill.shards.streams import Stream, decompressed
+from corpusmill.shards import DamagedRecordError, Decoded, FormatSpec, Stream, decompressed
 from corpusmill.storage import Location
 
 with epy.lazy_imports():
@@ -30,8 +29,6 @@ with epy.lazy_imports():
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from corpusmill.arrays import BoolArray, IntArray, Ragged
-
 _FRAME_BYTES = 16
 _MAX_RECORD_BYTES = 1 << 28
 
@@ -41,15 +38,21 @@ def encode(table: Table) -> list[bytes]:
     return examples.encode_examples(features) if len(table) else []
 
 
-def stored_sizes(matrices: Mapping[Feature, NDArray[Any]]) -> IntArray:
+def decode(records: list[bytes], schema: Schema) -> Decoded:
+    wanted = [feature for feature in schema if feature.kind != "weights"]
+    lists, valid = examples.decode_lists(records, {each.name: schema[each] for each in wanted})
+    return {feature: lists[feature.name] for feature in wanted}, valid
+
+
+def stored_sizes(matrices: Mapping[Feature, NDArray[Any]]) -> arrays.IntArray:
     """The bytes that each of these records would take in a shard."""
-    return (
-        examples.example_sizes({each.name: rows for each, rows in matrices.items()}) + _FRAME_BYTES
-    )
+    by_name = {each.name: rows for each, rows in matrices.items()}
+    return examples.example_sizes(by_name) + _FRAME_BYTES
 
 
 class TfRecord:
     encode = staticmethod(encode)
+    decode = staticmethod(decode)
 
     def __init__(self, schema: Schema) -> None:
         """With an empty `schema`, it takes any bytes as records."""
@@ -57,7 +60,7 @@ class TfRecord:
         most = 10 * sum(widths) + 1000 * len(widths)  # no id takes more
         self._largest = min(most, _MAX_RECORD_BYTES) if schema else sys.maxsize
 
-    def sizes(self, records: list[bytes]) -> IntArray:
+    def sizes(self, records: list[bytes]) -> arrays.IntArray:
         return arrays.lengths_of(records) + _FRAME_BYTES
 
     def serializer(self, compression: str) -> Stream:
@@ -66,11 +69,6 @@ class TfRecord:
     def read(self, file: BufferedIOBase, path: Location) -> Iterator[bytes]:
         with decompressed(file, path.name) as plain:
             yield from read_frames(plain, self._largest)
-
-    def decode(
-        self, records: list[bytes], schema: Schema
-    ) -> tuple[dict[Feature, Ragged], BoolArray]:
-        return decode(records, schema)
 
     def decode_one(self, record: bytes) -> dict[str, Any]:
         return message.parse_example(record)
@@ -82,14 +80,6 @@ FORMAT = FormatSpec(
     suffixes={"none": ".tfrecord", "gzip": ".tfrecord.gz"},
     for_dataset=lambda schema, _: TfRecord(schema),
 )
-
-
-def decode(records: list[bytes], schema: Schema) -> tuple[dict[Feature, Ragged], BoolArray]:
-    wanted = [feature for feature in schema if feature.kind != "weights"]
-    lists, valid = examples.decode_lists(
-        records, {feature.name: schema[feature] for feature in wanted}
-    )
-    return {feature: lists[feature.name] for feature in wanted}, valid
 
 
 def _masked(crc: Any) -> Any:
