@@ -3,8 +3,6 @@
 from importlib.util import find_spec
 from typing import Any
 
-from apache_beam.options.pipeline_options import GoogleCloudOptions
-
 from corpusmill.errors import UsageError
 from corpusmill.storage import scheme_of
 from pipeline.options import Job
@@ -17,17 +15,12 @@ _REQUIRED = {"project": "my-project", "region": "us-central1", "temp_location": 
 class DataflowRunner(RemoteRunner):
     translates_dry_runs = True
 
-    def __init__(self, job: Job) -> None:
-        super().__init__(job)
-        self._cloud = self.options.view_as(GoogleCloudOptions)
-
     def check(self, job: Job) -> None:
-        cloud = self._cloud
         for flag, example in _REQUIRED.items():
-            if not getattr(cloud, flag):
+            if not getattr(self.cloud, flag):
                 raise UsageError(f"Dataflow needs --{flag}, as in --{flag} {example}.")
         for flag in "temp_location", "staging_location":
-            if (url := getattr(cloud, flag)) and scheme_of(url) != "gs":
+            if (url := getattr(self.cloud, flag)) and scheme_of(url) != "gs":
                 raise UsageError(f"--{flag} must be a gs:// URL, got {url!r}")
         for flag, name in *job.task.paths_for_workers, ("--output", job.output):
             if not scheme_of(name):
@@ -37,7 +30,7 @@ class DataflowRunner(RemoteRunner):
                 )
         if job.run.workers:
             raise UsageError("--workers counts local processes. For Dataflow, pass --num_workers.")
-        if cloud.template_location:
+        if self.cloud.template_location:
             raise UsageError("a job is planned for its input, so it cannot be a template.")
         if not find_spec("apitools"):
             raise UsageError("Dataflow needs Google's clients. Use ./run_dataflow.sh.")
@@ -46,5 +39,5 @@ class DataflowRunner(RemoteRunner):
         if not self.is_dry_run:
             announce(
                 "Dataflow job: https://console.cloud.google.com/dataflow/jobs/"
-                f"{self._cloud.region}/{result.job_id()}?project={self._cloud.project}"
+                f"{self.cloud.region}/{result.job_id()}?project={self.cloud.project}"
             )

@@ -1,8 +1,12 @@
 """Any runner whose workers are not this machine's processes."""
 
+import base64
+import hashlib
 import tempfile
-from collections.abc import Iterator, Sequence
+import zipfile
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from importlib.metadata import requires, version
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +22,31 @@ from apache_beam.options.pipeline_options import (
 from apache_beam.runners.direct.direct_runner import SwitchingDirectRunner
 from apache_beam.runners.portability.portable_runner import PortableRunner
 from apache_beam.runners.runner import PipelineState, create_runner
+from packaging.requirements import Requirement
 
+import corpusmill
 from corpusmill.building.staging import Staging
 from corpusmill.errors import UsageError
-from corpusmill.storage import read_text, scheme_of
+from corpusmill.storage import CLIENTS, read_text, scheme_of
+from corpusmill.versions import source_files
 from pipeline.options import Build, Job
 from pipeline.progress import announce
 from pipeline.runners.beam_internals import confine_all_servers
 from pipeline.runners.runner import Runner
-from pipeline.runners.shipping import pinned_requirements, write_wheel
+
+# Beam comes with the worker's image, and only the launcher and the loaders use the others.
+_NOT_FOR_WORKERS = {
+    "apache-beam",
+    "huggingface-hub",
+    "jinja2",
+    "joblib",
+    "ml-dtypes",
+    "packaging",
+    "protobuf",
+    "pyyaml",
+    "requests",
+    "tqdm",
+}
 
 
 class RemoteRunner(Runner):
@@ -34,6 +54,8 @@ class RemoteRunner(Runner):
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
+        self.cloud = self.options.view_as(GoogleCloudOptions)
+        self.portable = self.options.view_as(PortableOptions)
         name = self.options.view_as(StandardOptions).runner
         try:
             self.beam_runner = create_runner(name)
@@ -58,7 +80,7 @@ class RemoteRunner(Runner):
         needs_server = isinstance(runner, PortableRunner) and not (
             kind == "SparkRunner" and spark.spark_submit_uber_jar
         )
-        if needs_server and not self.options.view_as(PortableOptions).job_endpoint:
+        if needs_server and not self.portable.job_endpoint:
             raise UsageError(
                 f"--runner {name} needs a job server, and corpusmill starts none, since Beam's "
                 "listen on all interfaces and run code for anyone. Pass --job_endpoint HOST:PORT "
@@ -72,7 +94,7 @@ class RemoteRunner(Runner):
     @contextmanager
     def new_pipeline(self, builds: Sequence[Build]) -> Iterator[Any]:
         with tempfile.TemporaryDirectory(prefix="corpusmill-") as scratch:
-            if self.options.view_as(PortableOptions).environment_type != "LOOPBACK":
+            if self.portable.environment_type != "LOOPBACK":
                 self.ship_package(builds, Path(scratch))
             self.name_job(builds[0].staging)
             try:
@@ -96,9 +118,8 @@ class RemoteRunner(Runner):
         """Tell the user where the job can be watched."""
 
     def name_job(self, staging: Staging) -> str:
-        cloud = self.options.view_as(GoogleCloudOptions)
-        name: str = cloud.job_name or f"corpusmill-{self.job.name}-{staging.launch[:8]}"
-        cloud.job_name = name
+        name: str = self.cloud.job_name or f"corpusmill-{self.job.name}-{staging.launch[:8]}"
+        self.cloud.job_name = name
         return name
 
     def checked_pipeline(self) -> beam.Pipeline:
@@ -113,7 +134,7 @@ class RemoteRunner(Runner):
         An image of the user's own has those already, and may have no route to a package index.
         """
         setup = self.options.view_as(SetupOptions)
-        setup.extra_packages = [*(setup.extra_packages or []), str(write_wheel(scratch))]
+        setup.extra_packages = [*(setup.extra_packages or []), str(_write_wheel(scratch))]
         # Or Beam would download them all here, and upload them with every job.
         setup.requirements_cache = setup.requirements_cache or "skip"
         schemes = {
@@ -121,10 +142,40 @@ class RemoteRunner(Runner):
         }
         schemes.add(scheme_of(self.job.output))
         has_image = self.options.view_as(WorkerOptions).sdk_container_image
-        lines = [] if has_image else pinned_requirements(schemes)
+        lines = [] if has_image else _pinned_requirements(schemes)
         if setup.requirements_file:
             lines.append(read_text(Path(setup.requirements_file), "--requirements_file"))
         if lines:
             requirements = scratch / "requirements.txt"
             requirements.write_text("\n".join(lines) + "\n")
             setup.requirements_file = str(requirements)
+
+
+def _pinned_requirements(schemes: Collection[str]) -> list[str]:
+    """For workers that read or write URLs of these schemes."""
+    declared = map(Requirement, requires("corpusmill") or [])
+    names = {each.name for each in declared if not each.marker or each.marker.evaluate()}
+    names |= {client for scheme, client in CLIENTS.items() if scheme in schemes}
+    return [f"{name}=={version(name)}" for name in sorted(names - _NOT_FOR_WORKERS)]
+
+
+def _write_wheel(folder: Path) -> Path:
+    """The running package as a wheel. It needs no setup.py and no network."""
+    stem = f"corpusmill-{corpusmill.__version__}"
+    files = source_files()
+    metadata = f"Metadata-Version: 2.1\nName: corpusmill\nVersion: {corpusmill.__version__}\n"
+    tags = "Wheel-Version: 1.0\nGenerator: corpusmill\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+    files[f"{stem}.dist-info/METADATA"] = metadata.encode()
+    files[f"{stem}.dist-info/WHEEL"] = tags.encode()
+    record = [f"{name},sha256={_digest(data)},{len(data)}\n" for name, data in files.items()]
+    files[f"{stem}.dist-info/RECORD"] = "".join([*record, f"{stem}.dist-info/RECORD,,\n"]).encode()
+
+    path = folder / f"{stem}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as wheel:
+        for name, data in files.items():
+            wheel.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+    return path
+
+
+def _digest(data: bytes) -> str:
+    return base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("=")

@@ -1,7 +1,7 @@
 """Flink's jars, for the clusters that the tests start."""
 
 from pipeline.runners.flink.cluster import installed_jars
-from pipeline.runners.flink.jars import maven_jars
+from pipeline.runners.flink.submitting import maven_jars
 
 
 def flink_with_beam():

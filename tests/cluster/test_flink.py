@@ -21,10 +21,10 @@ from apache_beam.coders import VarIntCoder
 
 from pipeline.runners.flink import cluster as local
 from pipeline.runners.flink.cluster import installed_jars, local_cluster
-from pipeline.runners.flink.jars import maven_jars
 from pipeline.runners.flink.java import Java
 from pipeline.runners.flink.rest import Flink
 from pipeline.runners.flink.runner import FlinkRunner
+from pipeline.runners.flink.submitting import maven_jars
 from tests import waiting
 from tests.cluster.libraries import flink_with_beam
 from tests.cluster.stores import Prefix

@@ -1,6 +1,7 @@
 """A standalone Flink cluster on this machine's loopback: a JobManager and two TaskManagers."""
 
 import json
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ ON_LOOPBACK = {
     **dict.fromkeys(["jobmanager.rpc.address", "taskmanager.host", "rest.address"], HOST),
 }
 
+_START_SECONDS = 300
 _HEAP_MB_PER_SLOT = 1500  # a ceiling, which is seldom approached: the data stays in Python
 _JOB_MANAGER = "org.apache.flink.runtime.entrypoint.StandaloneSessionClusterEntrypoint"
 _TASK_MANAGER = "org.apache.flink.runtime.taskexecutor.TaskManagerRunner"
@@ -76,14 +78,15 @@ def local_cluster(
 
 
 def _wait_for_slots(cluster: LocalCluster) -> None:
-    def is_ready() -> bool:
-        for each in cluster.task_managers:
+    deadline = time.monotonic() + _START_SECONDS
+    while time.monotonic() < deadline:
+        for each in *cluster.task_managers, cluster.job_manager:
             each.check()
         with suppress(CorpusmillError):
-            return len(cluster.flink.slots()) == len(cluster.task_managers)
-        return False
-
-    cluster.job_manager.wait_until(is_ready)
+            if len(cluster.flink.slots()) == TASK_MANAGERS:
+                return
+        time.sleep(0.2)
+    raise CorpusmillError(f"Flink's JobManager did not start. See {cluster.job_manager.log}.")
 
 
 def _configuration(slots: int, port: int, folder: Path) -> dict[str, object]:

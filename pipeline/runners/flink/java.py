@@ -7,8 +7,7 @@ import shutil
 import signal
 import socket
 import subprocess
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +17,6 @@ from corpusmill.errors import CorpusmillError, UsageError
 
 HOST = "127.0.0.1"
 
-_START_SECONDS = 300
 # Standard input is a pipe from the launcher. When it closes, the whole process group is killed.
 _WATCHDOG = 'exec 3<&0; (read _ <&3; kill -s KILL 0) & exec "$@" 3<&- </dev/null'
 # Flink's serializers reach into these.
@@ -113,11 +111,3 @@ class JavaProcess:
                 f"Flink's {self._name} stopped with status {self.process.returncode}. See "
                 f"{self.log}. The same command goes on from the work that is finished."
             )
-
-    def wait_until(self, is_ready: Callable[[], bool]) -> None:
-        deadline = time.monotonic() + _START_SECONDS
-        while not is_ready():
-            self.check()
-            if time.monotonic() > deadline:
-                raise CorpusmillError(f"Flink's {self._name} did not start. See {self.log}.")
-            time.sleep(0.2)

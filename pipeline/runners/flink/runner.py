@@ -12,7 +12,6 @@ from apache_beam.options.pipeline_options import (
     DebugOptions,
     FlinkRunnerOptions,
     JobServerOptions,
-    PortableOptions,
 )
 
 from corpusmill.errors import CorpusmillError
@@ -33,10 +32,9 @@ from pipeline.runners.flink.environment import (
     choose_environment,
     is_lack_of_workers,
 )
-from pipeline.runners.flink.jars import runner_jars
 from pipeline.runners.flink.java import Java
 from pipeline.runners.flink.rest import Flink
-from pipeline.runners.flink.submitting import Submitter
+from pipeline.runners.flink.submitting import Submitter, runner_jars
 from pipeline.runners.local.worker_pool import usable_cores
 from pipeline.runners.remote import RemoteRunner
 from pipeline.runners.runner import root_cause
@@ -52,7 +50,7 @@ class FlinkRunner(RemoteRunner):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         self._settings = self.options.view_as(FlinkRunnerOptions)
-        self._portable = self.options.view_as(PortableOptions)
+        self._batch = self.options.view_as(FlinkBatchOptions)
         server = self.options.view_as(JobServerOptions)
         self._flink: Flink | None = None
         self._own_cluster: LocalCluster | None = None
@@ -63,7 +61,7 @@ class FlinkRunner(RemoteRunner):
                 raise CorpusmillError(f"the Flink at {self._flink.url} has no TaskManager.")
         # With no cluster to take an uber jar, Beam would start its job server, on all interfaces.
         sends_uber_jar = self._flink and self._settings.flink_submit_uber_jar
-        if not (self._portable.job_endpoint or sends_uber_jar):
+        if not (self.portable.job_endpoint or sends_uber_jar):
             self._java = Java.find(server.job_server_java_launcher)
         if not job.has_beam_flag("flink_version"):
             self._settings.flink_version = self._flink.version() if self._flink else _VERSION
@@ -85,9 +83,9 @@ class FlinkRunner(RemoteRunner):
         with _scratch_folder() as folder, ExitStack() as stack:
             if self._ships_package:
                 self.ship_package(builds, folder)
-            if self._portable.environment_type == "LOOPBACK":
-                self._portable.environment_type = "EXTERNAL"
-                self._portable.environment_config = stack.enter_context(thread_pool())
+            if self.portable.environment_type == "LOOPBACK":
+                self.portable.environment_type = "EXTERNAL"
+                self.portable.environment_config = stack.enter_context(thread_pool())
             slots: list[int] = []
             submitter = None
             if self._java:
@@ -99,7 +97,7 @@ class FlinkRunner(RemoteRunner):
                 stack.callback(self._cancel, self._flink)
             if submitter:  # it stops first, so that it submits nothing after the cancelling
                 self.beam_runner = stack.enter_context(submitter)
-            spread_work(self.job, self.options, slots)
+            self._spread_work(slots)
             yield self.checked_pipeline()
 
     def execute(self, pipeline: Any) -> None:
@@ -107,7 +105,7 @@ class FlinkRunner(RemoteRunner):
 
         Flink would restart the job, but a batch job from Beam cannot ask it to.
         """
-        allowed = self.options.view_as(FlinkBatchOptions).number_of_execution_retries
+        allowed = self._batch.number_of_execution_retries
         retries = finished = 0
         while True:
             try:
@@ -139,9 +137,8 @@ class FlinkRunner(RemoteRunner):
         jars, artifacts = runner_jars(self.options), self._shared_folder(stack)
         if not self._flink:
             if self._settings.flink_master == "[local]" or not (flinks := installed_jars()):
-                batch = self.options.view_as(FlinkBatchOptions)
                 (folder / "config.yaml").write_text(json.dumps(ON_LOOPBACK))
-                batch.flink_conf_dir = batch.flink_conf_dir or str(folder)
+                self._batch.flink_conf_dir = self._batch.flink_conf_dir or str(folder)
                 self._settings.flink_master = "[local]"
                 return Submitter(confined, jars, folder, artifacts)
             cluster = local_cluster(confined, [*flinks, *jars], -(-slots // TASK_MANAGERS), folder)
@@ -150,6 +147,23 @@ class FlinkRunner(RemoteRunner):
         self._settings.flink_master = self._flink.url
         jars = [jar for jar in jars if not jar.name.startswith(_FOR_A_CLUSTER_ONLY)]
         return Submitter(java, jars, folder, artifacts)
+
+    def _spread_work(self, slots: Sequence[int]) -> None:
+        """`slots` are those of each TaskManager, if they are known."""
+        job, batch = self.job, self._batch
+        if slots and not job.has_beam_flag("parallelism"):
+            self._settings.parallelism = job.run.workers or sum(slots)
+        if slots and not job.has_beam_flag("sdk_worker_parallelism"):
+            self.portable.sdk_worker_parallelism = max(slots)
+        if not job.has_beam_flag("environment_cache_millis"):
+            # Workers then outlive a stage, on a cluster that has Beam among its own libraries.
+            self.portable.environment_cache_millis = 10_000
+        if self._settings.flink_version.startswith("1."):
+            # One stage at a time: the job then fits the slots that a lost TaskManager leaves, and
+            # each bundle can have a Python process to itself with no risk of deadlock.
+            batch.execution_mode_for_batch = batch.execution_mode_for_batch or "BATCH_FORCED"
+            if batch.execution_mode_for_batch == "BATCH_FORCED":
+                batch.load_balance_bundles = True
 
     def _shared_folder(self, stack: ExitStack) -> Path | None:
         """For the workers' files. It is never a URL, since the TaskManagers' Java reads it."""
@@ -193,21 +207,3 @@ def _scratch_folder() -> Iterator[Path]:
             announce(f"Flink's logs are in {folder}")
         else:
             shutil.rmtree(folder, ignore_errors=True)
-
-
-def spread_work(job: Job, options: Any, slots: Sequence[int]) -> None:
-    """`slots` are those of each TaskManager, if they are known."""
-    flink, batch = options.view_as(FlinkRunnerOptions), options.view_as(FlinkBatchOptions)
-    if slots and not job.has_beam_flag("parallelism"):
-        flink.parallelism = job.run.workers or sum(slots)
-    if slots and not job.has_beam_flag("sdk_worker_parallelism"):
-        options.view_as(PortableOptions).sdk_worker_parallelism = max(slots)
-    if not job.has_beam_flag("environment_cache_millis"):
-        # Workers then outlive a stage, on a cluster that has Beam among its own libraries.
-        options.view_as(PortableOptions).environment_cache_millis = 10_000
-    if flink.flink_version.startswith("1."):
-        # One stage at a time: the job then fits the slots that a lost TaskManager leaves, and each
-        # bundle can have a Python process to itself with no risk of deadlock.
-        batch.execution_mode_for_batch = batch.execution_mode_for_batch or "BATCH_FORCED"
-        if batch.execution_mode_for_batch == "BATCH_FORCED":
-            batch.load_balance_bundles = True

@@ -4,27 +4,39 @@ Beam's usual way is a job server. That listens on all interfaces, runs programs 
 and insists on handing the workers their files through a folder that the TaskManagers share.
 """
 
+import hashlib
 import json
 import shutil
+import subprocess
+import tempfile
 import zipfile
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from apache_beam.options.pipeline_options import JobServerOptions, StandardOptions
+import apache_beam as beam
+from apache_beam.options.pipeline_options import (
+    FlinkRunnerOptions,
+    JobServerOptions,
+    StandardOptions,
+)
 from apache_beam.portability import common_urns
 from apache_beam.portability.api import beam_runner_api_pb2 as api
 from apache_beam.runners.portability.portable_runner import PortableRunner
 from apache_beam.runners.runner import PipelineResult, PipelineState
 from google.protobuf.json_format import MessageToJson
 
-from pipeline.runners.beam_internals import as_submitted
+from corpusmill.errors import CorpusmillError, UsageError
+from corpusmill.user_cache import cache_folder
+from pipeline.progress import announce
+from pipeline.runners.beam_internals import as_submitted, flink_job_server_jar
 from pipeline.runners.flink.java import Java, JavaProcess
 
 _MAIN = "org.apache.beam.runners.flink.FlinkPipelineRunner"
 _FOLDER = "BEAM-PIPELINE"  # in the jar: where that class looks
 _FAILURE = 'Exception in thread "main" '
+_POM = Path(__file__).with_name("pom.xml")
 
 
 class Submitter(PortableRunner, ExitStack):
@@ -87,3 +99,45 @@ class _Result(PipelineResult):
             self._client.check()
         self.state = PipelineState.FAILED
         raise RuntimeError(failure)
+
+
+def runner_jars(options: Any) -> list[Path]:
+    """Beam's Flink runner: through Maven, which knows the user's mirrors, or as Beam finds it."""
+    flink = options.view_as(FlinkRunnerOptions)
+    if not flink.flink_job_server_jar and shutil.which("mvn"):
+        return maven_jars(flink.flink_version)
+    try:
+        return [flink_job_server_jar(options)]
+    except (ValueError, RuntimeError) as error:
+        raise UsageError(
+            f"Beam's runner for Flink was not found ({str(error)[:200]}). Install Maven, or pass "
+            "--flink_job_server_jar FILE."
+        ) from None
+
+
+def maven_jars(flink_version: str) -> list[Path]:
+    recipe = hashlib.sha256(_POM.read_bytes()).hexdigest()[:8]
+    jars = cache_folder() / f"beam-{beam.__version__}-flink-{flink_version}-{recipe}"
+    if not jars.exists():
+        _fetch(flink_version, jars)
+    return sorted(jars.iterdir())
+
+
+def _fetch(flink_version: str, jars: Path) -> None:
+    announce(f"Fetching Beam's runner into {jars}. The first time, this takes a few minutes.")
+    jars.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=jars.parent) as scratch:
+        fetched = Path(scratch, "jars")
+        pom = shutil.copy(_POM, scratch)
+        command = ["mvn", "--batch-mode", "--quiet", "--file", pom, "dependency:copy-dependencies"]
+        command += [f"-Dbeam={beam.__version__}", f"-Dflink={flink_version}"]
+        command += ["-DincludeScope=runtime", f"-DoutputDirectory={fetched}"]
+        result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if result.returncode:
+            cause = (result.stdout + result.stderr).strip().partition("\n")[0]
+            raise CorpusmillError(
+                f"Maven could not fetch Beam's runner for Flink {flink_version} ({cause:.500}). "
+                "Check its settings, or pass --flink_job_server_jar FILE."
+            )
+        with suppress(OSError):  # another launcher was faster
+            fetched.rename(jars)
