@@ -16,8 +16,7 @@ from corpusmill.reading.units import read_unit
 from corpusmill.records.masking import mask_whole_words
 from corpusmill.records.packing import pack
 from corpusmill.shards.tfrecord.examples import encode_examples
-from corpusmill.text.paragraphs import Grouper
-from corpusmill.text.sentences import cut_sentences
+from corpusmill.text.sentences import Grouper, cut_sentences
 from corpusmill.tokens.encoder import Encoder
 
 _STAGES: dict[Callable[..., object], str] = {

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from corpusmill.batch import Batch
 from corpusmill.records.features import TOKEN_IDS, Table
-from corpusmill.records.framing import framed_sequences
-from corpusmill.records.tracing import one_place_each
+from corpusmill.records.packers import framed_sequences
+from corpusmill.records.packing import one_place_each
 from corpusmill.steps.step import Step
 from corpusmill.tokens.encoder import Tokens
 

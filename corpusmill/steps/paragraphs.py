@@ -7,8 +7,7 @@ from typing import ClassVar
 from corpusmill.batch import Batch
 from corpusmill.flags import check_range
 from corpusmill.steps.step import Step
-from corpusmill.text.paragraphs import Grouper, Paragraphs
-from corpusmill.text.sentences import Sentences
+from corpusmill.text.sentences import Grouper, Paragraphs, Sentences
 
 
 @dataclass(frozen=True)

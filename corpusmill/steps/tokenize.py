@@ -9,7 +9,8 @@ from corpusmill.errors import UsageError
 from corpusmill.flags import check_choice
 from corpusmill.settings import Compat
 from corpusmill.steps.step import Step
-from corpusmill.text.paragraphs import Paragraphs
+from corpusmill.text.sentences import Paragraphs
+from corpusmill.tokens.bert4keras import bert4keras_encoder
 from corpusmill.tokens.encoder import Encoder, Tokens
 from corpusmill.tokens.tokenizer import Tokenizer
 from corpusmill.words.segmenter import Segmenter, segmenter_from_text, segmenter_to_text
@@ -41,7 +42,11 @@ class Tokenize(Step):
     def prepare(
         self, segmenter: Segmenter | None, tokenizer: Tokenizer
     ) -> tuple[Encoder, dict[str, Any]]:
-        return Encoder(tokenizer, segmenter, self.compat, self.segmented), {
+        if self.compat:
+            encoder = bert4keras_encoder(tokenizer, segmenter)
+        else:
+            encoder = Encoder(tokenizer, segmenter, segmented=self.segmented)
+        return encoder, {
             **tokenizer.settings,
             "segmenter": "spaces" if self.segmented else segmenter and "jieba",
             "user_dict_sha256": segmenter and segmenter.user_dict_sha256,

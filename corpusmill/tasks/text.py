@@ -11,7 +11,7 @@ from corpusmill.arrays import Ragged
 from corpusmill.articles import Articles
 from corpusmill.batch import Batch
 from corpusmill.records.features import TEXT, Table
-from corpusmill.records.tracing import one_place_each
+from corpusmill.records.packing import one_place_each
 from corpusmill.shards.parquet import texts as parquet
 from corpusmill.steps.step import Prepass, Scratch, Step
 

@@ -17,8 +17,8 @@ from corpusmill.dataset.origins import Origin, StoredOrigins
 from corpusmill.dataset.stored_tokenizer import stored_library, stored_vocab
 from corpusmill.kernel import interpreted
 from corpusmill.records.bert_format import own_features
+from corpusmill.records.converters import apply_masks
 from corpusmill.records.features import IGNORED, MASK_IDS, TEXT, Feature
-from corpusmill.records.mask_ids import apply_masks
 from corpusmill.storage import Location
 from corpusmill.tokens.sources import TOKENIZER
 from corpusmill.tokens.special import SpecialIds, is_word_piece

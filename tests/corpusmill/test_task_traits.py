@@ -6,7 +6,7 @@ import pytest
 from corpusmill.records.converters import Converter, converter_of
 from corpusmill.records.features import LENGTH, SEGMENT_IDS, TOKEN_IDS, Feature
 from corpusmill.settings import Settings
-from corpusmill.shards.parquet.columns import from_columns, to_columns
+from corpusmill.shards.parquet.tokens import from_columns, to_columns
 from corpusmill.task_traits import TRAITS, Traits, traits_of
 from pipeline.tasks import TASKS
 

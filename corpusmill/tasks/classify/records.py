@@ -9,7 +9,7 @@ from corpusmill.arrays import BoolArray, IdArray, Ragged, offsets_of
 from corpusmill.batch import Batch, Reject
 from corpusmill.histograms import ARTICLE_TOKENS, CLASSES, by_powers_of_two, by_value
 from corpusmill.records.features import Feature, Table
-from corpusmill.records.tracing import one_place_each
+from corpusmill.records.packing import one_place_each
 from corpusmill.rows import Row, Rows
 from corpusmill.tasks.classify import MASK, ROW, X, Y
 from corpusmill.tasks.classify.labels import UNLABELLED, parse_ids

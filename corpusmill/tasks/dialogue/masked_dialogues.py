@@ -21,8 +21,8 @@ from corpusmill.batching.options import check_whole
 from corpusmill.batching.spool import Spool
 from corpusmill.dataset.stored_tokenizer import stored_tokenizer
 from corpusmill.histograms import SOURCES
+from corpusmill.records.converters import apply_masks
 from corpusmill.records.features import IGNORED, TOKEN_TYPE_IDS
-from corpusmill.records.mask_ids import apply_masks
 from corpusmill.records.masking import Masker
 from corpusmill.records.options import MaskPolicy
 from corpusmill.records.packing import NOT_TEXT, WORD_START

@@ -10,7 +10,7 @@ from corpusmill.histograms import ROUNDS, SOURCES, by_value
 from corpusmill.reading.input_file import short_names
 from corpusmill.reading.input_plan import Unit
 from corpusmill.records.features import TOKEN_TYPE_IDS, Table
-from corpusmill.records.tracing import one_place_each
+from corpusmill.records.packing import one_place_each
 from corpusmill.rows import Rows
 from corpusmill.tasks.dialogue import INPUT_IDS, POSITION_IDS, ROUND_LENGTHS, SOURCE
 from corpusmill.tokens.special import SpecialIds

@@ -11,7 +11,7 @@ import numpy as np
 from corpusmill.arrays import Ragged
 from corpusmill.batch import Batch
 from corpusmill.records.features import TOKEN_IDS, Table
-from corpusmill.records.tracing import Trail
+from corpusmill.records.packers import Trail
 from corpusmill.rows import Rows
 from corpusmill.settings import TokenKind
 from corpusmill.steps.step import Prepass, Scratch, Step
