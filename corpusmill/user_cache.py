@@ -1,4 +1,4 @@
-"""Arrays that are slow to make, kept in the user's cache folder. Nothing depends on that."""
+"""Arrays that are slow to make, kept in ~/.cache/corpusmill. Nothing depends on that."""
 
 import hashlib
 import os

@@ -1,7 +1,7 @@
 """Running builds: check everything that can be checked, stage what workers need, run the graph."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from corpusmill.building.identity import Identity, digest_of
@@ -20,14 +20,12 @@ from corpusmill.storage import Location, location, scheme_of
 from pipeline.execute.in_loop import run_in_loop
 from pipeline.options import Build, Job
 from pipeline.process import export_s3_flags, return_freed_memory
-from pipeline.progress import announce, progress_bar
+from pipeline.progress import Progress, announce, progress_bar
 from pipeline.runners.local.runner import LocalRunner
 from pipeline.runners.runner import Runner
 
 # Beam's DirectRunner would first try to download Prism.
 _LOCAL = ("direct", "switchingdirect", "fnapi")
-
-Refresh = Callable[[], None]
 
 
 def choose_runner(job: Job) -> Runner:
@@ -131,30 +129,13 @@ def _run(
         from pipeline.execute.on_beam import add_builds  # imports Beam, which the runner puts off
 
         add_builds(pipeline, readings, runner.takers)
-        bars = [
-            (progress_bar(build.input, [each.turn for each in its_readings], done), build.staging)
+        progress = [
+            Progress(reading.turn, build.input, done)
             for build, its_readings, done in zip(builds, readings, finished, strict=True)
+            for reading in its_readings
         ]
-        with _in_turn(bars) as refresh:
+        with progress_bar(progress) as refresh:
             runner.run(pipeline, refresh)
-
-
-@contextmanager
-def _in_turn(bars: Sequence[tuple[AbstractContextManager[Refresh], Staging]]) -> Iterator[Refresh]:
-    """Shows the bar of the first build that is not yet published."""
-    with ExitStack() as shown:
-        refresh = shown.enter_context(bars[0][0])
-
-        def refresh_current() -> None:
-            nonlocal refresh, bars
-            with suppress(OSError):  # the store did not answer
-                if bars[1:] and bars[0][1].has_no_launch():
-                    bars = bars[1:]
-                    shown.close()
-                    refresh = shown.enter_context(bars[0][0])
-            refresh()
-
-        yield refresh_current
 
 
 def _is_same_folder(one: Location, other: Location) -> bool:

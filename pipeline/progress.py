@@ -1,4 +1,4 @@
-"""The progress bar. It reads what ReportProgress leaves in the staging folder."""
+"""The progress bar. It reads what the workers leave in the staging folder."""
 
 import sys
 import time
@@ -10,7 +10,7 @@ from tqdm import tqdm
 from corpusmill.building.turns import Turn
 from corpusmill.concurrency import in_parallel
 from corpusmill.errors import printable
-from corpusmill.reading.input_plan import InputPlan
+from corpusmill.reading.input_plan import InputPlan, Unit
 from corpusmill.storage import entries, read_bytes
 
 _FORMAT = "{desc} {percentage:3.0f}%|{bar}| {n_fmt}B of {total_fmt}B, {rate_fmt}, {remaining} left"
@@ -25,39 +25,43 @@ def announce(message: str) -> None:
         print(printable(message), file=sys.stderr, flush=True)
 
 
-class _Phase:
-    """One reading of the input."""
+class Progress:
+    """That of one reading of the input."""
 
     def __init__(self, turn: Turn, input: InputPlan, finished: Collection[int]) -> None:
-        self.title, self._folder = turn.name, turn.staging.progress_folder
+        self.turn, self.total = turn, input.size
         self._sizes = {
-            turn.staging.progress_path(turn.name, u.index).name: sum(
-                s.end - s.start for s in u.slices
-            )
-            for u in input.units
-            if not (turn.writes and u.index in finished)
+            turn.staging.progress_path(turn.name, unit.index).name: _size_of(unit)
+            for unit in input.units
+            if not (turn.writes and unit.index in finished)
         }
         self._left = dict(self._sizes)
 
-    def bytes_left(self, begun: Collection[str] = ()) -> int:
-        names = [name for name in begun if self._left.get(name)]
-        reports = in_parallel(read_bytes, [self._folder / name for name in names])
+    @property
+    def bytes_read(self) -> int:
+        return self.total - sum(self._left.values())
+
+    def refresh(self) -> None:
+        folder = self.turn.staging.progress_folder
+        names = [name for name in entries(folder) if self._left.get(name)]
+        reports = in_parallel(read_bytes, [folder / name for name in names])
         for name, report in zip(names, reports, strict=True):
             self._left[name] = self._sizes[name] - int(report)
-        return sum(self._left.values())
+
+
+def _size_of(unit: Unit) -> int:
+    return sum(part.end - part.start for part in unit.slices)
 
 
 @contextmanager
-def progress_bar(
-    input: InputPlan, turns: Sequence[Turn], finished: Collection[int]
-) -> Iterator[Callable[[], None]]:
-    """Yields the function that brings the bar up to date."""
-    phase, *later = (_Phase(turn, input, finished) for turn in turns)
-    staging, total, due, watched = turns[0].staging, input.size, 0.0, sys.stderr.isatty()
+def progress_bar(readings: Sequence[Progress]) -> Iterator[Callable[[], None]]:
+    """Yields the function that brings the bar up to date with the first unfinished reading."""
+    current, *later = readings
+    due, watched = 0.0, sys.stderr.isatty()
     with tqdm(
-        total=total,
-        initial=total - phase.bytes_left(),
-        desc=phase.title,
+        total=current.total,
+        initial=current.bytes_read,
+        desc=current.turn.name,
         unit="B",
         unit_scale=True,
         smoothing=0.05,
@@ -70,16 +74,17 @@ def progress_bar(
     ) as bar:
 
         def refresh() -> None:
-            nonlocal phase, due
+            nonlocal current, due
             if time.monotonic() < due:
                 return
-            due = time.monotonic() + staging.progress_seconds
+            due = time.monotonic() + current.turn.staging.progress_seconds
             with suppress(OSError):  # already published, or the store did not answer
-                left = phase.bytes_left(entries(staging.progress_folder))
-                if advance := total - left - bar.n:
+                current.refresh()
+                if advance := current.bytes_read - bar.n:
                     bar.update(advance)
-                if not left and later:
-                    phase = later.pop(0)
-                    bar.desc, bar.n, bar.last_print_n = phase.title, 0, 0
+                if later and (bar.n == bar.total or current.turn.staging.has_no_launch()):
+                    current = later.pop(0)
+                    bar.desc, bar.total = current.turn.name, current.total
+                    bar.n = bar.last_print_n = current.bytes_read
 
         yield refresh

@@ -31,7 +31,6 @@ from corpusmill.storage import (
     delete_folder,
     entries,
     exists,
-    location,
     move_files,
     read_bytes,
     write_atomically,
@@ -143,8 +142,9 @@ def _write_down(
     refuse_foreign_files(staging.output, manifest.output_format)
     claim(staging.output, names)
     write_atomically(staging.folder / MANIFEST, manifest.to_json())
-    if note := staging.source_note:
-        write_atomically(location(note.path), note.text(manifest.identity), via=staging.folder)
+    if staging.source_note:
+        notes, build = staging.source_note
+        write_atomically(notes / manifest.identity, build, via=staging.folder)
     write_atomically(staging.moves_path, json.dumps(names))
     return {names[file.name]: file.bytes for file in manifest.all_files}
 

@@ -46,24 +46,14 @@ _RECEIPT = ".receipt"
 
 
 @dataclass(frozen=True)
-class SourceNote:
-    """Where a recipe wants to be told which dataset a build made, since its launcher may die."""
-
-    path: str
-    build: str  # the digest of its identity
-
-    def text(self, dataset: str) -> str:
-        return f"{self.build} {dataset}"
-
-
-@dataclass(frozen=True)
 class Staging:
     output: Location
     run: str
     launch: str = field(default_factory=lambda: uuid.uuid4().hex)
     # A user's own pipeline. It may never run, so it leaves other builds' work and launch alone.
     is_guest: bool = False
-    source_note: SourceNote | None = None  # only a recipe's source has one
+    # Only for a recipe's source: a folder, and what to write there under the dataset's identity.
+    source_note: tuple[Location, str] | None = None
 
     @property
     def root(self) -> Location:

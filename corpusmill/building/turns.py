@@ -9,7 +9,7 @@ from corpusmill.batch import Batch
 from corpusmill.building.running import Staged
 from corpusmill.building.staging import Staging
 from corpusmill.reading.input_plan import Unit
-from corpusmill.steps.read import ReadUnits, Units
+from corpusmill.steps.read import ReadUnits, Units, unit_of
 from corpusmill.steps.step import Step
 from corpusmill.storage import exists, write_atomically
 from corpusmill.versions import check_versions, required_versions
@@ -43,11 +43,10 @@ class Turn:
         """Those still to be read. With `claiming`, only those that no other worker has taken."""
         check_versions(self.versions)
         if self.is_wanted():
-            units = Staged(self.staging, Units()).load()
             finished = self.staging.finished_units() if self.writes else ()
-            for index in range(len(units)):
+            for index, line in enumerate(Staged(self.staging, Units()).load()):
                 if index not in finished and (not claiming or self.staging.claim(self.name, index)):
-                    yield units[index]
+                    yield unit_of(index, line)
 
     def accepts(self, unit: Unit) -> bool:
         """For the worker that is dealt the unit, so that a runner's retry repeats little."""

@@ -9,11 +9,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from etils import epy
 
 from corpusmill.batch import Batch
+from corpusmill.dataset.manifest import Manifest
 from corpusmill.errors import UsageError
 from corpusmill.flags import check_choice, check_range, flag
 from corpusmill.rounds import Round
@@ -26,9 +27,6 @@ with epy.lazy_imports():
 
     from corpusmill.curating import copies, duplicates, signatures
     from corpusmill.dataset import stored_signatures as stored
-
-if TYPE_CHECKING:
-    from corpusmill.dataset.manifest import Manifest
 
 
 @dataclass(frozen=True)

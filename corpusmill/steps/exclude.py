@@ -6,11 +6,12 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from etils import epy
 
 from corpusmill.batch import Batch
+from corpusmill.dataset.manifest import Manifest
 from corpusmill.flags import flag
 from corpusmill.sizes import counted
 from corpusmill.steps.rewrite import Rewrite
@@ -23,8 +24,6 @@ with epy.lazy_imports():
     from corpusmill import listing
     from corpusmill.curating import exclusion
 
-if TYPE_CHECKING:
-    from corpusmill.dataset.manifest import Manifest
 
 _REASON = "excluded"
 

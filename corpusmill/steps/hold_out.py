@@ -1,11 +1,9 @@
 """--validation_fraction: choosing articles by their text, so that copies land in the same split."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
 from etils import epy
 
@@ -16,9 +14,6 @@ from corpusmill.steps.step import Step
 
 with epy.lazy_imports():
     import numpy as np
-
-if TYPE_CHECKING:
-    from corpusmill.articles import Articles
 
 
 @dataclass(frozen=True)
@@ -33,7 +28,7 @@ class HoldOut(Step):
                 f"--validation_fraction must be at least 0 and below 1, got {fraction}"
             )
 
-    def outputs(self, batch: Batch[Articles], _: None) -> Iterator[Batch[Articles]]:
+    def outputs(self, batch: Batch[Any], _: None) -> Iterator[Batch[Any]]:
         batch = batch.noting(validation_fraction=self.validation_fraction)
         if not (limit := self.validation_fraction * 2**64):
             yield batch

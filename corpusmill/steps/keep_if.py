@@ -1,11 +1,9 @@
 """--keep_if: dropping the rows whose other fields do not meet a condition."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from etils import epy
 
@@ -17,15 +15,13 @@ from corpusmill.curating.conditions import (
     AmbiguousValueError,
     Condition,
 )
+from corpusmill.dataset.manifest import Manifest
 from corpusmill.errors import InputError, UsageError
 from corpusmill.flags import flag
 from corpusmill.steps.step import Step
 
 with epy.lazy_imports():
     import numpy as np
-
-if TYPE_CHECKING:
-    from corpusmill.dataset.manifest import Manifest
 
 
 @dataclass(frozen=True)

@@ -46,19 +46,11 @@ class Units(Step):
         return "\n".join(map(json.dumps, rows))
 
     @staticmethod
-    def from_text(text: str) -> Sequence[Unit]:
-        return _UnitsFromText(text)
+    def from_text(text: str) -> list[str]:
+        """A line for each. They are parsed by `unit_of`, since a worker needs only its own."""
+        return text.split("\n")
 
 
-class _UnitsFromText(Sequence[Unit]):
-    """Each is parsed when it is asked for, since a worker needs only its own."""
-
-    def __init__(self, text: str) -> None:
-        self._lines = text.split("\n")
-
-    def __len__(self) -> int:
-        return len(self._lines)
-
-    def __getitem__(self, index: Any) -> Any:
-        split, rows = json.loads(self._lines[index])
-        return Unit(index, tuple(Slice(InputFile(*row[:-2]), *row[-2:]) for row in rows), split)
+def unit_of(index: int, line: str) -> Unit:
+    split, rows = json.loads(line)
+    return Unit(index, tuple(Slice(InputFile(*row[:-2]), *row[-2:]) for row in rows), split)

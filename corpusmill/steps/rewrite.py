@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from etils import epy
 
@@ -16,10 +16,8 @@ from corpusmill.steps.step import Step
 with epy.lazy_imports():
     from importlib import metadata
 
+    from corpusmill import articles
     from corpusmill.curating import filters, normalizing, scripts
-
-if TYPE_CHECKING:
-    from corpusmill.articles import Articles
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,7 @@ class Rewrite(Step):
             batch = batch.rewriting(converted, "articles_converted")
         return batch.noting(**settings)
 
-    def rewritten(self, texts: Articles) -> Articles:
+    def rewritten(self, texts: articles.Articles) -> articles.Articles:
         """What the same texts would look like in a row that has been through this step."""
         texts = normalizing.Normalizer()(texts) if self.normalize else texts
         return scripts.in_script(texts, self.script) if self.script else texts

@@ -11,16 +11,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import iadd
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from corpusmill.batch import Batch
+from corpusmill.dataset.manifest import Manifest
 from corpusmill.flags import flags_of
 from corpusmill.reuse import reused
 from corpusmill.rounds import Round
-
-if TYPE_CHECKING:
-    from corpusmill.dataset.manifest import Manifest
-    from corpusmill.storage import Location
+from corpusmill.storage import Location
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from etils import epy
 
@@ -16,11 +16,8 @@ from corpusmill.tokens.options import SpecialTokenOptions
 
 with epy.lazy_imports():
     from corpusmill import vocab as vocabs
-    from corpusmill.tokens import frequencies, loading, tokenizer, vocabulary
-
-if TYPE_CHECKING:
-    from corpusmill.tokens.tokenizer import Tokenizer
-    from corpusmill.tokens.vocabulary import Vocabulary
+    from corpusmill.tokens import frequencies, loading, vocabulary
+    from corpusmill.tokens import tokenizer as tokenizers
 
 LOWER_CASE = "lower-case (default: if the vocabulary has no capitals)"
 
@@ -28,9 +25,9 @@ LOWER_CASE = "lower-case (default: if the vocabulary has no capitals)"
 @dataclass(frozen=True)
 class VocabularyStep(Step):
     @property
-    def tokenizer(self) -> Tokenizer | None:
+    def tokenizer(self) -> tokenizers.Tokenizer | None:
         """None if there is none yet, or if the vocabulary is of the kind that `vocab` counts."""
-        return self.loaded if isinstance(self.loaded, tokenizer.Tokenizer) else None
+        return self.loaded if isinstance(self.loaded, tokenizers.Tokenizer) else None
 
     @property
     def is_counted(self) -> bool:
@@ -41,16 +38,16 @@ class VocabularyStep(Step):
         return {"tokenizer": self.loaded and self.loaded.settings, "tokenizer's settings": kept}
 
     @staticmethod
-    def to_text(value: Vocabulary) -> str:
+    def to_text(value: vocabulary.Vocabulary) -> str:
         if isinstance(value, vocabulary.Counted):
             return vocabs.vocab_to_text(value.vocab)
         return value.to_text()
 
     @staticmethod
-    def from_text(text: str) -> Vocabulary:
+    def from_text(text: str) -> vocabulary.Vocabulary:
         if text.startswith("{"):
             return vocabulary.Counted(vocabs.vocab_from_text(text))
-        return tokenizer.Tokenizer.from_text(text)
+        return tokenizers.Tokenizer.from_text(text)
 
     def unknown_from_sample(self, *, is_whole: bool) -> str | None:
         if is_whole or not self.is_counted:
@@ -79,7 +76,7 @@ class Tokenizing(VocabularyStep):
     def is_counted(self) -> bool:
         return self.vocab is None
 
-    def load(self) -> Tokenizer | None:
+    def load(self) -> tokenizers.Tokenizer | None:
         if self.vocab is None:
             return None
         found = loading.read_tokenizer(self.vocab, self.lower_case, self.tokens)
@@ -108,7 +105,7 @@ class GivenVocabulary(VocabularyStep):
     tokens: SpecialTokenOptions = group(SpecialTokenOptions)
     token: TokenKind | None = None  # that it must have
 
-    def load(self) -> Vocabulary | None:
+    def load(self) -> vocabulary.Vocabulary | None:
         if not self.vocab:
             return None
         given = vocabulary.load_vocabulary(self.vocab, self.lower_case, self.tokens)

@@ -1,4 +1,8 @@
-"""BERT's tokenization in one pass, from a table of characters and a trie of the vocabulary."""
+"""BERT's tokenization in one pass, from a table of characters and a trie of the vocabulary.
+
+The library says what it does with each character, when that is first seen. Only words with odd
+characters go to it. No word is cached, so text that never repeats one takes no more time or memory.
+"""
 
 import sys
 import unicodedata

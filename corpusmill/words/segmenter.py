@@ -1,4 +1,8 @@
-"""Word boundaries for a batch of articles."""
+"""Word boundaries for a batch of articles, as jieba finds them.
+
+Its dictionary becomes a trie in one hash table, and its HMM three arrays, which the user's cache
+keeps. The kernels do jieba's arithmetic in jieba's order, so even ties fall the same way.
+"""
 
 import hashlib
 import os

@@ -50,7 +50,7 @@ def decide(recipe: Recipe, *, is_dry_run: bool = False) -> list[Decision]:
             with source.blaming():
                 build = checked_build(job, plan, identity)
                 check_way_is_free(build)
-            staging = replace(build.staging, source_note=history.note_for_publisher(identity))
+            staging = replace(build.staging, source_note=(history.notes, identity.digest))
             decision = replace(decision, why=why, build=replace(build, staging=staging))
         decisions.append(decision)
         datasets[source.name] = EarlierDataset(source.name, job.output, identity.digest, True)

@@ -4,28 +4,27 @@ That has their paths and, in a store, its tags for them, so it is kept apart fro
 whose bytes must be the same on any machine. A note names its dataset, so no restore misleads it.
 
 OUTPUT/.corpusmill-recipe/
-    NAME.built      the input of the dataset in OUTPUT/NAME
-    NAME.begun      that of a build that was started
-    NAME.made       which dataset that build made, written by the worker that publishes it
-    NAME.digests    a cache of the digests of its files
-    unfinished      a run has begun to build, and has not yet written the mixture's manifest
+    NAME.notes/BUILD      the input of the build of that identity, written before it starts
+    NAME.notes/DATASET    the build that made the dataset of that identity. The worker that
+                          publishes it writes this, since a job can outlive its launcher.
+    NAME.digests          a cache of the digests of its files
+    unfinished            a run has begun to build, and not yet written the mixture's manifest
 """
 
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from corpusmill.building.identity import Identity
 from corpusmill.building.resuming import abandon
-from corpusmill.building.staging import SourceNote
 from corpusmill.dataset.manifest import Manifest, read_manifest
 from corpusmill.dataset.names import MANIFEST, RECIPE_STATE, STAGING
 from corpusmill.errors import DatasetError
 from corpusmill.reading.input_file import InputFile
 from corpusmill.storage import (
     Location,
-    delete,
+    delete_files,
+    delete_folder,
     entries,
     exists,
     explaining_writes,
@@ -36,36 +35,33 @@ from corpusmill.storage import (
 )
 from pipeline.recipes.contents import Contents
 
-_BUILT, _BEGUN = ".built", ".begun"
+_NOTES = ".notes"
 
 
 def known_sources(output: Location) -> set[str]:
     """The folders in which a recipe has built, whether or not they are still in it."""
-    notes = entries(output / RECIPE_STATE)
-    return {name.rpartition(".")[0] for name in notes if name.endswith((_BUILT, _BEGUN))}
+    names = entries(output / RECIPE_STATE)
+    return {name.removesuffix(_NOTES) for name in names if name.endswith(_NOTES)}
 
 
 class History:
     """That of one source."""
 
     def __init__(self, output: Location, name: str) -> None:
-        self._state, self._dataset = output / RECIPE_STATE, output / name
-        self._built, self._begun = self._state / f"{name}{_BUILT}", self._state / f"{name}{_BEGUN}"
-        self._made = self._state / f"{name}.made"
-        self.contents = Contents(self._state / f"{name}.digests")
+        self.notes, self._dataset = output / RECIPE_STATE / f"{name}{_NOTES}", output / name
+        self.contents = Contents(output / RECIPE_STATE / f"{name}.digests")
 
     def is_known(self) -> bool:
         """Whether a recipe has built in that folder."""
-        return exists(self._built) or exists(self._begun)
+        return bool(entries(self.notes))
 
     def built_from(self, manifest: Manifest | None = None) -> Identity | None:
-        """That of the build which made the dataset that is there, if a note tells it."""
-        with suppress(DatasetError, OSError, ValueError, LookupError, TypeError):
+        """That of the build which made the dataset that is there, if the notes tell it."""
+        with suppress(DatasetError, OSError, ValueError, TypeError):
             manifest = manifest or read_manifest(self._dataset)
-            note = self._finished_unnoticed(manifest) or json.loads(read_bytes(self._built))
-            if note["dataset"] == manifest.identity:
-                made_from = manifest.settings.made_from
-                return Identity(**made_from, input=note["input"], datasets=note["datasets"])
+            build = read_bytes(self.notes / manifest.identity).decode()
+            rest = json.loads(read_bytes(self.notes / build))
+            return Identity(**manifest.settings.made_from, **rest)
         return None
 
     def why_build(self, wanted: Identity) -> str | None:
@@ -74,7 +70,7 @@ class History:
         if MANIFEST not in found:
             if STAGING in found:
                 return "its build is unfinished"
-            return "its dataset is gone" if exists(self._built) else "it is new"
+            return "its dataset is gone" if self.is_known() else "it is new"
         try:
             manifest = read_manifest(self._dataset)
         except DatasetError:
@@ -88,53 +84,36 @@ class History:
             return ", and ".join(wanted.changes_since(built)) or "its steps changed"
         return self._altered_file(manifest)
 
-    def note_for_publisher(self, identity: Identity) -> SourceNote:
-        return SourceNote(str(self._made), identity.digest)
-
     def note_begun(self, identity: Identity) -> None:
-        note = {"build": identity.digest, "input": identity.input, "datasets": identity.datasets}
-        self._write(self._begun, note)
+        with explaining_writes(self.notes):
+            make_folder(self.notes)
+            rest = {"input": identity.input, "datasets": identity.datasets}
+            write_atomically(self.notes / identity.digest, json.dumps(rest))
         self.contents.save()
 
-    def note_built(self, manifest: Manifest) -> None:
+    def note_built(self, identity: Identity, manifest: Manifest) -> None:
         """For a dataset that this run has just published."""
-        self.catch_up(manifest)
         self.contents.note_written(self._local_files(manifest))
-        self.contents.save()
+        self._keep_only(identity.digest, manifest.identity)
 
-    def note_up_to_date(self) -> None:
+    def note_up_to_date(self, identity: Identity) -> None:
         """A rebuild that was begun is no longer wanted, so its work goes."""
-        if exists(self._begun):
+        if len(entries(self.notes)) > 2:
             abandon(self._dataset)
-            self._forget_begun()
+            self._keep_only(identity.digest, read_manifest(self._dataset).identity)
         self.contents.save()
 
-    def note_failed(self) -> None:
-        """For when no worker is left. The note stays only beside work that can be resumed."""
-        self.catch_up()
-        if not exists(self._dataset / STAGING):
-            self._forget_begun()
+    def note_failed(self, identity: Identity) -> None:
+        """For when no worker is left. Its note stays beside its dataset, or work to resume."""
+        if not exists(self._dataset / STAGING) and self.built_from() != identity:
+            self._keep_only(*entries(self.notes).keys() - {identity.digest})
 
-    def catch_up(self, manifest: Manifest | None = None) -> None:
-        """Note that the build which was begun is finished, if it is."""
-        with suppress(DatasetError):
-            if note := self._finished_unnoticed(manifest or read_manifest(self._dataset)):
-                self._write(self._built, note)
-                self._forget_begun()
-
-    def _finished_unnoticed(self, manifest: Manifest) -> dict[str, Any] | None:
-        """The publisher tells, since a cluster's job can go on after its launcher is gone."""
-        with suppress(FileNotFoundError, NotADirectoryError, ValueError, LookupError, TypeError):
-            note = json.loads(read_bytes(self._begun))
-            made = SourceNote(str(self._made), note["build"]).text(manifest.identity)
-            if read_bytes(self._made) == made.encode():
-                return {**note, "dataset": manifest.identity}
-        return None
-
-    def _forget_begun(self) -> None:
-        with explaining_writes(self._state):
-            delete(self._begun)
-            delete(self._made)
+    def _keep_only(self, *names: str) -> None:
+        with explaining_writes(self.notes):
+            delete_files(self.notes, entries(self.notes).keys() - {*names})
+            if not names:
+                delete_folder(self.notes)
+        self.contents.save()
 
     def _local_files(self, manifest: Manifest) -> dict[InputFile, str]:
         """Each with the digest that the manifest gives. Objects would have to be fetched."""
@@ -151,8 +130,3 @@ class History:
             if digest != stated[file]:
                 return f"its {Path(file.path).name} is not the file that was built"
         return None
-
-    def _write(self, path: Location, note: dict[str, Any]) -> None:
-        with explaining_writes(self._state):
-            make_folder(self._state)
-            write_atomically(path, json.dumps(note))

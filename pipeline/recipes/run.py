@@ -107,9 +107,8 @@ def _tell(recipe: Recipe, decisions: Sequence[Decision]) -> None:
 
 def _build(decisions: Sequence[Decision], runner: Runner) -> None:
     for each in decisions:
-        each.history.catch_up()
         if not each.build:
-            each.history.note_up_to_date()
+            each.history.note_up_to_date(each.identity)
     stale = [(each, each.build) for each in decisions if each.build]
     with runner.getting_ready([build.input for _, build in stale]):
         for its_runner, group in _pipelines(stale, runner):
@@ -120,14 +119,15 @@ def _build(decisions: Sequence[Decision], runner: Runner) -> None:
             except BaseException as error:
                 for each, _ in () if its_runner.left_running else group:
                     with suppress(OSError, CorpusmillError):
-                        each.history.note_failed()
+                        each.history.note_failed(each.identity)
                 if not isinstance(error, CorpusmillError):
                     raise
                 unfinished = [each for each, _ in group if each.history.why_build(each.identity)]
                 with unfinished[0].source.blaming() if unfinished else nullcontext():
                     raise
             for each, build in group:
-                each.history.note_built(manifest := read_manifest(build.staging.output))
+                manifest = read_manifest(build.staging.output)
+                each.history.note_built(each.identity, manifest)
                 print_summary(manifest, f"Built {each.source.name}", None)
 
 

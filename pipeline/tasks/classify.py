@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from etils import epy
 
 from corpusmill.batch import TEST, TRAIN, VALIDATION
 from corpusmill.errors import UsageError
 from corpusmill.flags import check_range, flag, group
+from corpusmill.reading.input_file import InputFile, OwnOutput
 from corpusmill.reading.options import InputOptions
 from corpusmill.records.options import check_sequence_length
 from corpusmill.shards.options import OutputOptions
@@ -24,9 +24,6 @@ with epy.lazy_imports():
     from corpusmill.reading import input_plan
     from corpusmill.tasks.classify import labels, pickles, records
     from corpusmill.tasks.classify import reader as labelled
-
-if TYPE_CHECKING:
-    from corpusmill.reading.input_file import InputFile, OwnOutput
 
 _MOST = 10**9  # so that a label less the offset still fits 32 bits
 

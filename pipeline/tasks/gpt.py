@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from etils import epy
 
 from corpusmill.errors import UsageError
 from corpusmill.flags import flag
+from corpusmill.reading.input_file import OwnOutput
 from corpusmill.reading.options import InputOptions
 from corpusmill.records.options import check_framing, check_packing
 from corpusmill.settings import Framing, Packing, Settings
@@ -22,9 +23,6 @@ from pipeline.tasks.task import Task
 with epy.lazy_imports():
     from corpusmill.reading import input_plan
     from corpusmill.steps import frame
-
-if TYPE_CHECKING:
-    from corpusmill.reading.input_file import OwnOutput
 
 _UNIT_BYTES_PER_POSITION = 900  # about 200 records a unit
 _PACKING_FLAGS = "packing", "sequence_length", "articles_per_paragraph", "compat"

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from etils import epy
 
 from corpusmill.flags import REQUIRED, flag, flags_of, group, paths_named
+from corpusmill.reading.input_file import OwnOutput
 from corpusmill.reading.options import InputOptions
 from corpusmill.settings import Settings
 from corpusmill.shards import formats_holding
@@ -31,7 +32,6 @@ with epy.lazy_imports():
     from corpusmill.steps import fold, make_records
 
 if TYPE_CHECKING:
-    from corpusmill.reading.input_file import OwnOutput
     from corpusmill.tokens.tokenizer import Tokenizer
 
 PATHS = "files, folders or globs; local, s3:// or gs://"

@@ -9,6 +9,7 @@ from etils import epy
 
 from corpusmill.errors import UsageError
 from corpusmill.flags import check_range, flag, group
+from corpusmill.reading.input_file import OwnOutput
 from corpusmill.reading.options import InputOptions
 from corpusmill.shards import formats_holding
 from corpusmill.shards.options import OutputFormat, OutputOptions
@@ -21,7 +22,6 @@ with epy.lazy_imports():
     from corpusmill.tasks.windows import records
 
 if TYPE_CHECKING:
-    from corpusmill.reading.input_file import OwnOutput
     from corpusmill.reading.input_plan import InputPlan
 
 

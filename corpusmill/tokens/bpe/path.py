@@ -1,4 +1,8 @@
-"""Tokenizing with a byte-level BPE in kernels, step for step as the `tokenizers` library does."""
+"""Tokenizing with a byte-level BPE in kernels, step for step as the `tokenizers` library does.
+
+The library's own regex engine says which characters each class of the split rule holds. `fastokens`
+is not used: it is no faster than our whole job, and gives no positions for sentences and words.
+"""
 
 import sys
 from collections.abc import Mapping, Sequence

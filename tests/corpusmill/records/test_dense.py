@@ -9,7 +9,7 @@ from corpusmill.arrays import offsets_of
 from corpusmill.records.dense import pack_densely
 from corpusmill.records.features import NEXT_SENTENCE_LABELS, TOKEN_IDS
 from corpusmill.records.packers import Filler
-from corpusmill.records.pairs import Pairer
+from corpusmill.steps.pairs import Pairer
 from corpusmill.tokens.encoder import Tokens
 from tests.corpora import CLS, PAD, SEP
 
