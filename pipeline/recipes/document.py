@@ -32,6 +32,10 @@ class Entry(NamedTuple):
     key: str
     line: int
     value: Node
+    document: "Document"
+
+    def error(self, message: str) -> UsageError:
+        return self.document.error(self.line, message)
 
 
 def line_of(node: Node | yaml.Event) -> int:
@@ -81,7 +85,7 @@ class Document:
                 for each in reversed(value.value if value.id == "sequence" else [value]):
                     merged |= {entry.key: entry for entry in self.entries(each, "<<", "<<: *a")}
             elif isinstance(key, ScalarNode):
-                own.append(Entry(key.value, line_of(key), value))
+                own.append(Entry(key.value, line_of(key), value, self))
             else:
                 raise self.error(line_of(key), f"a key is {described(key)}. Write a name there.")
         overridden = {entry.key for entry in own}

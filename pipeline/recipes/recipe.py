@@ -1,31 +1,40 @@
 """Reading a recipe into a job for each source."""
 
 import argparse
+import difflib
+import glob
+import math
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+from yaml import Node, ScalarNode, SequenceNode
 
 from corpusmill.dataset.mixing import MAX_SOURCES, check_epoch, shares_of
 from corpusmill.dataset.names import source_name_problem
 from corpusmill.errors import CorpusmillError, UsageError
 from corpusmill.flags import changed_fields
-from corpusmill.storage import Location, location
+from corpusmill.reading.files import WILDCARD
+from corpusmill.storage import Location, exists, location, scheme_of
 from corpusmill.task_traits import mixable_tasks, traits_of
-from pipeline.arguments import flag_types, job_flags, job_from
+from corpusmill.tokens.sources import is_hub_name
+from pipeline.arguments import COMMA_SEPARATED, flag_types, job_flags, job_from, without_none
 from pipeline.options import Job, RecipeOptions
-from pipeline.recipes.document import Document, Entry, is_empty
-from pipeline.recipes.values import flag_name, flag_value, from_folder, unknown_key
-from pipeline.recipes.weights import Weights, read_weights
+from pipeline.recipes.document import Document, Entry, described, is_empty, line_of
+from pipeline.recipes.weights import Weights, read_weights, shares_by_source
 from pipeline.tasks import TASKS
 
 _REQUIRED = {"task": "gpt", "output": "out/mix", "sources": "{wiki: {input: corpus/}}"}
 _FOR_THE_WHOLE = *_REQUIRED, "weights", "workers"
 _FLAG = re.compile(r"--(\w+)")
+_TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "one value"}
 
-Keys = Mapping[str, Entry]  # by the flag's name
+Keys = Mapping[str, Entry]  # by the flag's name, which is also each entry's key
 
 
 @dataclass(frozen=True)
@@ -46,161 +55,205 @@ class Recipe:
     output: Location
     sources: Sequence[RecipeSource]
     weights: Weights | None
-    line: int  # of the weights, or else of the sources
+    shared_out_by: Entry  # that of the weights, or else of the sources
 
     def shares(self, tokens: Mapping[str, int]) -> list[float]:
         """Those of the sources that have something to train on, given each one's `tokens`."""
-        try:
-            if not tokens:
-                raise UsageError(
-                    "every source is all copies of dedup_against, so there is nothing to mix. Add "
-                    "new input."
-                )
-            shares = (
-                self.weights.by_source(tokens) if self.weights else shares_of([*tokens.values()])
+        if not tokens:
+            raise self.shared_out_by.error(
+                "every source is all copies of dedup_against, so there is nothing to mix. Add new "
+                "input."
             )
+        try:
+            weights = self.weights
+            shares = shares_by_source(weights, tokens) if weights else shares_of([*tokens.values()])
             check_epoch(shares, tokens)
         except UsageError as error:
-            raise self.sources[0].document.error(self.line, str(error)) from None
+            raise self.shared_out_by.error(str(error)) from None
         return shares
 
 
 def read_recipe(name: str, options: RecipeOptions, beam_flags: list[str]) -> Recipe:
     path = location(name, "RECIPE")
     document, folder = Document(path, name), path.parent
-    shared = _keys(document, document.entries(document.root, "a recipe", "task: gpt"))
-    task = _task(document, shared)
-    flags = _Flags(document, folder, task)
-    values = flags.values(
-        {n: e for n, e in shared.items() if n not in ("task", "sources", "weights")}
-    )
-    for key, example in _REQUIRED.items():
-        if key not in shared or is_empty(shared[key].value):
-            raise document.error(1, f"the recipe has no {key}. Add it, as in `{key}: {example}`.")
+    shared = _keys(document.entries(document.root, "a recipe", "task: gpt"))
+    task = _task(_required(document, shared, "task"))
+    flags = {key: each for key, each in shared.items() if key not in ("task", "sources", "weights")}
+    values = _values(flags, task, folder)
+    output_entry, block = (_required(document, shared, key) for key in ("output", "sources"))
     try:
-        output = location(from_folder(folder, "output", values["output"]), "output").resolve()
+        output = location(_from_folder(folder, "output", values["output"]), "output").resolve()
     except UsageError as error:
-        raise document.error(shared["output"].line, str(error)) from None
+        raise output_entry.error(str(error)) from None
 
     sources = []
-    for entry in _source_entries(document, shared["sources"]):
-        own = _own_keys(document, entry, has_input="input" in shared)
-        merged = values | flags.values(own) | changed_fields(options)
+    for entry in _source_entries(block):
+        own = _own_keys(entry, has_input="input" in shared)
+        merged = values | _values(own, task, folder) | changed_fields(options)
         given = {key: value for key, value in merged.items() if value is not None}
         keys = {**shared, **own}
         if "input" not in given:
-            raise document.error(entry.line, f"{entry.key} has no input. Add `input: PATH` to it.")
+            raise entry.error(f"{entry.key} has no input. Add `input: PATH` to it.")
         arguments = argparse.Namespace(**given, job=(task, TASKS[task]), given=given.keys())
         arguments.output = str(output / entry.key)
         with _blaming(document, entry.key, entry.line, keys):
             job = job_from(arguments, beam_flags)
         sources.append(RecipeSource(entry.key, job, entry.line, keys, document))
 
-    weights = None
-    if "weights" in shared and not is_empty(shared["weights"].value):
-        if traits_of(task).is_text:
-            raise document.error(shared["weights"].line, "no loader reads text. Remove weights.")
-        weights = read_weights(document, shared["weights"], [each.name for each in sources])
-    return Recipe(
-        folder, output, sources, weights, shared["weights" if weights else "sources"].line
-    )
+    if "weights" not in shared or is_empty(shared["weights"].value):
+        return Recipe(folder, output, sources, None, block)
+    if traits_of(task).is_text:
+        raise shared["weights"].error("no loader reads text. Remove weights.")
+    weights = read_weights(shared["weights"], [each.name for each in sources])
+    return Recipe(folder, output, sources, weights, shared["weights"])
 
 
-class _Flags:
-    """Those of one task."""
-
-    def __init__(self, document: Document, folder: Location, task: str) -> None:
-        self._document, self._folder, self._task = document, folder, task
-        self._types = flag_types(TASKS[task])
-        flags = {each.name: each.metadata for _, each in job_flags(TASKS[task])}
-        self._paths = {name: each["takes_globs"] for name, each in flags.items() if each["is_path"]}
-        del self._types["verbose"]  # which must be known before the recipe is read
-
-    def values(self, keys: Keys) -> dict[str, Any]:
-        return {name: self._value(name, entry) for name, entry in keys.items()}
-
-    def _value(self, name: str, entry: Entry) -> Any:
-        if name == "verbose":
-            raise self._document.error(entry.line, "pass --verbose on the command line instead.")
-        if name not in self._types:
-            known = [*self._types, *_FOR_THE_WHOLE]
-            raise self._document.error(entry.line, unknown_key(name, self._task, known))
-        value = flag_value(self._document, entry, self._types[name])
-        if value is None or name not in self._paths:
-            return value
-        names = value if isinstance(value, list) else [value]
-        if not all(names):
-            raise self._document.error(entry.line, f"{name} has an empty path. Write it out.")
-        paths = [
-            from_folder(self._folder, name, each, takes_globs=self._paths[name]) for each in names
-        ]
-        return paths if isinstance(value, list) else paths[0]
-
-
-def _keys(document: Document, entries: Sequence[Entry]) -> Keys:
+def _keys(entries: Sequence[Entry]) -> Keys:
     keys: dict[str, Entry] = {}
     for entry in entries:
-        name = flag_name(entry.key)
-        if (first := keys.setdefault(name, entry)) is not entry:
-            raise document.error(entry.line, f"{name} is on line {first.line} too. Keep one.")
+        if (name := _flag_name(entry.key)) in keys:
+            raise entry.error(f"{name} is on line {keys[name].line} too. Keep one.")
+        keys[name] = entry._replace(key=name)
     return keys
 
 
-def _task(document: Document, shared: Keys) -> str:
-    if "task" not in shared or is_empty(shared["task"].value):
-        raise document.error(1, "the recipe has no task. Add it, as in `task: gpt`.")
-    entry = shared["task"]
-    task: str = flag_value(document, entry, str).lower()
+def _flag_name(key: str) -> str:
+    """
+    >>> _flag_name("--Sequence-Length")
+    'sequence_length'
+    """
+    return re.sub("[- ]", "_", key.strip().lower().removeprefix("--"))
+
+
+def _required(document: Document, shared: Keys, key: str) -> Entry:
+    if key not in shared or is_empty(shared[key].value):
+        raise document.error(
+            1, f"the recipe has no {key}. Add it, as in `{key}: {_REQUIRED[key]}`."
+        )
+    return shared[key]
+
+
+def _task(entry: Entry) -> str:
+    task: str = _value(entry, str).lower()
     if task not in mixable_tasks():
         is_known = task in TASKS
         remedy = f"`corpusmill build {task}` takes all the files at once" if is_known else "Mend it"
         tasks = ", ".join(mixable_tasks())
-        raise document.error(
-            entry.line, f"task must be one of {tasks}, got {task!r:.60}. {remedy}."
-        )
+        raise entry.error(f"task must be one of {tasks}, got {task!r:.60}. {remedy}.")
     return task
 
 
-def _source_entries(document: Document, block: Entry) -> list[Entry]:
-    entries = document.entries(block.value, "sources", f"sources: {_REQUIRED['sources']}")
+def _source_entries(block: Entry) -> list[Entry]:
+    entries = block.document.entries(block.value, "sources", f"sources: {_REQUIRED['sources']}")
     if not 0 < len(entries) <= MAX_SOURCES:
-        raise document.error(
-            block.line,
+        raise block.error(
             f"a recipe has from 1 to {MAX_SOURCES:,} sources, got {len(entries):,}. One source's "
-            "input may be many folders.",
+            "input may be many folders."
         )
     seen: dict[str, Entry] = {}
     for entry in entries:
         if problem := source_name_problem(entry.key):
-            raise document.error(
-                entry.line,
+            raise entry.error(
                 f"the name {entry.key!r:.70} {problem}. Use up to 60 letters, digits, - and _, and "
-                "put the path under input.",
+                "put the path under input."
             )
         # Some file systems would take both for one folder.
         first = seen.setdefault(unicodedata.normalize("NFC", entry.key.casefold()), entry)
         if first is not entry:
-            raise document.error(
-                entry.line, f"the name {entry.key} is on line {first.line} too. Rename one."
-            )
+            raise entry.error(f"the name {entry.key} is on line {first.line} too. Rename one.")
     return entries
 
 
-def _own_keys(document: Document, source: Entry, *, has_input: bool) -> Keys:
+def _own_keys(source: Entry, *, has_input: bool) -> Keys:
     if has_input and is_empty(source.value):
         return {}
     example = f"{source.key}: {{input: corpus/}}"
-    own = _keys(document, document.entries(source.value, f"the source {source.key}", example))
+    own = _keys(source.document.entries(source.value, f"the source {source.key}", example))
     for name, entry in own.items():
         if name == "weight":
-            raise document.error(
-                entry.line, f"move this to the top level, as in `weights: {{{source.key}: 0.7}}`."
+            raise entry.error(
+                f"move this to the top level, as in `weights: {{{source.key}: 0.7}}`."
             )
         if name in _FOR_THE_WHOLE:
-            raise document.error(
-                entry.line, f"{name} is for the whole recipe. Move it to the top level."
-            )
+            raise entry.error(f"{name} is for the whole recipe. Move it to the top level.")
     return own
+
+
+def _values(keys: Keys, task: str, folder: Location) -> dict[str, Any]:
+    """Each flag's value, with its paths as the recipe in that folder means them."""
+    types, values = flag_types(TASKS[task]), {}
+    paths = {f.name: f.metadata for _, f in job_flags(TASKS[task]) if f.metadata["is_path"]}
+    for flag, entry in keys.items():
+        if flag == "verbose":  # which must be known before the recipe is read
+            raise entry.error("pass --verbose on the command line instead.")
+        if flag not in types:
+            raise entry.error(_unknown_key(flag, task))
+        value = values[flag] = _value(entry, types[flag])
+        if value is not None and flag in paths:
+            names = value if isinstance(value, list) else [value]
+            if not all(names):
+                raise entry.error(f"{flag} has an empty path. Write it out.")
+            takes_globs = paths[flag]["takes_globs"]
+            found = [_from_folder(folder, flag, name, takes_globs=takes_globs) for name in names]
+            values[flag] = found if isinstance(value, list) else found[0]
+    return values
+
+
+def _unknown_key(name: str, task: str) -> str:
+    if owners := [other for other, kind in TASKS.items() if name in flag_types(kind)]:
+        return f"{name} is for {', '.join(owners)}, and the task is {task}. Remove it."
+    known = {*flag_types(TASKS[task]), *_FOR_THE_WHOLE} - {"verbose"}
+    if close := difflib.get_close_matches(name, known, n=1, cutoff=0.7):
+        return f"unknown key {name!r:.60}. Did you mean {close[0]}?"
+    return (
+        f"unknown key {name!r:.60}. The keys are the flags of `corpusmill build {task} --help`. "
+        "Beam's flags and --dry_run go on the command line."
+    )
+
+
+def _value(entry: Entry, annotation: Any) -> Any:
+    """None for an empty value, which leaves the flag at its default."""
+    node, kind = entry.value, without_none(annotation)
+    if is_empty(node):
+        return None
+    is_list = get_origin(kind) is list
+    if not (is_list or entry.key in COMMA_SEPARATED):
+        return _scalar(entry, node, kind, is_optional=kind is not annotation)
+    items = node.value if isinstance(node, SequenceNode) else [node]
+    texts = [_scalar(entry, item, str) for item in items]
+    return (texts if is_list else ",".join(texts)) or None
+
+
+def _scalar(entry: Entry, node: Node, kind: Any, is_optional: bool = False) -> Any:
+    choices = get_args(kind) if get_origin(kind) is Literal else ()
+    if isinstance(node, ScalarNode) and not is_empty(node):
+        word = node.value.strip().lower()
+        with suppress(ValueError, KeyError):
+            if word in choices:
+                return word
+            if choices and is_optional and word in ("none", "false", "no", "off"):
+                return None
+            if kind is bool:
+                return _TRUTHS[word]
+            if kind is str or (kind in (int, float) and math.isfinite(float(word))):
+                return kind(node.value)
+    wanted = f"one of {', '.join(choices)}" if choices else _KINDS[kind]
+    raise entry.document.error(
+        line_of(node), f"{entry.key} must be {wanted}, got {described(node)}. Change the value."
+    )
+
+
+def _from_folder(folder: Location, flag: str, name: str, *, takes_globs: bool = False) -> str:
+    """A path as the recipe in that folder means it."""
+    if scheme_of(name) or name.startswith(("/", "~")):
+        return name
+    path = folder / name
+    if flag == "vocab" and is_hub_name(name) and not exists(path):
+        return name
+    is_pattern = takes_globs and WILDCARD.search(name)
+    if is_pattern and isinstance(folder, Path) and not exists(path):
+        return f"{glob.escape(str(folder))}/{name}"
+    return str(path)
 
 
 @contextmanager
