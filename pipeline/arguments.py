@@ -22,11 +22,9 @@ from pipeline.tasks import TASKS
 from pipeline.tasks.task import Task
 from pipeline.tasks.windows import CountVocab
 
-COMMA_SEPARATED = "text_field", "columns", "mask_split", "keep_fields"  # lists, in one string
-
 _ADD_UP = "text_field", "columns", "keep_fields"
+COMMA_SEPARATED = *_ADD_UP, "mask_split"  # lists, in one string
 _GROUPS: dict[str, Any] = {"reading": InputOptions, "writing": OutputOptions, "run": RunOptions}
-_SWITCHES_OF_RUN = "--dry_run", "--overwrite", "--verbose"
 _NOT_FOR_VOCAB = (
     *("seed", "shard_size_mb", "num_shards", "compression", "shuffle", "output_format"),
     *(each.name for _, each in flags_of(Curating)),
@@ -101,10 +99,11 @@ def _with_recipe_first(argv: Sequence[str]) -> Sequence[str]:
     >>> _with_recipe_first(["run", "--runner", "DirectRunner", "mix.yaml", "--dry_run"])
     ['run', 'mix.yaml', '--runner', 'DirectRunner', '--dry_run']
     """
+    switches = ["--dry_run", *(f"--{f.name}" for f in fields(RecipeOptions) if f.default is False)]
 
     def likelihood(at: int) -> tuple[bool, ...]:
         before = argv[at - 1]
-        is_no_value = "=" in before or not before.startswith("-") or before in _SWITCHES_OF_RUN
+        is_no_value = "=" in before or not before.startswith("-") or before in switches
         return is_no_value, argv[at].lower().endswith((".yaml", ".yml", ".json"))
 
     places = [at for at, word in enumerate(argv) if at and not word.startswith("-")]
@@ -139,18 +138,15 @@ def job_from(arguments: argparse.Namespace, beam_flags: list[str]) -> Job:
 
 def unknown_flag(argument: str) -> UsageError:
     name = argument.partition("=")[0]
-    if owners := [task for task, group in TASKS.items() if name in _flags_of(group)]:
+    own = {task: {f"--{f.name}" for _, f in flags_of(kind)} for task, kind in TASKS.items()}
+    if owners := [task for task in own if name in own[task]]:
         return UsageError(f"{name} is for {', '.join(owners)} only. Leave it out.")
-    known = {each for group in (*_GROUPS.values(), *TASKS.values()) for each in _flags_of(group)}
+    known = {f"--{f.name}" for kind in TASKS.values() for _, f in job_flags(kind)}
     if name in known:
         return UsageError(f"{name} is for corpusmill build only. Leave it out.")
     close = difflib.get_close_matches(name, known, n=1)
     advice = f"Did you mean {close[0]}?" if close else "See corpusmill build TASK --help."
     return UsageError(f"neither corpusmill nor Beam knows {name}. {advice}")
-
-
-def _flags_of(group: Any) -> list[str]:
-    return [f"--{each.name}" for _, each in flags_of(group)]
 
 
 def job_flags(task: type[Task]) -> list[tuple[Any, Field[Any]]]:

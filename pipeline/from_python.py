@@ -9,7 +9,7 @@ import threading
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Any, NoReturn, get_origin
+from typing import Any, BinaryIO, NoReturn, get_origin
 
 from etils import epy
 
@@ -65,17 +65,10 @@ def _beam_flag(name: str, value: Any) -> Iterator[str]:
             yield f"--{name}={each}"
 
 
-class _Caller:
-    """Our standard output is kept for the events. Whatever else writes there goes to stderr."""
-
-    def __init__(self) -> None:
-        self._events = os.fdopen(os.dup(1), "wb")
-        os.dup2(2, 1)
-
-    def tell(self, kind: str, text: str = "") -> None:
-        with suppress(BrokenPipeError):  # it is gone, and we are about to be interrupted
-            self._events.write(json.dumps([kind, text]).encode() + b"\n")
-            self._events.flush()
+def _tell(events: BinaryIO, kind: str, text: str = "") -> None:
+    with suppress(BrokenPipeError):  # the caller is gone, and we are about to be interrupted
+        events.write(json.dumps([kind, text]).encode() + b"\n")
+        events.flush()
 
 
 class _Stream(io.TextIOBase):
@@ -83,11 +76,11 @@ class _Stream(io.TextIOBase):
 
     encoding = "utf-8"
 
-    def __init__(self, caller: _Caller, kind: str, *, is_watched: bool) -> None:
-        self._caller, self._kind, self._is_watched = caller, kind, is_watched
+    def __init__(self, events: BinaryIO, kind: str, *, is_watched: bool) -> None:
+        self._events, self._kind, self._is_watched = events, kind, is_watched
 
     def write(self, text: str) -> int:
-        self._caller.tell(self._kind, text)
+        _tell(self._events, self._kind, text)
         return len(text)
 
     def isatty(self) -> bool:
@@ -101,18 +94,19 @@ def _stop_with_the_caller() -> None:
 
 def main() -> NoReturn:
     cli.fill_closed_descriptors()
-    request, caller = json.loads(sys.stdin.buffer.readline()), _Caller()
-    sys.stdout = _Stream(caller, "stdout", is_watched=False)
-    sys.stderr = _Stream(caller, "stderr", is_watched=request["is_watched"])
-    warnings.showwarning = lambda message, *_, **__: caller.tell("warning", str(message))
+    request, events = json.loads(sys.stdin.buffer.readline()), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # standard output is kept for the events, so all else written there is moved
+    sys.stdout = _Stream(events, "stdout", is_watched=False)
+    sys.stderr = _Stream(events, "stderr", is_watched=request["is_watched"])
+    warnings.showwarning = lambda message, *_, **__: _tell(events, "warning", str(message))
     signal.signal(signal.SIGINT, signal.default_int_handler)  # the caller may have ignored it
     with suppress(KeyboardInterrupt):
         threading.Thread(target=_stop_with_the_caller, daemon=True).start()
         try:
             cli.execute(command_line(request["task"], request["flags"]))
-            caller.tell("done")
+            _tell(events, "done")
         except CorpusmillError as error:
-            caller.tell(type(error).__name__, str(error))
+            _tell(events, type(error).__name__, str(error))
         os._exit(0)
     os._exit(1)
 

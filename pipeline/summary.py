@@ -52,12 +52,9 @@ def print_summary(
         warn(warning)
     filled = sum(shard.split == TRAIN and not shard.pass_index for shard in manifest.shards)
     if filled < (asked := manifest.settings.num_shards or 0):
-        is_megatron = manifest.output_format == "megatron"
-        why = (
-            "more would be too short for Megatron"
-            if is_megatron
-            else "dropping left the rest no text"
-        )
+        why = "dropping left the rest no text"
+        if manifest.output_format == "megatron":
+            why = "more would be too short for Megatron"
         warn(f"a pass has {filled} of the {asked} shards asked for: {why}.")
     if (classes := sorted(map(int, manifest.settings.labels))) and classes[-1] >= len(classes):
         warn(
@@ -84,7 +81,10 @@ def reading_rows(manifest: Manifest, rejects_file: str = REJECTED) -> Iterator[R
     yield manifest.noun, f"{counts['articles_read']:,} read = {fates}"
     if manifest.dropped:
         yield "dropped", dropped_text(manifest.dropped)
-    yield from _breakdown_rows(manifest)
+    details = [*drops_in_detail(manifest)]
+    yield from details[:_DETAILS_SHOWN]
+    if more := len(details[_DETAILS_SHOWN:]):
+        yield "", f"and {more:,} more, which the report and the manifest list"
     if manifest.settings.save_dropped:
         yield "saved", f"the dropped articles, in {DROPPED}"
     if changes := rewritten(manifest):
@@ -99,13 +99,6 @@ def reading_rows(manifest: Manifest, rejects_file: str = REJECTED) -> Iterator[R
 def drops_in_detail(manifest: Manifest) -> Iterator[Row]:
     """What each condition, earlier dataset and evaluation set dropped, even if that was nothing."""
     return chain.from_iterable(step.summary(manifest) for step in CURATING)
-
-
-def _breakdown_rows(manifest: Manifest) -> Iterator[Row]:
-    rows = [*drops_in_detail(manifest)]
-    yield from rows[:_DETAILS_SHOWN]
-    if more := len(rows[_DETAILS_SHOWN:]):
-        yield "", f"and {more:,} more, which the report and the manifest list"
 
 
 def rewritten(manifest: Manifest) -> str:
@@ -163,10 +156,9 @@ def truncating_flag(manifest: Manifest) -> str:
 
 def class_counts(manifest: Manifest) -> dict[str, dict[str, int]]:
     """For each split, the rows of each class, under its label."""
+    labels = manifest.settings.labels
     return {
-        name.removeprefix(CLASSES): {
-            manifest.settings.labels.get(y, "unlabelled"): n for y, n in bins.items()
-        }
+        name.removeprefix(CLASSES): {labels.get(y, "unlabelled"): n for y, n in bins.items()}
         for name, bins in sorted(manifest.tallies.items(), key=lambda item: TEST in item[0])
         if name.startswith(CLASSES)
     }
