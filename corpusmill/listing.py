@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 
 from corpusmill.batch import TRAIN
-from corpusmill.curating.exclusion import EvaluationSet, Rewrite, evaluation_sets
+from corpusmill.curating.exclusion import EvaluationSet, TextForm, evaluation_sets
 from corpusmill.dataset.built_text import files_beside_built_text
 from corpusmill.errors import InputError, UsageError
 from corpusmill.reading.companions import set_companions_aside, side_files
@@ -53,7 +53,7 @@ def plan_input(
 
 
 def read_evaluation_sets(
-    names: Sequence[str], rewrite: Rewrite | None = None
+    names: Sequence[str], rewrite: TextForm | None = None
 ) -> list[EvaluationSet]:
     """Reads the files that --exclude names."""
     reader = ArticleReader(InputOptions())

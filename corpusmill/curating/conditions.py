@@ -21,8 +21,6 @@ from corpusmill.curating.spellings import (
 )
 from corpusmill.errors import UsageError
 
-Constant = int | float | str | bool
-
 # Why a row is not kept. These are also the reasons under which it is counted.
 FAILS, MISSING, INCOMPARABLE = "keep_if", "missing_field", "incomparable_field"
 
@@ -95,9 +93,8 @@ class Condition:
         path = path[1:-1] if re.fullmatch(_STRING, path) else path
 
         def made(operands: list[Any], convert: Callable[[Any], Any]) -> Condition:
-            return Condition(
-                text, path, name, frozenset(operands) if is_list else operands[0], convert
-            )
+            compared = frozenset(operands) if is_list else operands[0]
+            return Condition(text, path, name, compared, convert)
 
         if convert is not _as_string:
             return made(constants, convert)
@@ -108,10 +105,8 @@ class Condition:
             return plain
         # An id such as a crawl's "2024-10" looks like a month, and its "2024-18" does not.
         is_whole_date = all(len(re.findall(r"\d+|[a-zA-Z]+", str(each))) > 2 for each in constants)
-        as_strings = None if is_whole_date and is_ordered else plain
-        return replace(
-            made(times, as_time if is_whole_date else _as_spelled_time), as_strings=as_strings
-        )
+        by_time = made(times, as_time if is_whole_date else _as_spelled_time)
+        return by_time if is_whole_date and is_ordered else replace(by_time, as_strings=plain)
 
     def objections(self, values: Sequence[Any]) -> list[str | None]:
         """For each value of one file's column, None if its row is kept."""
@@ -160,11 +155,9 @@ class Condition:
         return MISSING if is_blank or value is None or value != value else INCOMPARABLE
 
     def _ambiguity(self, value: str, conventions: Iterable[str]) -> str:
-        form = (
-            "as in 1234.5000, with four decimals and no mark between thousands"
-            if self.convert is as_number
-            else "as in 2024-03-31"
-        )
+        form = "as in 2024-03-31"
+        if self.convert is as_number:
+            form = "as in 1234.5000, with four decimals and no mark between thousands"
         return (
             f"{self.path} is {value!r}, which may have {' or '.join(sorted(conventions))}, and the "
             f"rows near it do not tell. --keep_if depends on which, so save that column {form}."
@@ -176,11 +169,9 @@ def _time_in(condition: str, constant: str, *, is_ordered: bool) -> datetime | N
     is_bare_year = re.fullmatch(r"(19|20)\d\d(\d{4})?", constant)
     has_year_or_clock = re.search(r"(?<!\d)(1[5-9]|2\d)\d\d(?!\d)|\d:\d\d", constant)
     is_number = _NUMERAL.fullmatch(constant)
-    found = (
-        as_time(constant)
-        if (is_bare_year and is_ordered) or (has_year_or_clock and not is_number)
-        else None
-    )
+    if not ((is_bare_year and is_ordered) or (has_year_or_clock and not is_number)):
+        return None
+    found = as_time(constant)
     times = {*found.values()} if isinstance(found, dict) else {found}
     if len(times) > 1:
         raise _refusal(condition, "Its day and month are ambiguous. Write it as in 2024-03-31.")
@@ -199,7 +190,7 @@ def _advice(operand: str, *, is_list: bool) -> str:
     return """Compare with a number, true, false or a quoted string, as in 'lang == "zh"'."""
 
 
-def _constant(token: str) -> Constant:
+def _constant(token: str) -> int | float | str | bool:
     if token.lower() in _TRUTHS:
         return _TRUTHS[token.lower()]
     return number(token) if _NUMERAL.fullmatch(token) else token[1:-1]
@@ -207,11 +198,8 @@ def _constant(token: str) -> Constant:
 
 def _as_spelled_time(value: Any) -> datetime | Readings | None:
     """Against a bare year or month, digits are a code, unless they make a likely date."""
-    is_code = (
-        isinstance(value, str)
-        and value.isdigit()
-        and not re.fullmatch(r"[34]\d{4}|(19|20)\d+|1\d{9,12}", value)
-    )
+    is_digits = isinstance(value, str) and value.isdigit()
+    is_code = is_digits and not re.fullmatch(r"[34]\d{4}|(19|20)\d+|1\d{9,12}", value)
     return None if is_code else as_time(value)
 
 

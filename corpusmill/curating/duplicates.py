@@ -40,7 +40,6 @@ from corpusmill.storage import (
     make_folder,
     open_file,
     read_bytes,
-    write_atomically,
     write_pieces_atomically,
 )
 
@@ -93,31 +92,23 @@ class Search:
     policy: DedupPolicy
     own: int  # this dataset's number, which is how many earlier ones there are
 
-    def add(self, signed: Signed) -> Block:
-        """Store a block of this dataset's signatures."""
-        return self._store(self.own, signed)
+    def add(self, signed: Signed, *, is_picked: bool = False) -> Block:
+        """Store a block of this dataset's signatures, or of those that `add_picked` was given."""
+        unit, first, signatures, text_checksum = signed
+        dataset, stem = (_PICKED, "picked") if is_picked else (self.own, f"{unit:05}")
+        self._save(path := self.folder / "signatures" / f"{stem}.{first}", signatures.data)
+        stored = str(path), 0, crc32(signatures.data), text_checksum
+        return self.enter(Block(dataset, unit, first, len(signatures), *stored), signatures)
 
     def add_picked(self, signatures: Signatures, units: IntArray) -> list[Block]:
         """Store articles picked from the first earlier datasets, each with its dataset and unit."""
         places, numbered = np.c_[units, signatures[:, ORIGIN]].astype("<i8"), signatures.copy()
         numbered[:, ORIGIN] = np.arange(len(places))[:, None]
-        with explaining_writes(self.folder):
-            make_folder(self.folder)
-            write_pieces_atomically(self.folder / _PLACES, [places.tobytes()])
+        self._save(self.folder / _PLACES, places.tobytes())
         return [
-            self._store(_PICKED, Signed(0, first, numbered[first : first + BLOCK_ARTICLES], 0))
+            self.add(Signed(0, first, numbered[first : first + BLOCK_ARTICLES], 0), is_picked=True)
             for first in range(0, len(numbered), BLOCK_ARTICLES)
         ]
-
-    def _store(self, dataset: int, signed: Signed) -> Block:
-        unit, first, signatures, text_checksum = signed
-        name = f"{unit:05}.{first}" if dataset == self.own else f"picked.{first}"
-        path = self.folder / "signatures" / name
-        with explaining_writes(self.folder):
-            make_folder(path.parent)
-            write_pieces_atomically(path, [signatures.data])
-        stored = str(path), 0, crc32(signatures.data), text_checksum
-        return self.enter(Block(dataset, unit, first, len(signatures), *stored), signatures)
 
     def enter(self, block: Block, signatures: Signatures) -> Block:
         """Have a block that is stored, here or in an earlier dataset, take part."""
@@ -137,8 +128,7 @@ class Search:
     def partitions(self, blocks: Iterable[Block]) -> list[tuple[int, int]]:
         blocks = sorted(blocks)
         self._spill(_KEYS).seal([block.name for block in blocks])
-        with explaining_writes(self.folder):
-            write_atomically(self.folder / "blocks.json", json.dumps(blocks))
+        self._save(self.folder / "blocks.json", json.dumps(blocks).encode())
         keys_each = keys_of(np.empty((0, self.policy.columns), np.uint32)).shape[1]
         rows = keys_each * sum(block.articles for block in blocks)
         count = min(rows // PARTITION_ROWS + 1, BUCKETS)
@@ -155,9 +145,8 @@ class Search:
 
     def blocks_to_ask(self, matched: Sequence[str]) -> list[int]:
         self._spill(_PAIRS).seal(sorted(matched))
-        return [
-            n for n, block in enumerate(self._blocks()) if matched and block.dataset == self.own
-        ]
+        own = [n for n, block in enumerate(self._blocks()) if block.dataset == self.own]
+        return own if matched else []
 
     def ask(self, number: int) -> list[str]:
         if not (found := [*self._spill(_PAIRS).read_rows(number, 2)]):
@@ -220,6 +209,11 @@ class Search:
                         picked = np.frombuffer(read_bytes(path), "<i8").reshape(-1, 4)
                     originals[is_picked] = picked[originals[is_picked, 2]]
                 yield Findings(block, places & INDEX_MASK, originals, self.signatures(block))
+
+    def _save(self, path: Location, data: bytes | memoryview) -> None:
+        with explaining_writes(self.folder):
+            make_folder(path.parent)
+            write_pieces_atomically(path, [data])
 
     def _spill(self, name: str) -> Spill:
         return Spill(self.folder / name)

@@ -35,13 +35,16 @@ class Item(NamedTuple):
     options: list[str]
 
 
+ExamRow = tuple[list[str], list[Item]]  # all its texts, and the items that they make
+
+
 def is_plain(text: str) -> bool:
     """Whether it is text, and cannot have options in it. This is quicker than finding those."""
     has_second_label = "B" in text or "b" in text or "Ｂ" in text
     return not (has_second_label or text.isspace() or not text or _URL_OR_ID.fullmatch(text))
 
 
-def contents_of(row: object) -> tuple[list[str], list[Item]]:
+def contents_of(row: object) -> ExamRow:
     """All of a row's texts, and the items that they make.
 
     >>> contents_of({"id": 7, "question": "1 + 1?", "choices": [2, 3], "answer": "A"})[1]
@@ -77,9 +80,8 @@ def _gather(node: object, key: str, texts: list[str], items: list[Item]) -> list
         if _holds_options(name, value):
             options += _scalars(value)
         else:
-            others += _gather(
-                value, name if _is_question(name) or not _is_question(key) else key, texts, items
-            )
+            inner_key = name if _is_question(name) or not _is_question(key) else key
+            others += _gather(value, inner_key, texts, items)
     texts += options
     if not (others and 2 <= len(options) <= MAX_OPTIONS):
         return others + [("", option) for option in options]
@@ -133,10 +135,9 @@ def _by_position(cells: Sequence[str]) -> list[Item]:
         del cells[0]
     while cells[1:] and not cells[-1].strip():
         del cells[-1]
-    if len(cells) > _USUAL_OPTIONS + 1 or (
-        cells[1:] and re.fullmatch("[A-Ha-h]", cells[-1].strip())
-    ):
-        cells = cells[:-1] if len(cells[-1].strip()) <= 2 else cells
+    last = cells[-1].strip() if cells[1:] else ""
+    if re.fullmatch("[A-Ha-h]", last) or (len(cells) > _USUAL_OPTIONS + 1 and len(last) <= 2):
+        del cells[-1]
     if len(cells) < 3:
         return [_item_in(max(cells, key=len))] if cells else []
     starts = {1, max(len(cells) - _USUAL_OPTIONS, 1)}

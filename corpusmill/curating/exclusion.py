@@ -5,14 +5,14 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain, compress, islice
+from itertools import chain, compress
 
 import numpy as np
 
 from corpusmill.articles import Articles
 from corpusmill.curating import quotations
 from corpusmill.curating.character_map import CharacterMap
-from corpusmill.curating.exam_items import Item, contents_of, is_plain
+from corpusmill.curating.exam_items import ExamRow, Item, contents_of, is_plain
 from corpusmill.errors import InputError, warn
 from corpusmill.reading.evaluation_sets import FileRows
 from corpusmill.reading.input_file import short_names
@@ -24,8 +24,7 @@ _ALONE, _ALONE_WITHOUT_ITS_OPTIONS = 16, 24
 _CHARACTER_OR_WORD = re.compile(r"([\u2e80-\U0003ffff](?<=\w))|[^\W_\u2e80-\U0003ffff]+")
 _FEWEST_ROWS_WITH_AN_INSTRUCTION = 10
 
-Rewrite = Callable[[Articles], Articles]
-Row = tuple[list[str], list[Item]]
+TextForm = Callable[[Articles], Articles]  # gives the same texts, spelled another way
 
 
 @dataclass(frozen=True)
@@ -50,10 +49,10 @@ def letters_and_digits(character: str) -> str:
 
 
 def evaluation_sets(
-    found: Iterable[FileRows], rewrite: Rewrite | None = None
+    found: Iterable[FileRows], rewrite: TextForm | None = None
 ) -> list[EvaluationSet]:
     """Also with what `rewrite` makes of the texts, since the articles will have been rewritten."""
-    files: dict[str, tuple[list[str], list[Row]]] = {}  # the rows that are one text, and the others
+    files: dict[str, tuple[list[str], list[ExamRow]]] = {}  # rows of one text, and the others
     characters = 0
     for path, values in found:
         plain, rows = files[path] = [], []
@@ -70,7 +69,7 @@ def evaluation_sets(
                     "Pass only the test sets, and not their training sets."
                 )
     loosen = CharacterMap(letters_and_digits)
-    forms: list[Rewrite] = [loosen, *([lambda texts: loosen(rewrite(texts))] if rewrite else [])]
+    forms: list[TextForm] = [loosen, *([lambda texts: loosen(rewrite(texts))] if rewrite else [])]
     named = zip(short_names([*files]), files.values(), strict=True)
     sets = [_evaluation_set(name, plain, rows, forms) for name, (plain, rows) in named]
     if not any(each.passages or each.items for each in sets):
@@ -78,7 +77,7 @@ def evaluation_sets(
     return sets
 
 
-def _row(path: str, line: int, value: object) -> Row:
+def _row(path: str, line: int, value: object) -> ExamRow:
     try:
         return contents_of(value)
     except RecursionError:
@@ -86,7 +85,7 @@ def _row(path: str, line: int, value: object) -> Row:
 
 
 def _evaluation_set(
-    name: str, plain: Sequence[str], rows: Sequence[Row], forms: Sequence[Rewrite]
+    name: str, plain: Sequence[str], rows: Sequence[ExamRow], forms: Sequence[TextForm]
 ) -> EvaluationSet:
     # A long plain text is a passage and no more, so those are prepared in bulk.
     in_forms = [form(Articles.from_texts(plain)) for form in forms]
@@ -112,15 +111,13 @@ def _evaluation_set(
     return EvaluationSet(name, count, too_short, sorted(passages), [*map(list, sorted(found))])
 
 
-def _in_most_rows(rows: Sequence[Row]) -> list[str]:
+def _in_most_rows(rows: Sequence[ExamRow]) -> list[str]:
     """An instruction or a subject's name, which says nothing of any item."""
     if len(rows) < _FEWEST_ROWS_WITH_AN_INSTRUCTION:
         return []
     counts = Counter(chain.from_iterable({*texts} for texts, _ in rows if len(texts) > 1))
     common = {text for text, count in counts.items() if 2 * count > len(rows)}
-    options = {
-        option for _, items in islice(rows, 1000) for item in items for option in item.options
-    }
+    options = {option for _, items in rows[:1000] for item in items for option in item.options}
     return [*common - options] if len(counts) > len(rows) // 2 else []
 
 
@@ -153,7 +150,7 @@ def _half_words(text: str) -> int:
 class Excluder:
     def __init__(self, sets: Sequence[EvaluationSet]) -> None:
         self._names, self._loosen = [each.name for each in sets], CharacterMap(letters_and_digits)
-        self._finder = quotations.Finder(_sought(sets), len(sets))
+        self._finder = quotations.Finder([(each.passages, each.items) for each in sets])
 
     def quoted_sets(self, articles: Articles) -> dict[int, list[str]]:
         """By the number of each article that quotes any, the names of the sets that it quotes."""
@@ -161,18 +158,3 @@ class Excluder:
         for article, number in self._finder.quotations(self._loosen(articles)):
             names[article].append(self._names[number])
         return names
-
-
-def _sought(sets: Sequence[EvaluationSet]) -> quotations.Sought:
-    texts: list[str] = []
-    options: list[int] = []
-    ends = []
-    for each in sets:
-        texts += chain(each.passages, *each.items)
-        options += [quotations.PASSAGE] * len(each.passages)
-        for item in each.items:
-            options += [len(item) - 1] + [quotations.OPTION] * (len(item) - 1)
-        ends.append(len(texts))
-    numbers = np.arange(len(sets), dtype=np.int32).repeat(np.diff(ends, prepend=0))
-    joined = Articles.from_texts(texts)
-    return quotations.Sought(joined.codes, joined.offsets, numbers, np.array(options, np.int32))

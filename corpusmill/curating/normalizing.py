@@ -54,11 +54,9 @@ def _compatible(character: str) -> str:
 
 
 def _unescaped(entity: re.Match[str]) -> str:
-    return (
-        html.unescape(entity[0])
-        if entity[1][0] == "#"
-        else html.entities.html5.get(entity[1], entity[0])
-    )
+    if entity[1][0] == "#":
+        return html.unescape(entity[0])
+    return html.entities.html5.get(entity[1], entity[0])
 
 
 def _narrow(mark: re.Match[str]) -> str:

@@ -11,6 +11,7 @@ The index has a few seeds of each text. Where an article has one, the texts are 
 """
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,12 +24,13 @@ CHARACTER, LETTER = 5, 2  # weights
 RUN = 30 * CHARACTER  # or 75 letters, which are about 16 English words
 LEAST_ITEM = 6 * CHARACTER  # a question with all its options
 SHORT_SEED = 3  # characters. No shorter question is looked for.
+# Each text has one of these, or else is a question and has the number of its options. Those are
+# the texts that follow it. A question with 0 options is telling by itself.
+PASSAGE, OPTION = -1, -2
 
 _WITH_TWO_OPTIONS = 20 * CHARACTER
-_BEFORE_OPTIONS, _BETWEEN_OPTIONS = (
-    12 * CHARACTER,
-    4 * CHARACTER,
-)  # as in "（单选题）" and "Option B"
+_BEFORE_OPTIONS = 12 * CHARACTER  # as in "（单选题）"
+_BETWEEN_OPTIONS = 4 * CHARACTER  # as in "Option B"
 _SEED = 16
 _STRIDE = RUN // CHARACTER - _SEED + 1  # so that every run holds a seed
 _FIRST_IDEOGRAPH = 0x2E80
@@ -38,18 +40,6 @@ _BASE = 0x2545F4914F6CDD1D
 def weights_of(texts: Articles) -> IntArray:
     heavy = offsets_of(texts.codes >= _FIRST_IDEOGRAPH)[texts.offsets]
     return np.asarray(LETTER * texts.lengths + (CHARACTER - LETTER) * np.diff(heavy))
-
-
-class Sought(NamedTuple):
-    """The texts to look for. A question's options are the texts that follow it."""
-
-    codes: CodeArray
-    offsets: IntArray
-    sets: IdArray  # the number of each text's set
-    options: IdArray  # how many it has, or one of the two values below
-
-
-PASSAGE, OPTION = -1, -2  # A question with 0 options is telling by itself.
 
 
 class _Seeds(NamedTuple):
@@ -62,25 +52,38 @@ class _Seeds(NamedTuple):
 
 
 class Finder:
-    def __init__(self, sought: Sought, set_count: int) -> None:
-        self._sought, self._set_count = sought, set_count
-        lengths, is_question = np.diff(sought.offsets), sought.options >= 0
-        in_passages = np.where(sought.options == PASSAGE, (lengths - _SEED) // _STRIDE + 1, 0)
+    def __init__(self, sets: Sequence[tuple[list[str], list[list[str]]]]) -> None:
+        """Each set has its passages, and its items: a question and then its options."""
+        texts: list[str] = []
+        options: list[int] = []
+        ends = []
+        for passages, items in sets:
+            texts += chain(passages, *items)
+            options += [PASSAGE] * len(passages)
+            for item in items:
+                options += [len(item) - 1] + [OPTION] * (len(item) - 1)
+            ends.append(len(texts))
+        self._texts, self._options = Articles.from_texts(texts), np.array(options, np.int32)
+        self._set_of_text = np.arange(len(sets), dtype=np.int32).repeat(np.diff(ends, prepend=0))
+        self._set_count = len(sets)
+        lengths, is_question = self._texts.lengths, self._options >= 0
+        in_passages = np.where(self._options == PASSAGE, (lengths - _SEED) // _STRIDE + 1, 0)
         long = in_passages + (is_question & (lengths >= _SEED))
         short = is_question & (lengths >= SHORT_SEED) & (lengths < _SEED)
         counts = {_SEED: long, SHORT_SEED: short.astype(np.int64)}
-        self._seeds = [_seeds(sought, size, each) for size, each in counts.items() if each.any()]
+        self._seeds = [_seeds(self._texts, size, n) for size, n in counts.items() if n.any()]
 
     def quotations(self, articles: Articles) -> Sequence[tuple[int, int]]:
         """Each pair of an article and a set that it quotes, in order."""
         found: set[tuple[int, int]] = set()
+        sought = self._texts.codes, self._texts.offsets, self._set_of_text, self._options
         for seeds in self._seeds:
-            index: list[Any] = [*self._sought, *seeds, self._set_count]
+            index: list[Any] = [*sought, *seeds, self._set_count]
             found.update(_search(articles.codes, articles.offsets, *index))
         return sorted(found)
 
 
-def _seeds(sought: Sought, size: int, counts: IntArray) -> _Seeds:
+def _seeds(sought: Articles, size: int, counts: IntArray) -> _Seeds:
     texts = np.arange(len(counts), dtype=np.int32).repeat(counts)
     places = sought.offsets[texts] + _STRIDE * ranges(np.zeros_like(counts), counts)
     hashes = _hashes(sought.codes, places, size)

@@ -117,11 +117,9 @@ def _taiwanese(text: str) -> str:
 
 def _keeping_length(convert: Any, text: str) -> str:
     converted: str = convert(text)
-    return (
-        converted
-        if len(converted) == len(text)
-        else "".join(convert(each)[:1] or each for each in text)
-    )
+    if len(converted) == len(text):
+        return converted
+    return "".join(convert(each)[:1] or each for each in text)
 
 
 @cache

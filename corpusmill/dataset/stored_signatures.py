@@ -1,15 +1,16 @@
 """The signatures that a dataset keeps, so that a later build can de-duplicate against it."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from isal.isal_zlib import crc32
 
+from corpusmill.arrays import IntArray, distinct, ranges
+from corpusmill.curating.candidates import INDEX_BITS, INDEX_MASK, rows_by_bucket
 from corpusmill.curating.copies import EarlierDataset
 from corpusmill.curating.duplicates import BLOCK_ARTICLES, Block, Search
-from corpusmill.curating.earlier_articles import EarlierArticles
 from corpusmill.curating.signatures import DedupPolicy, Signatures
 from corpusmill.dataset.manifest import Manifest, StoredFile, read_manifest
 from corpusmill.dataset.names import is_signatures
@@ -17,7 +18,7 @@ from corpusmill.dataset.origins import StoredOrigins
 from corpusmill.errors import DatasetError, UsageError, warn
 from corpusmill.reading.input_file import short_names
 from corpusmill.reuse import is_reusing, reused
-from corpusmill.settings import SIGNATURE_VERSION, Settings
+from corpusmill.settings import SIGNATURE_VERSION
 from corpusmill.sizes import MB
 from corpusmill.storage import Location, entries, location, open_file, reason
 
@@ -44,7 +45,12 @@ def open_earlier(
         StoredOrigins(folder)
         settings[str(folder)] = manifest.settings
         datasets.append(EarlierDataset(folder.name, str(folder), manifest.identity))
-    _warn_of_other_rewriting(rewriting, settings)
+    for flag in REWRITING:
+        if others := [n for n, each in settings.items() if getattr(each, flag) != rewriting[flag]]:
+            warn(
+                f"this build differs in --{flag} from {', '.join(others):.200}, so a copy is "
+                "missed where that flag rewrites only one side."
+            )
     return datasets
 
 
@@ -73,7 +79,7 @@ def to_enter(
     if is_reusing() and any(each.is_of_this_run for each in earlier):
         held = reused((_Held, search.policy.mode, search.policy.band_size), None, _Held)
         first = held.take(earlier, search.policy)
-        if picked := held.articles.sharing_a_key([*map(search.signatures, own)]):
+        if picked := held.sharing_a_key([*map(search.signatures, own)]):
             blocks += search.add_picked(*picked)
     return [*blocks, *stored_units(earlier, first)]
 
@@ -84,27 +90,79 @@ def enter(search: Search, task: Block | UnitSignatures) -> list[Block]:
     return [search.enter(block, rows) for block, rows in _blocks(task, search.policy)]
 
 
+class _Run(NamedTuple):
+    """Consecutive articles, and their keys in sorted order."""
+
+    signatures: Signatures
+    units: IntArray  # of each article: its dataset's number, and its unit
+    keys: IntArray
+    articles: IntArray  # that each key is of
+
+    def followed_by(self, later: "_Run") -> "_Run":
+        later = later._replace(articles=later.articles + len(self.signatures))
+        pairs: Iterable[Any] = zip(self, later, strict=True)
+        return _sorted(*(np.concatenate(pair) for pair in pairs))
+
+
+def _sorted(signatures: Signatures, units: IntArray, keys: IntArray, articles: IntArray) -> _Run:
+    order = keys.argsort(kind="stable")
+    return _Run(signatures, units, keys[order], articles[order])
+
+
+def _keys_and_articles(block: Signatures) -> tuple[IntArray, IntArray]:
+    words = rows_by_bucket(block)[1][:, 0]
+    return words >> INDEX_BITS, words & INDEX_MASK
+
+
 class _Held:
-    """The first of the earlier datasets: as many as fit in memory."""
+    """The signatures of the first earlier datasets, as many as fit in memory.
+
+    A search that entered them all for each source of a recipe would take the square of the number
+    of sources. Only an article that shares a key with one of the new source can be an original. So
+    those are looked up here, and the search finds the same copies from them alone.
+    """
 
     def __init__(self) -> None:
-        self.articles = EarlierArticles()
         self._datasets: list[tuple[str, str]] = []  # each one's folder and identity
+        self._runs: list[_Run] = []  # in the order of their articles
 
     def take(self, earlier: Sequence[EarlierDataset], policy: DedupPolicy) -> int:
         """Reads those that it lacks, and gives how many it then has."""
         wanted = [(each.folder, each.identity) for each in earlier]
         if wanted[: len(self._datasets)] != self._datasets:
-            self.articles, self._datasets = EarlierArticles(), []
+            self._runs, self._datasets = [], []
         for number in range(len(self._datasets), len(earlier)):
             units = [*stored_units(earlier[: number + 1], number)]
-            if self.articles.signature_bytes + sum(unit[-1].bytes for unit in units) > _HELD_BYTES:
+            held = sum(run.signatures.nbytes for run in self._runs)
+            if held + sum(unit[-1].bytes for unit in units) > _HELD_BYTES:
                 break
             for unit in units:
                 for block, rows in _blocks(unit, policy):
-                    self.articles.add(number, block.unit, rows)
+                    self._add(block, rows)
             self._datasets.append(wanted[number])
         return len(self._datasets)
+
+    def _add(self, block: Block, rows: Signatures) -> None:
+        """Each run stays over twice as long as the next, so there are few, and few merges."""
+        units = np.full((len(rows), 2), (block.dataset, block.unit))
+        run = _sorted(rows, units, *_keys_and_articles(rows))
+        while self._runs and len(self._runs[-1].keys) <= 2 * len(run.keys):
+            run = self._runs.pop().followed_by(run)
+        self._runs.append(run)
+
+    def sharing_a_key(self, blocks: list[Signatures]) -> tuple[Signatures, IntArray] | None:
+        """The signatures of those articles, in order, and each one's dataset and unit."""
+        if not blocks or not self._runs:
+            return None
+        wanted = distinct(np.concatenate([_keys_and_articles(block)[0] for block in blocks]))
+        signatures, units = [], []
+        for run in self._runs:
+            starts = run.keys.searchsorted(wanted)
+            counts = run.keys.searchsorted(wanted, side="right") - starts
+            articles = distinct(run.articles[ranges(starts, counts)])
+            signatures.append(run.signatures[articles])
+            units.append(run.units[articles])
+        return np.concatenate(signatures), np.concatenate(units)
 
 
 def _blocks(stored: UnitSignatures, policy: DedupPolicy) -> Iterator[tuple[Block, Signatures]]:
@@ -150,12 +208,3 @@ def _check_fit(folder: Location, manifest: Manifest, policy: DedupPolicy) -> Non
             f"{folder} has the signatures of {_flags(theirs)}, which do not fit. {remedy}, or "
             "pass its flags here."
         )
-
-
-def _warn_of_other_rewriting(ours: Mapping[str, Any], earlier: Mapping[str, Settings]) -> None:
-    for flag in REWRITING:
-        if others := [name for name, each in earlier.items() if getattr(each, flag) != ours[flag]]:
-            warn(
-                f"this build differs in --{flag} from {', '.join(others):.200}, so a copy is "
-                "missed where that flag rewrites only one side."
-            )
