@@ -32,9 +32,8 @@ class FindRoom(Step):
 
     def prepass(self, scratch: Scratch) -> Prepass | None:
         # A vocabulary that is being counted is not there yet, and its kind of token will do.
-        count = _CountLength(
-            self.kind, needs=() if self.vocabulary.is_counted else (self.vocabulary,)
-        )
+        needs = () if self.vocabulary.is_counted else (self.vocabulary,)
+        count = _CountLength(self.kind, needs=needs)
         return Prepass(count, self._room, add=_add_counts, is_exact=True) if self.limit else None
 
     def _room(self, by_unit: Counter[int]) -> list[int]:
@@ -85,9 +84,8 @@ class StreamRecords:
         }
         trail = Trail()
         trail.extend(lines.lengths, batch.data.origins.places)
-        yield batch.holding(
-            Table({TOKEN_IDS: records}, self._files, trail.take(records.lengths)), counts
-        )
+        table = Table({TOKEN_IDS: records}, self._files, trail.take(records.lengths))
+        yield batch.holding(table, counts)
 
 
 class NoRecords:
