@@ -50,7 +50,10 @@ def files_beside_built_text(files: Sequence[InputFile], names: Sequence[str]) ->
     if kinds and not any(_is_shard(file) and file.path not in kinds for file in files):
         logs = [path for path in kinds if path.endswith(_LOGS)]
         if named := [path for path in logs if _plain(path) in given.names]:
-            raise _log_is_no_data(named[0])
+            raise InputError(
+                f"{named[0]}: it lists what a build left out, and is not that dataset's data. Pass "
+                "its whole folder. To read this very file, copy it out of that folder."
+            )
         if len(kinds) == len(files):
             raise _no_data(kinds, given)
     return kinds
@@ -62,9 +65,7 @@ class _Input:
     def __init__(self, files: Sequence[InputFile], names: Sequence[str]) -> None:
         self._names, self.keys, self.manifest = names, cache(_manifest_keys), cache(self._manifest)
         self.folders: dict[str, dict[str, InputFile]] = defaultdict(dict)  # files by their names
-        telling = (
-            file for file in files if file.path.endswith((MANIFEST, *_LOGS)) or _is_shard(file)
-        )
+        telling = (f for f in files if f.path.endswith((MANIFEST, *_LOGS)) or _is_shard(f))
         if folders := {file.path.rpartition("/")[0] for file in telling}:
             for file in files:
                 folder, _, name = file.path.rpartition("/")
@@ -220,13 +221,6 @@ def _beside_shards(folder: str, found: dict[str, InputFile], given: _Input) -> K
             "'validation-*' in that folder to --input, in quotes."
         )
     yield from ((file.path, "validation") for file in held_out)
-
-
-def _log_is_no_data(path: str) -> InputError:
-    return InputError(
-        f"{path}: it lists what a build left out, and is not that dataset's data. Pass its whole "
-        "folder. To read this very file, copy it out of that folder."
-    )
 
 
 def _no_data(kinds: dict[str, str], given: _Input) -> InputError:
