@@ -7,8 +7,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import corpusmill
-from corpusmill.dataset.consistency import contradictions
 from corpusmill.dataset.manifest import read_manifest
+from corpusmill.dataset.verify import contradictions
 from corpusmill.tokens.loading import load_tokenizer
 from pipeline import cli
 from tests.corpora import (

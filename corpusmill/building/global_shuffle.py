@@ -21,7 +21,7 @@ from corpusmill.building.receipts import Receipt, Written
 from corpusmill.building.shard_writer import ShardWriter
 from corpusmill.building.staging import Staging
 from corpusmill.dataset.manifest import Shard, by_pass
-from corpusmill.dataset.record_origins import read_blocks
+from corpusmill.dataset.origins import read_blocks
 from corpusmill.errors import CorpusmillError
 from corpusmill.records.permutation import permuted
 from corpusmill.shards import DamagedRecordError, shard_format

@@ -8,7 +8,7 @@ from io import BufferedIOBase
 from corpusmill.arrays import Ragged, offsets_of
 from corpusmill.building.receipts import Written
 from corpusmill.dataset.manifest import Shard, StoredFile
-from corpusmill.dataset.record_origins import encode_block
+from corpusmill.dataset.origins import encode_block
 from corpusmill.shards import Serializer, ShardFormat
 from corpusmill.shards.options import OutputOptions
 from corpusmill.sizes import MB

@@ -13,7 +13,7 @@ from corpusmill.building.receipts import Written
 from corpusmill.building.shard_writer import ShardWriter
 from corpusmill.concurrency import in_parallel
 from corpusmill.dataset.manifest import Shard, StoredFile, by_pass
-from corpusmill.dataset.record_origins import read_blocks
+from corpusmill.dataset.origins import read_blocks
 from corpusmill.settings import Settings
 from corpusmill.shards import spec_of
 from corpusmill.shards.megatron import FORMAT, Megatron

@@ -16,7 +16,7 @@ from corpusmill.building.global_shuffle import UNSHUFFLED
 from corpusmill.building.receipts import Receipt
 from corpusmill.building.shard_writer import HashedFile, ShardWriter
 from corpusmill.building.staging import Staging
-from corpusmill.dataset.record_origins import FILE, LINE
+from corpusmill.dataset.origins import FILE, LINE
 from corpusmill.errors import UsageError
 from corpusmill.histograms import CHARACTERS_IN_RECEIPT, HistogramSum
 from corpusmill.records.features import Table

@@ -5,7 +5,6 @@ from typing import Any
 
 from tqdm import tqdm
 
-from corpusmill.dataset.consistency import contradictions
 from corpusmill.dataset.manifest import MIXTURE, read_document, read_manifest
 from corpusmill.dataset.mixture_manifest import (
     is_mixture,
@@ -14,7 +13,7 @@ from corpusmill.dataset.mixture_manifest import (
     read_mixture,
 )
 from corpusmill.dataset.names import MANIFEST
-from corpusmill.dataset.verify import file_problem, unlisted_shards
+from corpusmill.dataset.verify import contradictions, file_problem, unlisted_shards
 from corpusmill.errors import DatasetError, printable
 from corpusmill.sizes import counted
 from corpusmill.storage import Location

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from corpusmill.arrays import Ragged, offsets_of
-from corpusmill.dataset.record_origins import encode_block, read_blocks
+from corpusmill.dataset.origins import encode_block, read_blocks
 
 origins = st.tuples(st.integers(0, 99_999), st.integers(0, 1 << 21), st.integers(1, 1 << 40))
 nearby = st.tuples(st.just(3), st.integers(0, 1), st.integers(1, 40))
