@@ -14,7 +14,7 @@ from corpusmill.errors import UsageError
 from corpusmill.exporting.options import ExportOptions
 from corpusmill.flags import flags_of
 from corpusmill.reading.options import InputOptions
-from corpusmill.shards import limit_of
+from corpusmill.shards import spec_of
 from corpusmill.shards.options import OutputOptions
 from corpusmill.steps.curating import Curating
 from pipeline.options import InspectOptions, Job, RecipeOptions, ReportOptions, RunOptions
@@ -129,10 +129,11 @@ def job_from(arguments: argparse.Namespace, beam_flags: list[str]) -> Job:
     output_format = groups["writing"].output_format
     if output_format and output_format not in task.output_formats:
         raise UsageError(
-            f"{limit_of(output_format)}, so {name} cannot write it. Choose "
+            f"{spec_of(output_format).limit}, so {name} cannot write it. Choose "
             f"--output_format {' or '.join(task.output_formats)}."
         )
-    task = options_from(arguments, task).for_format(output_format, arguments.given)
+    task = options_from(arguments, task)
+    task.check_given(arguments.given)
     return Job(name=name, task=task, output=arguments.output, beam_flags=beam_flags, **groups)
 
 

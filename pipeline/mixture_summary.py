@@ -10,7 +10,7 @@ from corpusmill.dataset.mixing import Blend, Size, SourceDataset, repeats_of
 from corpusmill.errors import printable
 from corpusmill.sizes import counted, size_text
 from corpusmill.storage import Location
-from pipeline.next_steps import Row, mixture_steps
+from pipeline.next_steps import Line, mixture_steps
 from pipeline.summary import print_rows
 
 
@@ -52,7 +52,7 @@ def print_portions(sizes: Mapping[str, Size], weights: Sequence[float], *, is_te
     print_rows([("epoch", f"{tokens:,.0f} tokens in {records:,.0f} records")])
 
 
-def all_copies_rows(sources: Sequence[SourceDataset]) -> Iterator[Row]:
+def all_copies_rows(sources: Sequence[SourceDataset]) -> Iterator[Line]:
     for each in sources:
         copies = each.manifest.dropped[IN_EARLIER_DATASET]["articles"]
         read = counted(each.manifest.counts["articles_read"], "article")
@@ -70,7 +70,7 @@ def times_text(repeats: float) -> str:
     return {0.0: "never", 1.0: "once"}.get(round(repeats, 6), f"{repeats:,.2f} times")
 
 
-def _padding_rows(blend: Blend) -> Iterator[Row]:
+def _padding_rows(blend: Blend) -> Iterator[Line]:
     if length := blend.sources[0].manifest.width:
         shares = [
             each.manifest.counts["padding"] / (each.manifest.counts["records_per_pass"] * length)

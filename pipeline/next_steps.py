@@ -15,10 +15,10 @@ from corpusmill.errors import printable
 from corpusmill.records.separation import is_packed
 from corpusmill.storage import Location, scheme_of
 
-Row = tuple[str, str]
+Line = tuple[str, str]
 
 
-def dataset_steps(manifest: Manifest, folder: Location) -> Iterator[Row]:
+def dataset_steps(manifest: Manifest, folder: Location) -> Iterator[Line]:
     if manifest.output_format == "megatron":
         yield from _megatron_rows([SourceDataset("", folder, manifest)], None)
     elif manifest.settings.record_format == "bert" and manifest.output_format == "tfrecord":
@@ -31,7 +31,7 @@ def dataset_steps(manifest: Manifest, folder: Location) -> Iterator[Row]:
         yield _loader_row(folder)
 
 
-def mixture_steps(blend: Blend, folder: Location) -> Iterator[Row]:
+def mixture_steps(blend: Blend, folder: Location) -> Iterator[Line]:
     manifests = [source.manifest for source in blend.sources]
     if manifests[0].output_format == "megatron":
         yield from _megatron_rows(blend.sources, blend.weights)
@@ -43,7 +43,7 @@ def mixture_steps(blend: Blend, folder: Location) -> Iterator[Row]:
     yield "datasets", command
 
 
-def load_dataset_row(folder: Location, splits: Iterable[str]) -> Row:
+def load_dataset_row(folder: Location, splits: Iterable[str]) -> Line:
     """`datasets` takes no URL as a folder, and it would take brackets in a name for a pattern."""
     name = str(folder.absolute()).rstrip("/")
     if not scheme_of(name) and glob.escape(name) == name:
@@ -52,13 +52,13 @@ def load_dataset_row(folder: Location, splits: Iterable[str]) -> Row:
     return "load", f'datasets.load_dataset("parquet", data_files={files!r})'
 
 
-def _loader_row(folder: Location) -> Row:
+def _loader_row(folder: Location) -> Line:
     return "train on", f"corpusmill.open({str(folder)!r}).to_torch(batch_size=2, model=model)"
 
 
 def _megatron_rows(
     sources: Sequence[SourceDataset], weights: Sequence[float] | None
-) -> Iterator[Row]:
+) -> Iterator[Line]:
     """Without weights, Megatron would stop after one epoch, however many samples it is to draw."""
     scheme = scheme_of(str(sources[0].folder))
     if scheme not in ("", "s3"):

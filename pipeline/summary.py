@@ -13,7 +13,7 @@ from corpusmill.sizes import counted, size_text
 from corpusmill.steps.curating import CURATING
 from corpusmill.storage import Location
 from corpusmill.task_traits import traits_of
-from pipeline.next_steps import Row, dataset_steps
+from pipeline.next_steps import Line, dataset_steps
 
 _ALARMING_UNKNOWN_SHARE = 0.1
 _CLASSES_SHOWN = 12
@@ -64,16 +64,16 @@ def print_summary(
         )
 
 
-def print_rows(rows: Iterable[Row]) -> None:
+def print_rows(rows: Iterable[Line]) -> None:
     for label, text in rows:
         print(printable(f"  {label:<9} {text}"))
 
 
-def time_row(manifest: Manifest, seconds: float) -> Row:
+def time_row(manifest: Manifest, seconds: float) -> Line:
     return "time", f"{seconds:,.1f} s for {size_text(manifest.counts['input_bytes'])} of input"
 
 
-def reading_rows(manifest: Manifest, rejects_file: str = REJECTED) -> Iterator[Row]:
+def reading_rows(manifest: Manifest, rejects_file: str = REJECTED) -> Iterator[Line]:
     counts = manifest.counts
     used, empty, rejected = (counts[f"articles_{fate}"] for fate in ("used", "empty", "rejected"))
     fates = f"{used:,} used + {empty:,} empty + {rejected:,} rejected"
@@ -96,7 +96,7 @@ def reading_rows(manifest: Manifest, rejects_file: str = REJECTED) -> Iterator[R
         yield "left out", loss
 
 
-def drops_in_detail(manifest: Manifest) -> Iterator[Row]:
+def drops_in_detail(manifest: Manifest) -> Iterator[Line]:
     """What each condition, earlier dataset and evaluation set dropped, even if that was nothing."""
     return chain.from_iterable(step.summary(manifest) for step in CURATING)
 
@@ -130,7 +130,7 @@ def left_out(manifest: Manifest) -> Iterator[str]:
         yield f"{count:,} tokens {where} ({truncating_flag(manifest)})"
 
 
-def tokenizer_rows(manifest: Manifest) -> Iterator[Row]:
+def tokenizer_rows(manifest: Manifest) -> Iterator[Line]:
     """The special tokens that the records hold, with why each was chosen, and any slow path."""
     tokens = manifest.settings.tokenizer.get("special_tokens", {})
     is_framed = traits_of(manifest.task).is_framed and manifest.settings.special_tokens
@@ -164,7 +164,7 @@ def class_counts(manifest: Manifest) -> dict[str, dict[str, int]]:
     }
 
 
-def _class_rows(manifest: Manifest) -> Iterator[Row]:
+def _class_rows(manifest: Manifest) -> Iterator[Line]:
     for split, classes in class_counts(manifest).items():
         shown = [f"{label}: {rows:,}" for label, rows in classes.items()][:_CLASSES_SHOWN]
         if more := len(classes) - len(shown):
@@ -172,7 +172,7 @@ def _class_rows(manifest: Manifest) -> Iterator[Row]:
         yield split[:5], f"{sum(classes.values()):,} rows; {', '.join(shown)}"
 
 
-def _record_rows(manifest: Manifest, counts: Counter[str]) -> Iterator[Row]:
+def _record_rows(manifest: Manifest, counts: Counter[str]) -> Iterator[Line]:
     def share(part: str, whole: float) -> str:
         return f"{counts[part] / max(whole, 1):.2%}"
 

@@ -41,9 +41,8 @@ def public(
 
     def initialize(self: Apply, *arguments: Any, **named: Any) -> None:
         made = step(*arguments, **named)
-        lists = (
-            f.name for _, f in flags_of(made) if f.metadata["is_path"] and "list" in str(f.type)
-        )
+        named_files = [each for _, each in flags_of(made) if each.metadata["is_path"]]
+        lists = [each.name for each in named_files if "list" in str(each.type)]
         paths: Any = {name: path_names(getattr(made, name) or ()) for name in lists}
         base.__init__(self, replace(made, **paths))
 
@@ -109,10 +108,9 @@ class CleanPolicy:
         self.steps()
 
     def steps(self) -> list[Step]:
+        rewrite = Rewrite(self.normalize, self.script)
         filters = FilterTexts(self.min_chars, self.min_chinese_share, self.max_repetition)
-        return [
-            each for each in (Rewrite(self.normalize, self.script), filters) if each.is_asked_for
-        ]
+        return [each for each in (rewrite, filters) if each.is_asked_for]
 
 
 class CleanArticles(Transform):

@@ -54,7 +54,7 @@ class Pass:
         return np.arange(runs + 1) * self.records // runs
 
 
-class Source(NamedTuple):
+class UnitShard(NamedTuple):
     """One of a unit's shards."""
 
     whole: Pass
@@ -80,7 +80,7 @@ class GlobalShuffle:
         with self.staging.writing():
             return self.staging.is_open() and not exists(self.staging.moves_path)
 
-    def sources(self, _: object) -> Iterator[Source]:
+    def sources(self, _: object) -> Iterator[UnitShard]:
         """Each pass keeps its number of shards, unless they would be too near the size limit."""
         with self.staging.writing():
             receipts = checked_receipts(self.staging, self.options)
@@ -103,9 +103,9 @@ class GlobalShuffle:
             runs = math.ceil(sum(shard.bytes for shard in group) / shards / _HELD_BYTES)
             whole = Pass(*key, records, shards, runs)
             for shard, first in zip(group, firsts, strict=True):
-                yield Source(whole, shard, first, origins[shard.name])
+                yield UnitShard(whole, shard, first, origins[shard.name])
 
-    def deal(self, source: Source) -> Iterator[tuple[Pass, str]]:
+    def deal(self, source: UnitShard) -> Iterator[tuple[Pass, str]]:
         """Gives the names of the files that it spilled."""
         whole, first = source.whole, source.first
         key = repr((self.seed, whole.split, whole.index))
@@ -147,7 +147,7 @@ class GlobalShuffle:
     def _spill(self, whole: Pass) -> Spill:
         return Spill(self.staging.folder / "shuffle" / f"{whole.split}.{whole.index}")
 
-    def _chunks(self, source: Source) -> Iterator[Chunk]:
+    def _chunks(self, source: UnitShard) -> Iterator[Chunk]:
         shard, (name, number) = source.shard, source.origins
         path, most = (
             self.staging.folder / shard.name,

@@ -100,10 +100,6 @@ def formats_holding(*kinds: RecordKind) -> tuple[str, ...]:
     return tuple(sorted(names, key=lambda name: spec_of(name).holds[0] not in kinds))
 
 
-def limit_of(name: str) -> str:
-    return spec_of(name).limit
-
-
 def shard_format(schema: Schema, settings: Settings) -> ShardFormat:
     """Raises UsageError if the format cannot hold such records."""
     return spec_of(settings.output_format).for_dataset(schema, settings)

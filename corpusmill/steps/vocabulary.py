@@ -16,7 +16,7 @@ from corpusmill.tokens.options import SpecialTokenOptions
 
 with epy.lazy_imports():
     from corpusmill import vocab as vocabs
-    from corpusmill.tokens import frequencies, loading, vocabulary
+    from corpusmill.tokens import loading, vocabulary
     from corpusmill.tokens import tokenizer as tokenizers
 
 LOWER_CASE = "lower-case (default: if the vocabulary has no capitals)"
@@ -137,8 +137,8 @@ class CountTokens(VocabularyStep):
     def prepass(self, scratch: Scratch) -> Prepass:
         kind, reserved = self.token or "char", self.reserved_tokens or ()
         return Prepass(
-            count=partial(frequencies.count_tokens, kind=kind),
-            add=frequencies.add_frequencies,
-            conclude=partial(frequencies.ranked, kind, reserved, self.min_freq, self.max_size),
+            count=partial(vocabulary.count_tokens, kind=kind),
+            add=vocabulary.add_frequencies,
+            conclude=partial(vocabulary.ranked, kind, reserved, self.min_freq, self.max_size),
             is_exact=True,
         )

@@ -10,7 +10,7 @@ from corpusmill.errors import printable, warn
 from corpusmill.sizes import MB, counted, size_text
 from corpusmill.storage import Location
 from pipeline.estimating.estimate import Estimate, estimate
-from pipeline.next_steps import Row
+from pipeline.next_steps import Line
 from pipeline.options import Build
 from pipeline.runners.local.runner import LocalRunner
 from pipeline.summary import print_rows
@@ -51,7 +51,7 @@ def print_dry_run(builds: Sequence[Build], checking_seconds: float) -> list[Size
     return sizes
 
 
-def _rows(build: Build, found: Estimate) -> Iterator[Row]:
+def _rows(build: Build, found: Estimate) -> Iterator[Line]:
     def number(value: float) -> str:
         return f"{value:,.0f}" if found.sample.is_whole else f"about {_rounded(value):,}"
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 from etils import epy
@@ -18,7 +18,6 @@ from corpusmill.shards import formats_holding
 from corpusmill.shards.options import OutputFormat, OutputOptions
 from corpusmill.steps.step import Step
 from pipeline.tasks.pretraining import Pretraining
-from pipeline.tasks.task import Task
 
 with epy.lazy_imports():
     from corpusmill.reading import input_plan
@@ -36,25 +35,21 @@ class Gpt(Pretraining):
     framing: Framing | None = flag(
         None, "what special tokens mark (default: record with WordPiece, and otherwise article)"
     )
-    is_for_megatron: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_framing(self.framing, unilm=False, compat=self.compat)
         check_packing(self.packing, unilm=False, compat=None, framing=self.framing)
 
-    def for_format(self, name: OutputFormat | None, given: Collection[str]) -> Task:
-        if name != "megatron":
-            return self
+    def check_given(self, given: Collection[str]) -> None:
         for each in *_PACKING_FLAGS, *["framing"] * (self.framing == "record"):
-            if each in given:
+            if each in given and self._is_for_megatron:
                 raise UsageError(f"Megatron packs whole articles for itself. Leave --{each} out.")
-        return replace(self, is_for_megatron=True)
 
     def record_steps(self) -> list[Step]:
-        return [
-            frame.FrameArticles() if self.is_for_megatron else self.pack_step(framing=self.framing)
-        ]
+        if self._is_for_megatron:
+            return [frame.FrameArticles()]
+        return [self.pack_step(framing=self.framing)]
 
     def plan_input(
         self, reading: InputOptions, writing: OutputOptions, output: OwnOutput
@@ -69,9 +64,13 @@ class Gpt(Pretraining):
 
     @property
     def expected(self) -> Settings:
-        if self.is_for_megatron:
+        if self._is_for_megatron:
             return super().expected.noting(output_format="megatron", framing=None)
         return super().expected.noting(framing=self._arrangement[0])
+
+    @property
+    def _is_for_megatron(self) -> bool:
+        return self.output_format == "megatron"
 
     @property
     def _arrangement(self) -> tuple[Framing, Packing]:
@@ -81,7 +80,7 @@ class Gpt(Pretraining):
     @property
     def _fills_records(self) -> bool:
         is_packed_fully = self._arrangement in (("article", "stream"), ("article", "dense"))
-        return is_packed_fully and not self.is_for_megatron
+        return is_packed_fully and not self._is_for_megatron
 
 
 @dataclass(frozen=True, kw_only=True)

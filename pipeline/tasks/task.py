@@ -51,6 +51,7 @@ class Task(ABC):
     output_formats: ClassVar[tuple[OutputFormat, ...]] = formats_holding("fixed")
     seed: int = flag(0, "seed of the masks and of the records' order")
     curating: Any = group(Curating)
+    output_format: OutputFormat | None = None  # the flag of that name
 
     @abstractmethod
     def own_steps(self) -> list[Step]:
@@ -63,9 +64,8 @@ class Task(ABC):
             steps.append(step.after(steps))
         return steps
 
-    def for_format(self, name: OutputFormat | None, given: Collection[str]) -> Task:
-        """This task as it is for one of its `output_formats`. `given` names the user's flags."""
-        return self
+    def check_given(self, given: Collection[str]) -> None:  # noqa: B027 (optional)
+        """Refuses any of the flags that the user gave, if it would do nothing."""
 
     def reader(self, reading: InputOptions) -> readers.Reader:
         return readers.ArticleReader(reading)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import permutations
 from typing import ClassVar
 
@@ -31,7 +30,6 @@ class Text(Task):
     input: list[str] = input_flag()
     keep_fields: str | None = flag(None, "other fields to carry along, such as id,meta.url")
     hold_out: HoldOut = group(HoldOut)
-    needs_field_types: bool = False
 
     def __post_init__(self) -> None:
         if not all(name for path in self._kept for name in path.split(".")):
@@ -42,11 +40,8 @@ class Text(Task):
                     f"the output has {outer} already. Leave {inner} out of --keep_fields."
                 )
 
-    def for_format(self, name: OutputFormat | None, given: Collection[str]) -> Task:
-        return replace(self, needs_field_types=name == "parquet" and bool(self._kept))
-
     def own_steps(self) -> list[Step]:
-        types = text.FindFieldTypes(self._kept if self.needs_field_types else [])
+        types = text.FindFieldTypes(self._kept if self.output_format == "parquet" else [])
         return [types, self.hold_out, text.TextRecords(self._kept, needs=(types,))]
 
     def reader(self, reading: InputOptions) -> readers.Reader:

@@ -12,7 +12,7 @@ from corpusmill.curating.folding import look_alikes
 from corpusmill.dataset.manifest import Manifest
 from corpusmill.dataset.mixing import Blend
 from pipeline.mixture_summary import all_copies_rows, times_text
-from pipeline.next_steps import Row
+from pipeline.next_steps import Line
 from pipeline.summary import class_counts, drops_in_detail, truncating_flag
 
 _MOST_BARS = 40
@@ -153,7 +153,7 @@ class Portion:
     weight: float
     repeats: float
     fates: dict[str, int]  # of its articles, with each reason for dropping by itself
-    details: Sequence[Row]
+    details: Sequence[Line]
 
 
 class Plot(NamedTuple):

@@ -1,6 +1,7 @@
 """Dialogues as records: their rounds end to end, each `[CLS] utterance [SEP] utterance [SEP]`."""
 
 from collections.abc import Iterator, Sequence
+from itertools import starmap
 
 import numpy as np
 
@@ -8,10 +9,10 @@ from corpusmill.arrays import IntArray, Ragged, offsets_of, ranges
 from corpusmill.batch import Batch
 from corpusmill.histograms import ROUNDS, SOURCES, by_value
 from corpusmill.reading.input_file import short_names
-from corpusmill.reading.input_plan import Unit
 from corpusmill.records.features import TOKEN_TYPE_IDS, Table
 from corpusmill.records.packing import one_place_each
 from corpusmill.rows import Rows
+from corpusmill.steps.read import unit_of
 from corpusmill.tasks.dialogue import INPUT_IDS, POSITION_IDS, ROUND_LENGTHS, SOURCE
 from corpusmill.tokens.special import SpecialIds
 from corpusmill.tokens.tokenizer import Tokenizer
@@ -47,8 +48,9 @@ def lay_out_rounds(
 
 
 class DialogueRecords:
-    def __init__(self, tokenizer: Tokenizer, units: Sequence[Unit], length: int) -> None:
+    def __init__(self, tokenizer: Tokenizer, lines: Sequence[str], length: int) -> None:
         self._tokenizer, self._encoder, self._length = tokenizer, IdEncoder(tokenizer), length
+        units = starmap(unit_of, enumerate(lines))
         paths = [*dict.fromkeys(part.file.path for unit in units for part in unit.slices)]
         self._sources = {path: number for number, path in enumerate(paths)}
         self._names = short_names(paths)

@@ -1,7 +1,7 @@
 """The local runner's worker processes.
 
 Beam can start its own, but then it hangs when one dies, leaves them running when the launcher is
-killed, and reports one worker's error only after the others have done all their work. Ours each hold
+killed, and reports one worker's error only after the others have done all their work. Ours hold
 a socket to the launcher, send their first error over it, and exit when it closes.
 
 They are processes because Beam and the Python between kernels hold the GIL, which would cap threads
