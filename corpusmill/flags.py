@@ -2,19 +2,23 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import MISSING, Field, field, fields, is_dataclass
-from typing import Any, TypeVar, get_args
+from dataclasses import MISSING, Field, dataclass, field, fields, is_dataclass
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from corpusmill.errors import UsageError
 
 Value = TypeVar("Value")
 REQUIRED: Any = MISSING  # as a flag's default
+hints: Any = cache(get_type_hints)
 
 
 def flag(
     default: Value,
     help: str,
     *,
+    within: tuple[float, ...] = (),  # the lowest value, and any highest
     is_path: bool = False,
     takes_globs: bool = False,
     for_workers: bool = False,
@@ -25,7 +29,31 @@ def flag(
     With `for_workers`, the workers read those for themselves, and so must be able to reach them.
     """
     kinds = {"is_path": is_path, "takes_globs": takes_globs, "for_workers": for_workers}
-    return field(default=default, metadata={"help": help, "is_input": is_input, **kinds})
+    kinds |= {"is_input": is_input}
+    return field(default=default, metadata={"help": help, "within": within, **kinds})
+
+
+@dataclass(frozen=True)
+class Checked:
+    """Settings that refuse a value outside its flag's range, or its annotation's choices."""
+
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            value, kind = getattr(self, each.name), without_none(hints(type(self))[each.name])
+            if get_origin(kind) is Literal:
+                check_choice(each.name, value, kind)
+            if value is not None and (within := each.metadata.get("within")):
+                check_range(each.name, value, *within)
+        self.check()
+
+    def check(self) -> None:
+        """Refuses whatever else is wrong, such as two flags that do not go together."""
+
+
+def without_none(annotation: Any) -> Any:
+    if get_origin(annotation) not in (Union, UnionType):
+        return annotation
+    return next(arg for arg in get_args(annotation) if arg is not NoneType)
 
 
 def group(kind: type[Value]) -> Value:

@@ -15,21 +15,12 @@ from functools import partial
 
 import numpy as np
 
+from corpusmill import storage
 from corpusmill.arrays import IntArray, offsets_of
 from corpusmill.concurrency import fitting
 from corpusmill.errors import CorpusmillError
 from corpusmill.sizes import MB
-from corpusmill.storage import (
-    Location,
-    explaining_writes,
-    for_each,
-    make_folder,
-    one_by_one,
-    read_bytes,
-    read_range,
-    reason,
-    write_pieces_atomically,
-)
+from corpusmill.storage import Location
 
 _FILE_BYTES = 32 * MB  # that a sender of rows gathers before it writes them
 _SEALED = "files.json"
@@ -42,7 +33,7 @@ def reading_back(path: Location) -> Iterator[None]:
     try:
         yield
     except (OSError, EOFError, ValueError) as error:
-        why = reason(error) if isinstance(error, OSError) else "cut short or damaged"
+        why = storage.reason(error) if isinstance(error, OSError) else "cut short or damaged"
         raise CorpusmillError(
             f"{path}: cannot be read back ({why}). Check that all workers share this folder. If "
             "they do, delete the hidden folder that holds it, and run again."
@@ -78,31 +69,33 @@ class Spill:
     def read(self, low: int, high: int) -> Iterator[tuple[int, bytes]]:
         """What each file has for the addressees from `low` up to `high`, with the file's number."""
         with reading_back(self.folder / _SEALED):
-            paths = [self.folder / name for name in json.loads(read_bytes(self.folder / _SEALED))]
+            paths = [
+                self.folder / name for name in json.loads(storage.read_bytes(self.folder / _SEALED))
+            ]
         find = partial(_extent, low=low, high=high)
-        extents = for_each(find, paths, self.folder)
+        extents = storage.for_each(find, paths, self.folder)
         numbers = [number for number, (start, stop) in enumerate(extents) if start < stop]
 
         def parcel(number: int) -> tuple[int, bytes]:
             with reading_back(paths[number]):
-                return number, read_range(paths[number], *extents[number])
+                return number, storage.read_range(paths[number], *extents[number])
 
         largest = max((stop - start for start, stop in extents), default=0)
-        return one_by_one(parcel, numbers, self.folder, fitting(_FILE_BYTES, largest))
+        return storage.one_by_one(parcel, numbers, self.folder, fitting(_FILE_BYTES, largest))
 
     def read_rows(self, addressee: int, columns: int) -> Iterator[IntArray]:
         for _, data in self.read(addressee, addressee + 1):
             yield np.frombuffer(data, "<i8").reshape(-1, columns)
 
     def _save(self, name: str, pieces: Sequence[bytes | memoryview]) -> None:
-        with explaining_writes(self.folder):
-            make_folder(self.folder)
-            write_pieces_atomically(self.folder / name, pieces)
+        with storage.explaining_writes(self.folder):
+            storage.make_folder(self.folder)
+            storage.write_pieces_atomically(self.folder / name, pieces)
 
 
 def _extent(path: Location, low: int, high: int) -> list[int]:
     with reading_back(path):
-        offsets = np.frombuffer(read_range(path, _WORD * low, _WORD * (high + 1)), "<i8")
+        offsets = np.frombuffer(storage.read_range(path, _WORD * low, _WORD * (high + 1)), "<i8")
         if not 0 < offsets[0] <= offsets[-1]:  # a power cut can leave zeros
             raise ValueError
     return [int(offsets[0]), int(offsets[-1])]

@@ -4,18 +4,15 @@ import argparse
 import difflib
 from collections.abc import Collection, Sequence
 from dataclasses import MISSING, Field, fields, is_dataclass
-from functools import cache
 from itertools import chain
-from types import NoneType, UnionType
-from typing import Any, Literal, NoReturn, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, NoReturn, get_args, get_origin
 
 import corpusmill
 from corpusmill.errors import UsageError
-from corpusmill.exporting.options import ExportOptions
-from corpusmill.flags import flags_of
+from corpusmill.flags import flags_of, hints, without_none
 from corpusmill.reading.options import InputOptions
 from corpusmill.shards import spec_of
-from corpusmill.shards.options import OutputOptions
+from corpusmill.shards.options import ExportOptions, OutputOptions
 from corpusmill.steps.curating import Curating
 from pipeline.options import InspectOptions, Job, RecipeOptions, ReportOptions, RunOptions
 from pipeline.tasks import TASKS
@@ -45,7 +42,6 @@ _PASSED_ON = (
     "--dry_run writes nothing: it checks all this, and estimates the tokens, records, disk and "
     "time from a sample. Beam's own flags, such as --runner, pass through."
 )
-_hints = cache(get_type_hints)
 
 
 class Parser(argparse.ArgumentParser):
@@ -158,13 +154,7 @@ def job_flags(task: type[Task]) -> list[tuple[Any, Field[Any]]]:
 def flag_types(task: type[Task]) -> dict[str, Any]:
     """The annotation of each flag that `corpusmill build` takes for the task."""
     found = job_flags(task)
-    return {"output": str} | {each.name: _hints(holder)[each.name] for holder, each in found}
-
-
-def without_none(annotation: Any) -> Any:
-    if get_origin(annotation) not in (Union, UnionType):
-        return annotation
-    return next(arg for arg in get_args(annotation) if arg is not NoneType)
+    return {"output": str} | {each.name: hints(holder)[each.name] for holder, each in found}
 
 
 def _add_job(
@@ -185,14 +175,14 @@ def _add_job(
         section = parser.add_argument_group(title)
         for holder, each in map(flags.__getitem__, sections[title]):
             default = task.default_text_field if each.name == "text_field" else each.default
-            _add_flag(section, each, _hints(holder)[each.name], default)
+            _add_flag(section, each, hints(holder)[each.name], default)
             if default is MISSING:  # the input
                 section.add_argument("--output", required=True, metavar=output[0], help=output[1])
 
 
 def _add_flags(parser: Any, group: Any) -> None:
     for holder, each in flags_of(group) if group else ():
-        _add_flag(parser, each, _hints(holder)[each.name], each.default)
+        _add_flag(parser, each, hints(holder)[each.name], each.default)
 
 
 def _add_flag(section: Any, field: Field[Any], annotation: Any, default: Any) -> None:

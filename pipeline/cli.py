@@ -14,8 +14,8 @@ from typing import Any, NoReturn, TextIO
 from etils import epy
 
 from corpusmill.errors import CorpusmillError, printable
-from corpusmill.exporting.options import ExportOptions
 from corpusmill.kernel import when_compiling
+from corpusmill.shards.options import ExportOptions
 from corpusmill.storage import location, reason, scheme_of
 from pipeline.arguments import job_from, options_from, parse_arguments
 from pipeline.options import InspectOptions, RecipeOptions, ReportOptions

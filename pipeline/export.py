@@ -7,7 +7,7 @@ from tqdm import tqdm
 import corpusmill
 from corpusmill.errors import printable
 from corpusmill.exporting import writing
-from corpusmill.exporting.options import ExportOptions
+from corpusmill.shards.options import ExportOptions
 from corpusmill.sizes import counted, size_text
 from corpusmill.storage import Location, location
 from corpusmill.task_traits import traits_of

@@ -14,8 +14,9 @@ from typing import Any, BinaryIO, NoReturn, get_origin
 from etils import epy
 
 from corpusmill.errors import CorpusmillError, UsageError
+from corpusmill.flags import without_none
 from pipeline import cli
-from pipeline.arguments import COMMA_SEPARATED, flag_types, unknown_flag, without_none
+from pipeline.arguments import COMMA_SEPARATED, flag_types, unknown_flag
 from pipeline.tasks import TASKS
 
 with epy.lazy_imports():

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from corpusmill.batch import TRAIN
-from corpusmill.flags import changed_fields, check_range, flag
+from corpusmill.flags import Checked, changed_fields, flag
 from corpusmill.reading.options import InputOptions
 from corpusmill.shards.options import OutputOptions
 from pipeline.tasks.task import Task
@@ -16,17 +16,13 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunOptions:
+class RunOptions(Checked):
     """How the job runs. None of these changes the data."""
 
     workers: int | None = flag(
-        None, "local processes, or slots of a local Flink (default: usable cores)"
+        None, "local processes, or slots of a local Flink (default: usable cores)", within=(1, 1024)
     )
     verbose: bool = flag(False, "show Beam's logs, and a traceback on failure")
-
-    def __post_init__(self) -> None:
-        if self.workers is not None:
-            check_range("workers", self.workers, 1, 1024)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,16 +66,12 @@ class RecipeOptions(RunOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class InspectOptions:
-    records: int = flag(3, "how many records to show")
-    start: int = flag(0, "number of the first one, from 0")
+class InspectOptions(Checked):
+    records: int = flag(3, "how many records to show", within=(0, 10_000))
+    start: int = flag(0, "number of the first one, from 0", within=(0,))
     split: str = flag(TRAIN, "train, validation or test")
     color: Literal["auto", "always", "never"] = flag("auto", "colour the masked words")
     json: bool = flag(False, "print the manifest and the records as one line of JSON")
-
-    def __post_init__(self) -> None:
-        check_range("records", self.records, 0, 10_000)
-        check_range("start", self.start, 0)
 
 
 @dataclass(frozen=True, kw_only=True)

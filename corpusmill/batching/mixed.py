@@ -9,15 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpusmill.arrays import IntArray, RandomStates
-from corpusmill.batching.batches import (
-    RECORD_NUMBER,
-    SOURCE_NUMBER,
-    Maker,
-    Request,
-    Tree,
-    map_arrays,
-    with_inputs,
-)
+from corpusmill.batching import batches
 from corpusmill.batching.order import Budget, read_windows
 from corpusmill.batching.schedule import Quotas, Schedule
 from corpusmill.batching.shares import share_of, stretches_in
@@ -32,7 +24,10 @@ class MixedBatches(StreamedBatches):
     """A drawn record's number is its own, times the number of sources, plus its source's."""
 
     def __init__(
-        self, requests: Sequence[Request], draws: Sequence[float], batches_for: Maker
+        self,
+        requests: Sequence[batches.Request],
+        draws: Sequence[float],
+        batches_for: batches.Maker,
     ) -> None:
         """`draws` are the records that each source gives to an epoch, on all ranks together."""
         options, shards = requests[0].options, [s for each in requests for s in each.shards]
@@ -86,19 +81,21 @@ class MixedBatches(StreamedBatches):
                 yield zip(numbers.tolist(), states.tolist(), records, strict=True)
             skip = 0
 
-    def _batch(self, numbers: IntArray, states: RandomStates, records: list[bytes]) -> Tree:
+    def _batch(self, numbers: IntArray, states: RandomStates, records: list[bytes]) -> batches.Tree:
         numbers, sources = np.divmod(numbers, len(self._requests))
         if len(self._decoders) == 1:
             batch = self.decode_records(records, states)
         else:
             batch = self._decode_in_groups(self._decoder_numbers[sources], records, states)
         if self.options.record_numbers:
-            return with_inputs(batch, {RECORD_NUMBER: numbers, SOURCE_NUMBER: sources})
+            return batches.with_inputs(
+                batch, {batches.RECORD_NUMBER: numbers, batches.SOURCE_NUMBER: sources}
+            )
         return batch
 
     def _decode_in_groups(
         self, chosen: IntArray, records: list[bytes], states: RandomStates
-    ) -> Tree:
+    ) -> batches.Tree:
         """Each record goes to the decoder `chosen` for it, and keeps its place in the batch."""
         members = [np.flatnonzero(chosen == number) for number in range(len(self._decoders))]
         groups = [
@@ -110,7 +107,7 @@ class MixedBatches(StreamedBatches):
         def merged(*arrays: NDArray[Any]) -> NDArray[Any]:
             return np.concatenate(arrays)[places] if arrays[0].ndim else arrays[0]
 
-        return map_arrays(merged, *groups)
+        return batches.map_arrays(merged, *groups)
 
 
 def _way_to_decode(manifest: Manifest) -> tuple[object, ...]:

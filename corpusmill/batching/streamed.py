@@ -8,15 +8,7 @@ from typing import Any
 import numpy as np
 
 from corpusmill.arrays import IntArray, RandomStates
-from corpusmill.batching.batches import (
-    RECORD_NUMBER,
-    Batches,
-    Request,
-    Shape,
-    Tree,
-    map_arrays,
-    with_inputs,
-)
+from corpusmill.batching import batches
 from corpusmill.batching.decoding import stored_features
 from corpusmill.batching.order import Budget, read_windows
 from corpusmill.batching.shares import Share, share_of, stretches_in
@@ -24,12 +16,12 @@ from corpusmill.batching.shares import Share, share_of, stretches_in
 _RUN_POSITIONS = 1 << 15  # decoded at once, when records are wanted singly
 
 Drawn = tuple[int, int, bytes]  # a record's number, its random state, and the record
-Decoder = Callable[[list[bytes], RandomStates], Tree]
+Decoder = Callable[[list[bytes], RandomStates], batches.Tree]
 
 
-class StreamedBatches(Batches):
+class StreamedBatches(batches.Batches):
     def __init__(
-        self, request: Request, decode: Decoder, share: Share | None = None, **settings: Any
+        self, request: batches.Request, decode: Decoder, share: Share | None = None, **settings: Any
     ) -> None:
         super().__init__(request, **settings)
         self._request, self.decode_records = request, decode
@@ -37,7 +29,7 @@ class StreamedBatches(Batches):
         self.per_epoch = self._share.batches
         self.width = request.manifest.width or 1
 
-    def read(self, epoch: int, first: int = 0, step: int = 1) -> Iterator[Tree]:
+    def read(self, epoch: int, first: int = 0, step: int = 1) -> Iterator[batches.Tree]:
         position = self._start(first)
         rows = self._rows(epoch, position)
         for index in count(first, step) if self.options.repeat else range(first, len(self), step):
@@ -45,7 +37,9 @@ class StreamedBatches(Batches):
             yield self._decode([*islice(rows, start - position, stop - position)])
             position = stop
 
-    def read_stacks(self, epoch: int, first: int, height: Callable[[int], int]) -> Iterator[Tree]:
+    def read_stacks(
+        self, epoch: int, first: int, height: Callable[[int], int]
+    ) -> Iterator[batches.Tree]:
         rows = self._rows(epoch, self._start(first))
         while self.options.repeat or first < len(self):
             stop = first + height(first)
@@ -53,11 +47,13 @@ class StreamedBatches(Batches):
             yield _stacked(stack, stop - first)
             first = stop
 
-    def tf_shapes(self, rows: int | None) -> Tree:
+    def tf_shapes(self, rows: int | None) -> batches.Tree:
         nothing = self._decode([])
-        return map_arrays(lambda array: Shape((rows, *array.shape[1:]), array.dtype), nothing)
+        return batches.map_arrays(
+            lambda array: batches.Shape((rows, *array.shape[1:]), array.dtype), nothing
+        )
 
-    def read_runs(self, epoch: int, first: int) -> Iterator[Tree]:
+    def read_runs(self, epoch: int, first: int) -> Iterator[batches.Tree]:
         rows = self._rows(epoch, first)
         if not self.options.repeat:
             rows = islice(rows, max(len(self) - first, 0))
@@ -83,25 +79,25 @@ class StreamedBatches(Batches):
         for numbers, states, records in read_windows(request, stretches, epoch, skip, Budget()):
             yield from zip(numbers.tolist(), states.tolist(), records, strict=True)
 
-    def _decode(self, rows: list[Drawn]) -> Tree:
+    def _decode(self, rows: list[Drawn]) -> batches.Tree:
         numbers, states, records = zip(*rows, strict=True) if rows else ((), (), ())
         return self._batch(np.array(numbers, np.int64), np.array(states, np.uint64), [*records])
 
-    def _batch(self, numbers: IntArray, states: RandomStates, records: list[bytes]) -> Tree:
+    def _batch(self, numbers: IntArray, states: RandomStates, records: list[bytes]) -> batches.Tree:
         batch = self.decode_records(records, states)
         if self.options.record_numbers:
-            return with_inputs(batch, {RECORD_NUMBER: numbers})
+            return batches.with_inputs(batch, {batches.RECORD_NUMBER: numbers})
         return batch
 
 
-def _stacked(arrays: Tree, height: int) -> Tree:
-    return map_arrays(lambda array: array.reshape(height, -1, *array.shape[1:]), arrays)
+def _stacked(arrays: batches.Tree, height: int) -> batches.Tree:
+    return batches.map_arrays(lambda array: array.reshape(height, -1, *array.shape[1:]), arrays)
 
 
-def stored_batches(request: Request) -> StreamedBatches:
+def stored_batches(request: batches.Request) -> StreamedBatches:
     """Batches that are the stored features and no more."""
     return StreamedBatches(request, partial(_as_stored, request))
 
 
-def _as_stored(request: Request, records: list[bytes], _: RandomStates) -> Tree:
+def _as_stored(request: batches.Request, records: list[bytes], _: RandomStates) -> batches.Tree:
     return {feature.name: rows for feature, rows in stored_features(request, records).items()}

@@ -4,24 +4,17 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 
+from corpusmill import storage
 from corpusmill.dataset.names import RECIPE_STATE, VOCABULARIES
 from corpusmill.errors import UsageError
-from corpusmill.storage import (
-    Location,
-    delete_files,
-    entries,
-    make_folder,
-    read_bytes,
-    write_atomically,
-    write_pieces_atomically,
-)
+from corpusmill.storage import Location
 
 _COPIED = "copied.json"  # in the recipe's state: the names of the files that are ours to replace
 
 
 def refuse_foreign_tokenizer(output: Location, files: Mapping[str, bytes]) -> None:
-    for name in sorted(files.keys() & entries(output).keys() - _copied(output)):
-        if read_bytes(output / name) != files[name]:
+    for name in sorted(files.keys() & storage.entries(output).keys() - _copied(output)):
+        if storage.read_bytes(output / name) != files[name]:
             raise UsageError(
                 f"{output / name} is in the way of the mixture's tokenizer, and corpusmill did not "
                 "write it. Move it, or choose another output."
@@ -30,17 +23,17 @@ def refuse_foreign_tokenizer(output: Location, files: Mapping[str, bytes]) -> No
 
 def copy_tokenizer(output: Location, files: Mapping[str, bytes]) -> None:
     refuse_foreign_tokenizer(output, files)
-    state, old, found = output / RECIPE_STATE, _copied(output), entries(output)
-    delete_files(output, old - files.keys())
+    state, old, found = output / RECIPE_STATE, _copied(output), storage.entries(output)
+    storage.delete_files(output, old - files.keys())
     if old != files.keys():
-        make_folder(state)
-        write_atomically(state / _COPIED, json.dumps([*files]))
+        storage.make_folder(state)
+        storage.write_atomically(state / _COPIED, json.dumps([*files]))
     for name, content in files.items():
-        if name not in found or read_bytes(output / name) != content:
-            write_pieces_atomically(output / name, [content], via=state)
+        if name not in found or storage.read_bytes(output / name) != content:
+            storage.write_pieces_atomically(output / name, [content], via=state)
 
 
 def _copied(output: Location) -> set[str]:
     with suppress(FileNotFoundError, ValueError, TypeError):
-        return {*VOCABULARIES} & {*json.loads(read_bytes(output / RECIPE_STATE / _COPIED))}
+        return {*VOCABULARIES} & {*json.loads(storage.read_bytes(output / RECIPE_STATE / _COPIED))}
     return set()

@@ -7,15 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from corpusmill import storage
+from corpusmill.building import ownership
 from corpusmill.building.assembly import assemble
 from corpusmill.building.index_caches import clear_index_caches
-from corpusmill.building.ownership import (
-    claim,
-    is_our_report,
-    locked,
-    owned_files,
-    refuse_foreign_files,
-)
 from corpusmill.building.receipts import Written
 from corpusmill.building.resuming import check_output
 from corpusmill.building.staging import LAUNCH, Staging
@@ -24,17 +19,6 @@ from corpusmill.dataset.manifest import Manifest
 from corpusmill.dataset.names import MANIFEST, REPORT, STAGING
 from corpusmill.errors import CorpusmillError
 from corpusmill.shards.options import OutputOptions
-from corpusmill.storage import (
-    Move,
-    delete,
-    delete_files,
-    delete_folder,
-    entries,
-    exists,
-    move_files,
-    read_bytes,
-    write_atomically,
-)
 
 _MOST_MOVES_IN_A_TASK = 250  # a few seconds' work
 _FEWEST_TASKS = 16
@@ -57,10 +41,10 @@ class SharedMoves:
     staging: Staging
     options: OutputOptions
 
-    def plan(self, shuffled: Sequence[Written] | None) -> list[list[Move]]:
+    def plan(self, shuffled: Sequence[Written] | None) -> list[list[storage.Move]]:
         """Publishes up to the moves, and gives those as tasks."""
 
-        def attempt() -> list[Move]:
+        def attempt() -> list[storage.Move]:
             ready = _get_ready(self.staging, self.options, shuffled)
             if ready and ready.moves:
                 return ready.moves
@@ -72,9 +56,9 @@ class SharedMoves:
         count = max(math.ceil(len(moves) / _MOST_MOVES_IN_A_TASK), min(len(moves), _FEWEST_TASKS))
         return [moves[first::count] for first in range(count)]
 
-    def move(self, moves: Sequence[Move]) -> tuple[()]:
+    def move(self, moves: Sequence[storage.Move]) -> tuple[()]:
         with self.staging.writing():
-            move_files(self.staging.folder, self.staging.output, moves)
+            storage.move_files(self.staging.folder, self.staging.output, moves)
         return ()
 
 
@@ -95,11 +79,11 @@ def _persist(staging: Staging, attempt: Callable[[], Result]) -> Result:
 def _stage(staging: Staging) -> tuple[bool, ...]:
     """How far the attempts have got. Each part changes at most twice."""
     paths = staging.moves_path, staging.output / MANIFEST, staging.launch_path, staging.root
-    return tuple(map(exists, paths))
+    return tuple(map(storage.exists, paths))
 
 
 class _Ready(NamedTuple):
-    moves: list[Move]  # that are still to be made
+    moves: list[storage.Move]  # that are still to be made
     manifest: str
 
 
@@ -108,28 +92,30 @@ def _get_ready(
 ) -> _Ready | None:
     """All that comes before the moves. None if the dataset is already published."""
     sizes = None  # if we know them, the staging folder need not be listed
-    if staging.is_open() and not exists(staging.moves_path):
+    if staging.is_open() and not storage.exists(staging.moves_path):
         sizes = _write_down(staging, options, shuffled)
     if not staging.is_open():  # asked again, since others may have finished in the meantime
         return None
     # What is stored counts, and another attempt may have written it.
-    names = json.loads(read_bytes(staging.moves_path))
-    waiting = sizes if sizes and sizes.keys() == {*names.values()} else entries(staging.folder)
-    manifest = read_bytes(staging.folder / MANIFEST).decode()
+    names = json.loads(storage.read_bytes(staging.moves_path))
+    waiting = (
+        sizes if sizes and sizes.keys() == {*names.values()} else storage.entries(staging.folder)
+    )
+    manifest = storage.read_bytes(staging.folder / MANIFEST).decode()
     return _Ready(_clear_the_way(staging, names, waiting, manifest), manifest)
 
 
 def _finish(staging: Staging, ready: _Ready | None) -> None:
     output, folder = staging.output, staging.folder
     if ready:
-        move_files(folder, output, ready.moves)
+        storage.move_files(folder, output, ready.moves)
         try:
-            write_atomically(output / MANIFEST, ready.manifest, via=folder)
+            storage.write_atomically(output / MANIFEST, ready.manifest, via=folder)
         except FileNotFoundError:
             # The other attempt has tidied up, and we may have undone its last step.
-            write_atomically(output / MANIFEST, ready.manifest)
-        delete(staging.launch_path)  # from here on, a retry only tidies up
-    delete_folder(staging.root, only_if=staging.has_no_launch)
+            storage.write_atomically(output / MANIFEST, ready.manifest)
+        storage.delete(staging.launch_path)  # from here on, a retry only tidies up
+    storage.delete_folder(staging.root, only_if=staging.has_no_launch)
 
 
 def _write_down(
@@ -139,20 +125,20 @@ def _write_down(
     manifest, names = assemble(staging, options, shuffled)
     if staging.is_guest:
         _check_output_again(staging, manifest, overwrite=options.overwrite)
-    refuse_foreign_files(staging.output, manifest.output_format)
-    claim(staging.output, names)
-    write_atomically(staging.folder / MANIFEST, manifest.to_json())
+    ownership.refuse_foreign_files(staging.output, manifest.output_format)
+    ownership.claim(staging.output, names)
+    storage.write_atomically(staging.folder / MANIFEST, manifest.to_json())
     if staging.source_note:
         notes, build = staging.source_note
-        write_atomically(notes / manifest.identity, build, via=staging.folder)
-    write_atomically(staging.moves_path, json.dumps(names))
+        storage.write_atomically(notes / manifest.identity, build, via=staging.folder)
+    storage.write_atomically(staging.moves_path, json.dumps(names))
     return {names[file.name]: file.bytes for file in manifest.all_files}
 
 
 def _check_output_again(staging: Staging, manifest: Manifest, *, overwrite: bool) -> None:
     """A user's pipeline holds no lock, so the command may have started or ended a build since."""
-    if exists(staging.root / LAUNCH):  # it is running, or it was interrupted
-        with locked(staging.output):
+    if storage.exists(staging.root / LAUNCH):  # it is running, or it was interrupted
+        with ownership.locked(staging.output):
             pass
     if _published(staging) not in (None, manifest.to_json()):
         check_output(staging.output, manifest.output_format, overwrite=overwrite)
@@ -160,28 +146,32 @@ def _check_output_again(staging: Staging, manifest: Manifest, *, overwrite: bool
 
 def _published(staging: Staging) -> str | None:
     with suppress(FileNotFoundError):
-        return read_bytes(staging.output / MANIFEST).decode(errors="replace")
+        return storage.read_bytes(staging.output / MANIFEST).decode(errors="replace")
     return None
 
 
 def _clear_the_way(
     staging: Staging, staged_names: dict[str, str], waiting: dict[str, int | None], text: str
-) -> list[Move]:
+) -> list[storage.Move]:
     """Removes the old dataset, and gives the moves to be made. `waiting` has the staged sizes."""
     if staging.moves_path.name in waiting and waiting.keys().isdisjoint(staged_names.values()):
         return []  # the way was cleared before the first move, and all have been made
-    output, folder, placed = staging.output, staging.folder, entries(staging.output)
+    output, folder, placed = staging.output, staging.folder, storage.entries(staging.output)
     for name, staged in staged_names.items():
         if staged not in waiting and name not in placed:
             raise CorpusmillError(f"{folder / staged} has vanished. Run the same command again.")
     if _published(staging) not in (None, text):
-        delete(output / MANIFEST)
+        storage.delete(output / MANIFEST)
         # If that was the other attempt's new manifest, nothing waits now, and we put it back.
-        waiting = entries(folder)
+        waiting = storage.entries(folder)
     clear_index_caches(output)
-    if REPORT in placed and is_our_report(output / REPORT):  # it describes the old dataset
-        delete(output / REPORT)
+    if REPORT in placed and ownership.is_our_report(
+        output / REPORT
+    ):  # it describes the old dataset
+        storage.delete(output / REPORT)
     if placed.keys() - staged_names.keys() - {STAGING}:  # only to save listing a store again
-        delete_files(output, owned_files(output) - staged_names.keys())
+        storage.delete_files(output, ownership.owned_files(output) - staged_names.keys())
     pairs = staged_names.items()
-    return [Move(staged, name, waiting[staged]) for name, staged in pairs if staged in waiting]
+    return [
+        storage.Move(staged, name, waiting[staged]) for name, staged in pairs if staged in waiting
+    ]

@@ -20,20 +20,12 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from corpusmill import storage
 from corpusmill.building.receipts import Receipt
 from corpusmill.concurrency import in_parallel
 from corpusmill.dataset.names import MANIFEST, STAGING
 from corpusmill.errors import CorpusmillError
-from corpusmill.storage import (
-    Location,
-    delete_folder,
-    entries,
-    exists,
-    explaining_writes,
-    make_folder,
-    read_bytes,
-    write_atomically,
-)
+from corpusmill.storage import Location
 
 LAUNCH = "launch"
 KEPT = ".keep"  # ends the name of a file that belongs to no unit, and that a resumed run keeps
@@ -92,17 +84,17 @@ class Staging:
         return self.progress_folder / f"{reading}.{unit:05}"
 
     def writing(self) -> AbstractContextManager[None]:
-        return explaining_writes(self.output)
+        return storage.explaining_writes(self.output)
 
     def begin(self) -> None:
         """Let this launch's workers write. An earlier launch's then no longer may."""
         with self.writing():
-            make_folder(self.folder)
-            write_atomically(self.launch_path, self.launch)
+            storage.make_folder(self.folder)
+            storage.write_atomically(self.launch_path, self.launch)
 
     def current_launch(self) -> str | None:
         try:
-            return read_bytes(self.launch_path).decode()
+            return storage.read_bytes(self.launch_path).decode()
         except (FileNotFoundError, NotADirectoryError):
             return None
 
@@ -113,7 +105,7 @@ class Staging:
         """For workers: False in a retry that comes after publishing. Raises if it is not ours."""
         with self.writing():
             launch = self.current_launch()
-            if launch is None and not exists(self.output / MANIFEST):
+            if launch is None and not storage.exists(self.output / MANIFEST):
                 raise CorpusmillError(
                     f"{self.output}: a worker does not share this --output. {SHARING_ADVICE}"
                 )
@@ -127,7 +119,7 @@ class Staging:
     def clear_late_files(self) -> None:
         """For a worker that was cut off, and went on after others had published the dataset."""
         if self.has_no_launch():
-            delete_folder(self.folder, only_if=self.has_no_launch)
+            storage.delete_folder(self.folder, only_if=self.has_no_launch)
 
     def claim(self, reading: str, unit: int) -> bool:
         """In a local folder: whether this worker is the first to ask for the unit."""
@@ -140,7 +132,7 @@ class Staging:
 
     def finished_units(self) -> set[int]:
         with self.writing():
-            names = entries(self.folder)
+            names = storage.entries(self.folder)
         return {int(name.removesuffix(_RECEIPT)) for name in names if name.endswith(_RECEIPT)}
 
     def receipts(self, units: Iterable[int] | None = None) -> list[Receipt]:
@@ -150,7 +142,7 @@ class Staging:
 
     def _receipt(self, unit: int) -> Receipt | None:
         try:
-            return Receipt.from_json(read_bytes(self.receipt_path(unit)))
+            return Receipt.from_json(storage.read_bytes(self.receipt_path(unit)))
         except FileNotFoundError:
             return None
         except (ValueError, TypeError):  # emptied by a power cut, or another release's: done again

@@ -5,22 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from corpusmill.collating import TooDeepError, UnpaddableError
+from corpusmill.collating import TooDeepError, UnpaddableError, fields
 from corpusmill.collating.backends import checked_backend, detect_backend
 from corpusmill.collating.dtypes import dtype_name
-from corpusmill.collating.fields import (
-    FieldPath,
-    Padding,
-    Paddings,
-    by_field,
-    check_unrelated,
-    name_of,
-    path_of,
-)
 from corpusmill.collating.padding import pad
 from corpusmill.errors import UsageError
 
-_DEFAULT = Padding()
+_DEFAULT = fields.Padding()
 
 
 class Collator:
@@ -36,7 +27,7 @@ class Collator:
 
     def __init__(self, backend: str | None = "auto") -> None:
         self._backend = checked_backend(backend)
-        self._settings: Paddings = {}
+        self._settings: fields.Paddings = {}
 
     def __call__(self, batch: Iterable[Any]) -> Any:
         if isinstance(batch, Mapping | str | bytes) or not hasattr(batch, "__iter__"):
@@ -46,7 +37,7 @@ class Collator:
             raise UsageError("the batch is empty. Give the collator at least one sample.")
         if self._backend == "auto":
             self._backend = detect_backend()  # once, so that a later import changes nothing
-        return by_field(samples, self._settings, self._finish)
+        return fields.by_field(samples, self._settings, self._finish)
 
     def set_pad(
         self,
@@ -62,22 +53,22 @@ class Collator:
         for `pad_val` or `backend` the values stay a list, and "auto" is the collator's backend.
         `pad_fn` takes that list and returns the batch's field, whatever the other arguments are.
         """
-        path = path_of(field_name)
+        path = fields.path_of(field_name)
         try:
             padding = _padding(pad_val, dtype, backend, pad_fn)
         except UsageError as error:
-            raise UsageError(f"field {name_of(path)}: {error}") from None
-        check_unrelated(path, self._settings)
+            raise UsageError(f"field {fields.name_of(path)}: {error}") from None
+        fields.check_unrelated(path, self._settings)
         self._settings[path] = padding
         return self
 
     def set_ignore(self, *field_names: Hashable) -> "Collator":
         """Leave these fields out of every batch."""
-        paths = [path_of(name) for name in field_names]
+        paths = [fields.path_of(name) for name in field_names]
         if () in paths:
             raise UsageError("ignoring '_single' would leave nothing. Name fields of the sample.")
         for path in paths:
-            check_unrelated(path, [*self._settings, *paths])
+            fields.check_unrelated(path, [*self._settings, *paths])
         self._settings.update(dict.fromkeys(paths))
         return self
 
@@ -86,13 +77,13 @@ class Collator:
         self._backend = checked_backend(backend)
         return self
 
-    def _finish(self, path: FieldPath, column: list[Any]) -> Any:
+    def _finish(self, path: fields.FieldPath, column: list[Any]) -> Any:
         padding = self._settings.get(path) or _DEFAULT
         if padding.function is not None:
             try:
                 return padding.function(column)
             except Exception as error:
-                error.add_note(f"in the pad_fn of field {name_of(path)}")
+                error.add_note(f"in the pad_fn of field {fields.name_of(path)}")
                 raise
         backend = self._backend if padding.backend == "auto" else padding.backend
         if backend is None or padding.value is None:
@@ -103,18 +94,20 @@ class Collator:
             if isinstance(error, UnpaddableError) and path not in self._settings:
                 return column
             raise UsageError(
-                f"field {name_of(path)} cannot be padded: {error}. Change the values or the "
+                f"field {fields.name_of(path)} cannot be padded: {error}. Change the values or the "
                 "arguments of set_pad, where pad_val=None passes them through."
             ) from None
 
 
-def _padding(value: Any, dtype: Any, backend: str | None, function: Any) -> Padding:
+def _padding(value: Any, dtype: Any, backend: str | None, function: Any) -> fields.Padding:
     if function is not None:
         if not callable(function):
             raise UsageError(f"pad_fn must be a function or None, got {function!r}")
-        return Padding(function=function)
+        return fields.Padding(function=function)
     if isinstance(value, np.generic):
         value = value.item()
     if not isinstance(value, int | float | complex | None):
         raise UsageError(f"pad_val must be a number or None, got {value!r}. For text, use pad_fn.")
-    return Padding(value, None if dtype is None else dtype_name(dtype), checked_backend(backend))
+    return fields.Padding(
+        value, None if dtype is None else dtype_name(dtype), checked_backend(backend)
+    )

@@ -10,15 +10,7 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import Any
 
-from corpusmill.curating.spellings import (
-    COMMA,
-    POINT,
-    Readings,
-    as_keyword,
-    as_number,
-    as_time,
-    number,
-)
+from corpusmill.curating import spellings
 from corpusmill.errors import UsageError
 
 # Why a row is not kept. These are also the reasons under which it is counted.
@@ -105,7 +97,7 @@ class Condition:
             return plain
         # An id such as a crawl's "2024-10" looks like a month, and its "2024-18" does not.
         is_whole_date = all(len(re.findall(r"\d+|[a-zA-Z]+", str(each))) > 2 for each in constants)
-        by_time = made(times, as_time if is_whole_date else _as_spelled_time)
+        by_time = made(times, spellings.as_time if is_whole_date else _as_spelled_time)
         return by_time if is_whole_date and is_ordered else replace(by_time, as_strings=plain)
 
     def objections(self, values: Sequence[Any]) -> list[str | None]:
@@ -120,17 +112,19 @@ class Condition:
             elif type(each) is not dict:
                 found.append(None if self._holds(each) else FAILS)
             else:
-                conventions = in_use & each.keys() or {POINT} & each.keys() or each.keys()
+                conventions = in_use & each.keys() or {spellings.POINT} & each.keys() or each.keys()
                 verdict, *other = {self._holds(each[name]) for name in conventions}
                 if other:
                     raise AmbiguousValueError(len(found), self._ambiguity(value, conventions))
                 found.append(None if verdict else FAILS)
         return found
 
-    def _conventions(self, values: Sequence[Any], spelled: Sequence[Readings]) -> set[str]:
+    def _conventions(
+        self, values: Sequence[Any], spelled: Sequence[spellings.Readings]
+    ) -> set[str]:
         """Those that could have given all the column's spellings."""
         possible = set.intersection(*map(set, {frozenset(each) for each in spelled}))
-        if possible != {POINT, COMMA}:
+        if possible != {spellings.POINT, spellings.COMMA}:
             return possible
         texts = [each.strip() for each in values if isinstance(each, str)]
         if any("," in each for each in texts):
@@ -138,7 +132,7 @@ class Condition:
         # Three digits after a point are nearly always decimals. Not so in 800 and 1.200.
         has_both = any(map(str.isdigit, texts)) and any(re.search(r"\.\d\d0$", t) for t in texts)
         is_large = not isinstance(self.operand, frozenset) and abs(self.operand) >= 1000
-        return possible if has_both or is_large else {POINT}
+        return possible if has_both or is_large else {spellings.POINT}
 
     def _holds(self, value: Any) -> bool:
         operand = self.operand
@@ -156,7 +150,7 @@ class Condition:
 
     def _ambiguity(self, value: str, conventions: Iterable[str]) -> str:
         form = "as in 2024-03-31"
-        if self.convert is as_number:
+        if self.convert is spellings.as_number:
             form = "as in 1234.5000, with four decimals and no mark between thousands"
         return (
             f"{self.path} is {value!r}, which may have {' or '.join(sorted(conventions))}, and the "
@@ -171,7 +165,7 @@ def _time_in(condition: str, constant: str, *, is_ordered: bool) -> datetime | N
     is_number = _NUMERAL.fullmatch(constant)
     if not ((is_bare_year and is_ordered) or (has_year_or_clock and not is_number)):
         return None
-    found = as_time(constant)
+    found = spellings.as_time(constant)
     times = {*found.values()} if isinstance(found, dict) else {found}
     if len(times) > 1:
         raise _refusal(condition, "Its day and month are ambiguous. Write it as in 2024-03-31.")
@@ -193,14 +187,14 @@ def _advice(operand: str, *, is_list: bool) -> str:
 def _constant(token: str) -> int | float | str | bool:
     if token.lower() in _TRUTHS:
         return _TRUTHS[token.lower()]
-    return number(token) if _NUMERAL.fullmatch(token) else token[1:-1]
+    return spellings.number(token) if _NUMERAL.fullmatch(token) else token[1:-1]
 
 
-def _as_spelled_time(value: Any) -> datetime | Readings | None:
+def _as_spelled_time(value: Any) -> datetime | spellings.Readings | None:
     """Against a bare year or month, digits are a code, unless they make a likely date."""
     is_digits = isinstance(value, str) and value.isdigit()
     is_code = is_digits and not re.fullmatch(r"[34]\d{4}|(19|20)\d+|1\d{9,12}", value)
-    return None if is_code else as_time(value)
+    return None if is_code else spellings.as_time(value)
 
 
 def _as_string(value: Any) -> str | None:
@@ -210,18 +204,18 @@ def _as_string(value: Any) -> str | None:
 
 
 def _as_keyword(value: Any) -> str | None:
-    return None if (text := _as_string(value)) is None else as_keyword(text)
+    return None if (text := _as_string(value)) is None else spellings.as_keyword(text)
 
 
 def _as_truth(value: Any) -> bool | None:
     if isinstance(value, str):
-        return _TRUTHS.get(as_keyword(value))
+        return _TRUTHS.get(spellings.as_keyword(value))
     return value if isinstance(value, bool) else None
 
 
 _CONVERTERS: dict[type, Callable[[Any], Any]] = {
-    int: as_number,
-    float: as_number,
+    int: spellings.as_number,
+    float: spellings.as_number,
     str: _as_string,
     bool: _as_truth,
 }

@@ -11,14 +11,7 @@ from typing import Any, TypeVar, get_origin
 
 from corpusmill.batch import TRAIN, VALIDATION, Dropped
 from corpusmill.concurrency import Result
-from corpusmill.dataset.names import (
-    EXPORT,
-    MANIFEST,
-    ORIGINS,
-    RECIPE_STATE,
-    STAGING,
-    is_dataset_file,
-)
+from corpusmill.dataset import names
 from corpusmill.errors import DatasetError, UsageError
 from corpusmill.records.features import TEXT, WORD_STARTS, Feature, Kind, Schema
 from corpusmill.settings import Settings
@@ -206,7 +199,7 @@ class Manifest:
 
     @property
     def has_origins(self) -> bool:
-        return any(file.name == ORIGINS for file in self.files)
+        return any(file.name == names.ORIGINS for file in self.files)
 
     @property
     def noun(self) -> str:
@@ -261,7 +254,7 @@ def read_manifest(folder: Location) -> Manifest:
         if manifest.output_format not in FORMATS:
             raise ValueError(f"its output_format is {manifest.output_format!r}")
         for name, times in Counter(file.name for file in manifest.all_files).items():
-            if times > 1 or not is_dataset_file(name):
+            if times > 1 or not names.is_dataset_file(name):
                 raise ValueError(f"it lists {name!r}{' more than once' * (times > 1)}")
         return manifest
 
@@ -278,7 +271,7 @@ def _settings_of(document: dict[str, Any]) -> Settings:
 
 def read_document(folder: Location, parse: Callable[[dict[str, Any]], Result]) -> Result:
     """What `parse` makes of the folder's manifest.json. Its failures are explained as damage."""
-    path = folder / MANIFEST
+    path = folder / names.MANIFEST
     try:
         document = json.loads(read_bytes(path))
         if document["format_version"] > FORMAT_VERSION:
@@ -314,12 +307,12 @@ def _entry(kind: type[Entry], document: dict[str, Any]) -> Entry:
 
 
 def _why_no_manifest(folder: Location) -> str:
-    if exists(folder / EXPORT):
+    if exists(folder / names.EXPORT):
         return "it is an export, which other readers open. Pass the folder that it was made from."
-    if exists(folder / STAGING) or exists(folder / RECIPE_STATE):
+    if exists(folder / names.STAGING) or exists(folder / names.RECIPE_STATE):
         return "its build has not finished. Wait for it, or run the same command again."
     if is_folder(folder):
         return (
-            f"no {MANIFEST}, so it is not a whole dataset. Pass the --output of a finished build."
+            "no manifest.json, so it is not a whole dataset. Pass the --output of a finished build."
         )
     return "no such folder. Pass the --output of a finished build."

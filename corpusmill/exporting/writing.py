@@ -18,14 +18,13 @@ from corpusmill.dataset.manifest import Shard
 from corpusmill.dataset.stored_tokenizer import vocabulary_files
 from corpusmill.errors import UsageError
 from corpusmill.exporting.folder import publish, staging_for
-from corpusmill.exporting.options import ExportOptions
 from corpusmill.exporting.rows import ExportRows, rows_of
 from corpusmill.loaders.dataset import Dataset
 from corpusmill.loaders.mixture import Mixture
 from corpusmill.records.features import TEXT
 from corpusmill.settings import Settings
 from corpusmill.shards import spec_of, tfrecord
-from corpusmill.shards.options import DEFAULT_SHARD_SIZE_MB
+from corpusmill.shards.options import DEFAULT_SHARD_SIZE_MB, ExportOptions
 from corpusmill.shards.parquet import texts
 from corpusmill.shards.parquet.files import ArrowWriter
 from corpusmill.shards.parquet.integer_writer import IntegerWriter

@@ -5,19 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import BinaryIO, NamedTuple
 
+from corpusmill import storage
 from corpusmill.concurrency import Result
 from corpusmill.errors import InputError, UnreadableError
-from corpusmill.storage import (
-    BLOCK_BYTES,
-    Location,
-    for_each,
-    location,
-    open_file,
-    read_range,
-    reason,
-    scheme_of,
-    status_of,
-)
+from corpusmill.storage import Location
 
 
 class InputFile(NamedTuple):
@@ -39,8 +30,8 @@ class InputFile(NamedTuple):
         """Its first bytes, as stored."""
         size = min(size, self.size)
         try:
-            if scheme_of(self.path):
-                return read_range(location(self.path), 0, size) if size else b""
+            if storage.scheme_of(self.path):
+                return storage.read_range(storage.location(self.path), 0, size) if size else b""
             descriptor = os.open(self.path, os.O_RDONLY)  # a file object takes twice as long
             try:
                 return os.read(descriptor, size)
@@ -52,8 +43,8 @@ class InputFile(NamedTuple):
             raise self._unreadable(error) from None
 
     @contextmanager
-    def open(self, block_bytes: int = BLOCK_BYTES) -> Iterator[BinaryIO]:
-        with self.unchanged(), open_file(location(self.path), block_bytes) as raw:
+    def open(self, block_bytes: int = storage.BLOCK_BYTES) -> Iterator[BinaryIO]:
+        with self.unchanged(), storage.open_file(storage.location(self.path), block_bytes) as raw:
             yield raw
 
     @contextmanager
@@ -70,7 +61,7 @@ class InputFile(NamedTuple):
             raise self._unreadable(error) from None
 
     def _refuse_change(self) -> None:
-        if (found := status_of(location(self.path))) != (self.size, self.revision):
+        if (found := storage.status_of(storage.location(self.path))) != (self.size, self.revision):
             raise self._changed("it" if found.size == self.size else "its size")
 
     def _changed(self, what: str) -> InputError:
@@ -80,7 +71,7 @@ class InputFile(NamedTuple):
         )
 
     def _unreadable(self, error: OSError) -> InputError:
-        return UnreadableError(f"{self.path}: {reason(error)}. Check the file.")
+        return UnreadableError(f"{self.path}: {storage.reason(error)}. Check the file.")
 
 
 class OwnOutput(NamedTuple):
@@ -91,7 +82,7 @@ class OwnOutput(NamedTuple):
 
 
 def for_each_file(look: Callable[[InputFile], Result], files: Sequence[InputFile]) -> list[Result]:
-    return for_each(look, files, *(file.path for file in files))
+    return storage.for_each(look, files, *(file.path for file in files))
 
 
 def short_names(paths: Sequence[str]) -> list[str]:

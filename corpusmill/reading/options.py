@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from corpusmill.errors import UsageError
-from corpusmill.flags import check_choice, check_range, flag
+from corpusmill.flags import Checked, flag
 from corpusmill.reading.formats import FORMATS
 from corpusmill.sizes import MB
 
@@ -29,22 +29,21 @@ _DELIMITER_NAMES = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class InputOptions:
+class InputOptions(Checked):
     """How input files are read."""
 
     format: Format | None = flag(None, "format of all input files (default: by extension)")
     text_field: str = flag("text", "fields with the text, such as title,content or meta.body")
     text_unit: TextUnit = flag("line", "what makes one article in plain text")
     encoding: str = flag("utf-8", "encoding of the input; gbk is read as GB18030")
-    max_article_mb: float = flag(64.0, "larger articles are rejected")
+    max_article_mb: float = flag(
+        64.0, "larger articles are rejected", within=(0.0001, MAX_ARTICLE_MB)
+    )
     rows_field: str | None = flag(None, "where in a JSON object its array of rows is: data.train")
     columns: str | None = flag(None, "names for a table that has no header, such as text,label")
     delimiter: str | None = flag(None, "what separates a table's cells, such as ';' or tab")
 
-    def __post_init__(self) -> None:
-        check_choice("format", self.format, Format)
-        check_choice("text_unit", self.text_unit, TextUnit)
-        check_range("max_article_mb", self.max_article_mb, 0.0001, MAX_ARTICLE_MB)
+    def check(self) -> None:
         if not all(self.fields):
             raise UsageError(f"--text_field has an empty name: {self.text_field!r}")
         if self.rows_field is not None and not self.rows_field.strip():

@@ -13,14 +13,8 @@ import numpy as np
 from corpusmill.arrays import CodeArray, IntArray
 from corpusmill.articles import Articles, Origins
 from corpusmill.batch import Reject
+from corpusmill.reading import encoding
 from corpusmill.reading.chunks import compression_of, decompressed_chunks, range_chunks, split_lines
-from corpusmill.reading.encoding import (
-    SAMPLE_BYTES,
-    as_utf8,
-    conversion,
-    encoding_that_reads,
-    ends_inside_character,
-)
 from corpusmill.reading.fields import ABSENT, FieldError, Item, Pick, TextFields, paths_in, value_at
 from corpusmill.reading.input_file import InputFile
 from corpusmill.reading.options import InputOptions
@@ -96,7 +90,7 @@ class Source:
         return (
             self.stored_chunks
             if codec == "utf-8"
-            else as_utf8(self.stored_chunks, self.path, codec)
+            else encoding.as_utf8(self.stored_chunks, self.path, codec)
         )
 
     @cached_property
@@ -194,11 +188,15 @@ class Source:
     def undecodable(self, line: int, data: bytes = b"") -> Reject:
         codec = self.options.codec
         message = f"damaged: it has bytes that are not {codec}. Mend it, or remove it."
-        if ends_inside_character(data, codec):
+        if encoding.ends_inside_character(data, codec):
             message = "this line is cut short, inside a character. Mend it, or remove it."
             message = CUT_SHORT if self.ends_in_line(line) else message
         # Only if all before it was ASCII could another encoding read the whole file.
-        elif data and self.head[:SAMPLE_BYTES].isascii() and (other := encoding_that_reads(data)):
+        elif (
+            data
+            and self.head[: encoding.SAMPLE_BYTES].isascii()
+            and (other := encoding.encoding_that_reads(data))
+        ):
             message = f"not {codec} text. If it is {other.upper()}, convert the file with "
-            message += f"`{conversion(other, codec)}`."
+            message += f"`{encoding.conversion(other, codec)}`."
         return self.reject(line, "encoding", message, data)

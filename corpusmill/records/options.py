@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 from corpusmill.errors import UsageError
-from corpusmill.flags import changed_fields, check_choice, check_range, flag
+from corpusmill.flags import Checked, changed_fields, check_range, flag
 from corpusmill.settings import Compat, Framing, Packing, Settings
 
 MaskUnit = Literal["word", "token", "ngram"]
@@ -19,7 +19,6 @@ def check_sequence_length(length: int) -> None:
 
 
 def check_framing(framing: Framing | None, *, unilm: bool, compat: Compat | None) -> None:
-    check_choice("framing", framing, Framing)
     if framing == "article" and (unilm or compat):
         why = "--compat" if compat else "unilm"
         raise UsageError(f"{why} needs each record between [CLS] and [SEP]. Leave --framing out.")
@@ -28,7 +27,6 @@ def check_framing(framing: Framing | None, *, unilm: bool, compat: Compat | None
 def check_packing(
     packing: Packing | None, *, unilm: bool, compat: Compat | None, framing: Framing | None = None
 ) -> None:
-    check_choice("packing", packing, Packing)
     if packing not in (None, "greedy") and (unilm or compat):
         why = "--compat" if compat else "unilm"
         raise UsageError(f"{why} needs the text in order, in whole sentences. Leave --packing out.")
@@ -37,7 +35,7 @@ def check_packing(
 
 
 @dataclass(frozen=True, kw_only=True)
-class MaskPolicy:
+class MaskPolicy(Checked):
     """Each word is masked with probability `mask_rate`.
 
     With `compat="bert4keras"`, a record may have no mask, and a random token may be a special one.
@@ -47,17 +45,15 @@ class MaskPolicy:
     compat: Compat | None = None
     mask_unit: MaskUnit = flag("word", "ngram: spans of one to four words")
     mask_split: str = flag("80,10,10", "per cent shown as [MASK], unchanged, random")
-    max_predictions: int | None = flag(None, "most masked tokens in a record, in whole words")
+    max_predictions: int | None = flag(
+        None, "most masked tokens in a record, in whole words", within=(1, MAX_SEQUENCE_LENGTH)
+    )
 
-    def __post_init__(self) -> None:
-        check_choice("compat", self.compat, Compat)
-        check_choice("mask_unit", self.mask_unit, MaskUnit)
+    def check(self) -> None:
         if not 0 < self.mask_rate < 1:
             raise UsageError(f"--mask_rate must be between 0 and 1, got {self.mask_rate}")
         if self.mask_unit == "ngram":  # an unmasked word follows each span
             check_range("mask_rate", self.mask_rate, 0, 0.66)
-        if self.max_predictions is not None:
-            check_range("max_predictions", self.max_predictions, 1, MAX_SEQUENCE_LENGTH)
         parts = self.percentages
         if len(parts) != 3 or min(parts) < 0 or not math.isclose(sum(parts), 100):
             raise UsageError(

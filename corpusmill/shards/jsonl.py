@@ -13,17 +13,10 @@ from typing import Any
 import orjson
 from etils import epy
 
+from corpusmill import shards
 from corpusmill.errors import InputError, UsageError
 from corpusmill.records.features import TEXT, Schema, Table
 from corpusmill.settings import Settings
-from corpusmill.shards import (
-    DamagedRecordError,
-    Decoded,
-    FormatSpec,
-    Serializer,
-    Stream,
-    decompressed,
-)
 from corpusmill.storage import Location
 
 with epy.lazy_imports():
@@ -43,17 +36,17 @@ class JsonLines:
     def sizes(self, records: list[bytes]) -> arrays.IntArray:
         return arrays.lengths_of(records)
 
-    def serializer(self, compression: str) -> Serializer:
-        return Stream(b"".join, compression)
+    def serializer(self, compression: str) -> shards.Serializer:
+        return shards.Stream(b"".join, compression)
 
     def read(self, file: BufferedIOBase, path: Location) -> Iterator[bytes]:
-        with decompressed(file, path.name) as plain:
+        with shards.decompressed(file, path.name) as plain:
             for line in plain:
                 if not line.endswith(b"\n"):
-                    raise DamagedRecordError("is cut short")
+                    raise shards.DamagedRecordError("is cut short")
                 yield line
 
-    def decode(self, records: list[bytes], schema: Schema) -> Decoded:
+    def decode(self, records: list[bytes], schema: Schema) -> shards.Decoded:
         return {}, np.array([TEXT.name in self.decode_one(record) for record in records], bool)
 
     def decode_one(self, record: bytes) -> dict[str, Any]:
@@ -72,7 +65,7 @@ def _for_dataset(schema: Schema, _: Settings) -> JsonLines:
     return JsonLines()
 
 
-FORMAT = FormatSpec(
+FORMAT = shards.FormatSpec(
     holds=("text",),
     limit="JSON lines hold text that is not tokenized",
     suffixes={"none": ".jsonl", "gzip": ".jsonl.gz"},

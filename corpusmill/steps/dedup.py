@@ -16,7 +16,7 @@ from etils import epy
 from corpusmill.batch import Batch
 from corpusmill.dataset.manifest import Manifest
 from corpusmill.errors import UsageError
-from corpusmill.flags import check_choice, check_range, flag
+from corpusmill.flags import check_range, flag
 from corpusmill.rounds import Round
 from corpusmill.settings import DEFAULT_DEDUP_THRESHOLD, SIGNATURE_VERSION, Dedup
 from corpusmill.steps.rewrite import Rewrite
@@ -48,8 +48,7 @@ class DropDuplicates(Step):
     above: tuple[Any, ...] = field(default=(), kw_only=True)
     rewriting: Rewrite | None = field(default=None, kw_only=True)
 
-    def __post_init__(self) -> None:
-        check_choice("dedup", self.dedup, Dedup)
+    def check(self) -> None:
         if self.dedup_threshold is not None:
             if self.dedup != "near":
                 raise UsageError(

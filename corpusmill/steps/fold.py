@@ -5,7 +5,6 @@ from typing import Any
 
 from corpusmill.batch import Batch
 from corpusmill.curating.folding import Folder
-from corpusmill.flags import check_choice
 from corpusmill.settings import Script
 from corpusmill.steps.step import Step
 from corpusmill.tokens.tokenizer import Tokenizer
@@ -19,9 +18,6 @@ class FoldCharacters(Step):
     """
 
     script: Script | None = None
-
-    def __post_init__(self) -> None:
-        check_choice("script", self.script, Script)
 
     def prepare(self, _: None, tokenizer: Tokenizer) -> Folder:
         return Folder(tokenizer, self.script)

@@ -22,7 +22,7 @@ class HoldOut(Step):
 
     validation_fraction: float = flag(0.0, "share of the articles to hold out for validation")
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         if not 0 <= (fraction := self.validation_fraction) < 1:
             raise UsageError(
                 f"--validation_fraction must be at least 0 and below 1, got {fraction}"

@@ -30,7 +30,7 @@ class KeepIf(Step):
 
     keep_if: list[str] | None = flag(None, "condition on a row's other fields: 'score >= 3'")
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         self.prepare(None)
 
     @property

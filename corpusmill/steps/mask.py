@@ -28,7 +28,7 @@ class MaskWholeWords(Step):
     passes: int = DEFAULT_PASSES
     seed: int = 0
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         check_range("dupe_factor", self.passes, 1, MAX_PASSES)
 
     def outputs(self, batch: Batch[Records], _: None) -> Iterator[Batch[Records]]:

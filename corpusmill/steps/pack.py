@@ -6,13 +6,8 @@ from itertools import starmap
 from typing import ClassVar
 
 from corpusmill.batch import Batch
-from corpusmill.flags import check_choice
 from corpusmill.records.dense import pack_densely
-from corpusmill.records.options import (
-    check_framing,
-    check_packing,
-    check_sequence_length,
-)
+from corpusmill.records.options import check_framing, check_packing, check_sequence_length
 from corpusmill.records.packers import ArticlePacker, Filler
 from corpusmill.records.packing import Records, pack, truncated_tokens
 from corpusmill.settings import Compat, Framing, Packing
@@ -40,9 +35,8 @@ class Pack(Step):
     packing: Packing | None = None
     framing: Framing | None = None
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         check_sequence_length(self.sequence_length)
-        check_choice("compat", self.compat, Compat)
         check_packing(self.packing, unilm=self.unilm, compat=self.compat, framing=self.framing)
         check_framing(self.framing, unilm=self.unilm, compat=self.compat)
 

@@ -32,7 +32,7 @@ class MakePairs(Step):
     passes: int = DEFAULT_PASSES
     seed: int = 0
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         if self.pairs not in ("nsp", "sop"):
             raise UsageError(f"pairs must be nsp or sop, got {self.pairs!r}. For none, use Pack.")
         check_range("sequence_length", self.sequence_length, 5, MAX_SEQUENCE_LENGTH)

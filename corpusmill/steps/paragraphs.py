@@ -18,7 +18,7 @@ class GroupArticles(Step):
 
     size: int = 10
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         check_range("articles_per_paragraph", self.size, 1)
 
     def prepare(self, _: None) -> dict[str, Grouper]:

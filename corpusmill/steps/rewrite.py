@@ -9,7 +9,7 @@ from typing import Any
 from etils import epy
 
 from corpusmill.batch import Batch
-from corpusmill.flags import changed_fields, check_choice, flag
+from corpusmill.flags import changed_fields, flag
 from corpusmill.settings import Script
 from corpusmill.steps.step import Step
 
@@ -24,9 +24,6 @@ with epy.lazy_imports():
 class Rewrite(Step):
     normalize: bool = flag(False, "NFKC, HTML entities, and characters that the vocabulary lacks")
     script: Script | None = flag(None, "convert Chinese characters with OpenCC")
-
-    def __post_init__(self) -> None:
-        check_choice("script", self.script, Script)
 
     @staticmethod
     def among(steps: Sequence[Step]) -> Rewrite | None:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from corpusmill.articles import Articles
 from corpusmill.batch import Batch
-from corpusmill.flags import check_choice
 from corpusmill.settings import Compat, SentenceRules
 from corpusmill.steps.step import Step
 from corpusmill.text.sentences import CUTTERS, Sentences
@@ -16,10 +15,6 @@ class CutSentences(Step):
 
     compat: Compat | None = None
     rules: SentenceRules | None = None
-
-    def __post_init__(self) -> None:
-        check_choice("compat", self.compat, Compat)
-        check_choice("rules", self.rules, SentenceRules)
 
     def process(self, batch: Batch[Articles], _: None) -> Batch[Sentences]:
         sentences = CUTTERS[self.rules or self.compat or "default"](batch.data)

@@ -15,14 +15,14 @@ from typing import Any, ClassVar, NamedTuple
 
 from corpusmill.batch import Batch
 from corpusmill.dataset.manifest import Manifest
-from corpusmill.flags import flags_of
+from corpusmill.flags import Checked, flags_of
 from corpusmill.reuse import reused
 from corpusmill.rounds import Round
 from corpusmill.storage import Location
 
 
 @dataclass(frozen=True)
-class Step:
+class Step(Checked):
     """One thing that is done to each batch. Its fields are its settings, and may be flags.
 
     A step has one value: what it loads on the launcher, or what its prepass finds. Each worker

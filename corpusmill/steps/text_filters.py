@@ -6,7 +6,7 @@ from typing import Any
 from etils import epy
 
 from corpusmill.batch import Batch
-from corpusmill.flags import changed_fields, check_range, flag
+from corpusmill.flags import changed_fields, flag
 from corpusmill.steps.step import Step
 
 with epy.lazy_imports():
@@ -17,14 +17,13 @@ with epy.lazy_imports():
 class FilterTexts(Step):
     """Drops the rows that are short, foreign or repetitive."""
 
-    min_chars: int = flag(0, "drop articles with fewer characters, white space aside")
-    min_chinese_share: float = flag(0.0, "drop articles with a smaller share of Chinese characters")
-    max_repetition: float = flag(1.0, "drop articles of which a larger share repeats itself")
-
-    def __post_init__(self) -> None:
-        check_range("min_chars", self.min_chars, 0)
-        check_range("min_chinese_share", self.min_chinese_share, 0, 1)
-        check_range("max_repetition", self.max_repetition, 0, 1)
+    min_chars: int = flag(0, "drop articles with fewer characters, white space aside", within=(0,))
+    min_chinese_share: float = flag(
+        0.0, "drop articles with a smaller share of Chinese characters", within=(0, 1)
+    )
+    max_repetition: float = flag(
+        1.0, "drop articles of which a larger share repeats itself", within=(0, 1)
+    )
 
     def process(self, batch: Batch[Any], _: None) -> Batch[Any]:
         if self.min_chars:

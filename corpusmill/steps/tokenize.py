@@ -6,7 +6,6 @@ from typing import Any
 
 from corpusmill.batch import Batch
 from corpusmill.errors import UsageError
-from corpusmill.flags import check_choice
 from corpusmill.settings import Compat
 from corpusmill.steps.step import Step
 from corpusmill.text.sentences import Paragraphs
@@ -28,8 +27,7 @@ class Tokenize(Step):
     to_text = staticmethod(segmenter_to_text)
     from_text = staticmethod(segmenter_from_text)
 
-    def __post_init__(self) -> None:
-        check_choice("compat", self.compat, Compat)
+    def check(self) -> None:
         if self.segmented and (self.uses_jieba or self.compat):
             raise UsageError("segmented text has its words. Leave the segmenter and compat out.")
 

@@ -68,7 +68,7 @@ class Tokenizing(VocabularyStep):
     tokens: SpecialTokenOptions = group(SpecialTokenOptions)
     for_masks: bool = False
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         if self.is_counted:
             self.tokens.refuse_any("a vocabulary that is counted has BERT's special tokens")
 
@@ -121,12 +121,11 @@ class CountTokens(VocabularyStep):
     token: TokenKind | None = flag(
         None, "characters, jieba's words or spaced words (default: char)"
     )
-    min_freq: int = flag(1, "keep the tokens that appear at least this often")
+    min_freq: int = flag(1, "keep the tokens that appear at least this often", within=(0,))
     max_size: int | None = flag(None, "most tokens, with <unk> and the reserved ones")
     reserved_tokens: list[str] | None = flag(None, "tokens to put after <unk>, such as '<pad>'")
 
-    def __post_init__(self) -> None:
-        check_range("min_freq", self.min_freq, 0)
+    def check(self) -> None:
         if self.max_size is not None:
             check_range("max_size", self.max_size, len({"<unk>", *(self.reserved_tokens or ())}))
 

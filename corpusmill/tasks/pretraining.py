@@ -8,27 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpusmill.arrays import IntArray, RandomStates
-from corpusmill.batching.attention import (
-    attention_within,
-    check_mask_size,
-    parse_mask_dtype,
-    seq2seq_attention,
-)
+from corpusmill.batching import attention
 from corpusmill.batching.batches import USE_CACHE, Batches, Request, Tree
 from corpusmill.batching.decoding import DynamicMasker, stored_features
 from corpusmill.batching.options import check_whole
 from corpusmill.batching.streamed import StreamedBatches
 from corpusmill.errors import UsageError
+from corpusmill.records import converters
 from corpusmill.records.bert_format import MASKED_LM_IDS, own_features
-from corpusmill.records.converters import (
-    ATTENTION_MASK,
-    INPUT_IDS,
-    LABELS,
-    NEXT_SENTENCE_LABEL,
-    POSITION_IDS,
-    Converter,
-    converter_of,
-)
 from corpusmill.records.features import (
     IGNORED,
     LENGTH,
@@ -70,27 +57,27 @@ class Presentation:
     token_type_ids: bool = True
     lengths: bool = False
 
-    def for_numpy(self, seen: Converter) -> Arrays:
-        arrays: Arrays = {INPUT_IDS: seen.input_ids}
+    def for_numpy(self, seen: converters.Converter) -> Arrays:
+        arrays: Arrays = {converters.INPUT_IDS: seen.input_ids}
         if self.seq2seq_mask:
-            mask = seq2seq_attention(_token_types(seen), seen.is_token, self.mask_dtype)
-            arrays[ATTENTION_MASK] = mask
+            mask = attention.seq2seq_attention(_token_types(seen), seen.is_token, self.mask_dtype)
+            arrays[converters.ATTENTION_MASK] = mask
         elif self.separation in (None, Separation.SEGMENTS):
-            arrays[ATTENTION_MASK] = seen.is_token.astype(np.int64)
+            arrays[converters.ATTENTION_MASK] = seen.is_token.astype(np.int64)
         if self.token_type_ids:
             arrays[TOKEN_TYPE_IDS.name] = _token_types(seen)
-        arrays |= self._apart(seen, POSITION_IDS, ATTENTION_MASK)
+        arrays |= self._apart(seen, converters.POSITION_IDS, converters.ATTENTION_MASK)
         if (labels := seen.labels()) is not None:
-            arrays[LABELS] = labels
+            arrays[converters.LABELS] = labels
         if self.separation is Separation.POSITIONS_AND_CACHE:
             arrays[USE_CACHE] = np.array(False)
         if self.lengths:
             arrays[LENGTH.name] = seen.is_token.sum(axis=1)
         if NEXT_SENTENCE_LABELS in seen.features:
-            arrays[NEXT_SENTENCE_LABEL] = seen.features[NEXT_SENTENCE_LABELS][:, 0]
+            arrays[converters.NEXT_SENTENCE_LABEL] = seen.features[NEXT_SENTENCE_LABELS][:, 0]
         return arrays
 
-    def for_tf(self, seen: Converter) -> tuple[Arrays, Arrays]:
+    def for_tf(self, seen: converters.Converter) -> tuple[Arrays, Arrays]:
         x: Arrays = {"Input-Token": seen.input_ids, "Input-Segment": _token_types(seen)}
         if self.traits.is_masked:
             is_masked = np.asarray(seen.labels() != IGNORED, np.float32)
@@ -103,20 +90,22 @@ class Presentation:
         zeros, objective = np.zeros((len(seen.input_ids), 1), np.float32), self.traits.objective
         return x, {f"{objective}_loss": zeros, f"{objective}_acc": zeros}
 
-    def _apart(self, seen: Converter, positions: str, mask: str) -> Arrays:
+    def _apart(self, seen: converters.Converter, positions: str, mask: str) -> Arrays:
         articles = seen.articles
         if articles is None or seen.position_ids is None:
             return {}
         arrays: Arrays = {positions: seen.position_ids}
         if self.separation is Separation.MASK:
             is_causal = self.traits.is_causal
-            arrays[mask] = attention_within(articles, self.mask_dtype, is_causal=is_causal)
+            arrays[mask] = attention.attention_within(
+                articles, self.mask_dtype, is_causal=is_causal
+            )
         elif self.separation is Separation.SEGMENTS:
             arrays[SEGMENT_IDS.name] = articles
         return arrays
 
 
-def _token_types(seen: Converter) -> IntArray:
+def _token_types(seen: converters.Converter) -> IntArray:
     types = seen.token_type_ids
     return np.zeros(seen.input_ids.shape, np.int64) if types is None else types
 
@@ -142,7 +131,7 @@ def pretraining_batches(
         traits,
         has_seq2seq_mask and not options.is_for_keras,  # whose models make their own
         _separation(request, article_mask),
-        parse_mask_dtype(mask_dtype),
+        attention.parse_mask_dtype(mask_dtype),
         token_type_ids,
         lengths=article_mask is FOR_EXPORT,
     )
@@ -153,7 +142,9 @@ def pretraining_batches(
         rows = options.records_per_batch
         if not options.repeat:
             rows = min(rows, request.records)
-        check_mask_size(rows, batches.width, presentation.mask_dtype, _REMEDIES[traits.objective])
+        attention.check_mask_size(
+            rows, batches.width, presentation.mask_dtype, _REMEDIES[traits.objective]
+        )
     return batches
 
 
@@ -197,7 +188,10 @@ class _Decoder:
     def __init__(self, request: Request, wanted: Presentation, position_offset: int) -> None:
         folder, manifest = request.folder, request.manifest
         self._request, self._wanted, self._offset = request, wanted, position_offset
-        self._converter, self._special = converter_of(manifest.task), special_ids(manifest.settings)
+        self._converter, self._special = (
+            converters.converter_of(manifest.task),
+            special_ids(manifest.settings),
+        )
         self._masker = DynamicMasker(folder, manifest) if manifest.has_dynamic_masks else None
 
     def __call__(self, records: list[bytes], states: RandomStates) -> Tree:

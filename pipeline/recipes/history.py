@@ -15,24 +15,14 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
+from corpusmill import storage
 from corpusmill.building.identity import Identity
 from corpusmill.building.resuming import abandon
 from corpusmill.dataset.manifest import Manifest, read_manifest
 from corpusmill.dataset.names import MANIFEST, RECIPE_STATE, STAGING
 from corpusmill.errors import DatasetError
 from corpusmill.reading.input_file import InputFile
-from corpusmill.storage import (
-    Location,
-    delete_files,
-    delete_folder,
-    entries,
-    exists,
-    explaining_writes,
-    make_folder,
-    read_bytes,
-    statuses,
-    write_atomically,
-)
+from corpusmill.storage import Location
 from pipeline.recipes.contents import Contents
 
 _NOTES = ".notes"
@@ -40,7 +30,7 @@ _NOTES = ".notes"
 
 def known_sources(output: Location) -> set[str]:
     """The folders in which a recipe has built, whether or not they are still in it."""
-    names = entries(output / RECIPE_STATE)
+    names = storage.entries(output / RECIPE_STATE)
     return {name.removesuffix(_NOTES) for name in names if name.endswith(_NOTES)}
 
 
@@ -53,20 +43,20 @@ class History:
 
     def is_known(self) -> bool:
         """Whether a recipe has built in that folder."""
-        return bool(entries(self.notes))
+        return bool(storage.entries(self.notes))
 
     def built_from(self, manifest: Manifest | None = None) -> Identity | None:
         """That of the build which made the dataset that is there, if the notes tell it."""
         with suppress(DatasetError, OSError, ValueError, TypeError):
             manifest = manifest or read_manifest(self._dataset)
-            build = read_bytes(self.notes / manifest.identity).decode()
-            rest = json.loads(read_bytes(self.notes / build))
+            build = storage.read_bytes(self.notes / manifest.identity).decode()
+            rest = json.loads(storage.read_bytes(self.notes / build))
             return Identity(**manifest.settings.made_from, **rest)
         return None
 
     def why_build(self, wanted: Identity) -> str | None:
         """None if the dataset that is there will do."""
-        found = entries(self._dataset)
+        found = storage.entries(self._dataset)
         if MANIFEST not in found:
             if STAGING in found:
                 return "its build is unfinished"
@@ -85,10 +75,10 @@ class History:
         return self._altered_file(manifest)
 
     def note_begun(self, identity: Identity) -> None:
-        with explaining_writes(self.notes):
-            make_folder(self.notes)
+        with storage.explaining_writes(self.notes):
+            storage.make_folder(self.notes)
             rest = {"input": identity.input, "datasets": identity.datasets}
-            write_atomically(self.notes / identity.digest, json.dumps(rest))
+            storage.write_atomically(self.notes / identity.digest, json.dumps(rest))
         self.contents.save()
 
     def note_built(self, identity: Identity, manifest: Manifest) -> None:
@@ -98,26 +88,26 @@ class History:
 
     def note_up_to_date(self, identity: Identity) -> None:
         """A rebuild that was begun is no longer wanted, so its work goes."""
-        if len(entries(self.notes)) > 2:
+        if len(storage.entries(self.notes)) > 2:
             abandon(self._dataset)
             self._keep_only(identity.digest, read_manifest(self._dataset).identity)
         self.contents.save()
 
     def note_failed(self, identity: Identity) -> None:
         """For when no worker is left. Its note stays beside its dataset, or work to resume."""
-        if not exists(self._dataset / STAGING) and self.built_from() != identity:
-            self._keep_only(*entries(self.notes).keys() - {identity.digest})
+        if not storage.exists(self._dataset / STAGING) and self.built_from() != identity:
+            self._keep_only(*storage.entries(self.notes).keys() - {identity.digest})
 
     def _keep_only(self, *names: str) -> None:
-        with explaining_writes(self.notes):
-            delete_files(self.notes, entries(self.notes).keys() - {*names})
+        with storage.explaining_writes(self.notes):
+            storage.delete_files(self.notes, storage.entries(self.notes).keys() - {*names})
             if not names:
-                delete_folder(self.notes)
+                storage.delete_folder(self.notes)
         self.contents.save()
 
     def _local_files(self, manifest: Manifest) -> dict[InputFile, str]:
         """Each with the digest that the manifest gives. Objects would have to be fetched."""
-        found = statuses(self._dataset) if isinstance(self._dataset, Path) else {}
+        found = storage.statuses(self._dataset) if isinstance(self._dataset, Path) else {}
         return {
             InputFile(str(self._dataset / file.name), *status): file.sha256
             for file in manifest.all_files

@@ -17,12 +17,12 @@ from yaml import Node, ScalarNode, SequenceNode
 from corpusmill.dataset.mixing import MAX_SOURCES, check_epoch, shares_of
 from corpusmill.dataset.names import source_name_problem
 from corpusmill.errors import CorpusmillError, UsageError
-from corpusmill.flags import changed_fields
+from corpusmill.flags import changed_fields, without_none
 from corpusmill.reading.files import WILDCARD
 from corpusmill.storage import Location, exists, location, scheme_of
 from corpusmill.task_traits import mixable_tasks, traits_of
 from corpusmill.tokens.sources import is_hub_name
-from pipeline.arguments import COMMA_SEPARATED, flag_types, job_flags, job_from, without_none
+from pipeline.arguments import COMMA_SEPARATED, flag_types, job_flags, job_from
 from pipeline.options import Job, RecipeOptions
 from pipeline.recipes.document import Document, Entry, described, is_empty, line_of
 from pipeline.recipes.weights import Weights, read_weights, shares_by_source

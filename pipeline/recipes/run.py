@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 
+from corpusmill import storage
 from corpusmill.building.mixture_tokenizer import copy_tokenizer, refuse_foreign_tokenizer
 from corpusmill.building.ownership import is_our_report, locked
 from corpusmill.concurrency import Item
@@ -15,17 +16,7 @@ from corpusmill.dataset.names import MANIFEST, RECIPE_STATE, REPORT, STAGING, UN
 from corpusmill.dataset.stored_tokenizer import vocabulary_files
 from corpusmill.errors import CorpusmillError, UsageError, printable
 from corpusmill.reuse import reusing
-from corpusmill.storage import (
-    Location,
-    delete,
-    delete_folder,
-    entries,
-    exists,
-    explaining_writes,
-    make_folder,
-    read_bytes,
-    write_atomically,
-)
+from corpusmill.storage import Location
 from corpusmill.task_traits import traits_of
 from pipeline.arguments import flag_types
 from pipeline.estimating import dry_run
@@ -51,10 +42,7 @@ def run(name: str, options: RecipeOptions, beam_flags: list[str]) -> None:
     for source in recipe.sources:
         runner.check(source.job)
     check_mixture_folder(recipe.output)
-    with (
-        reusing(),
-        nullcontext() if runner.is_dry_run else locked(recipe.output),
-    ):
+    with reusing(), nullcontext() if runner.is_dry_run else locked(recipe.output):
         check_alike(recipe.sources)
         if tokenizer := first.task.tokenizer:
             files = {name: text.encode() for name, text in tokenizer.files.items()}
@@ -77,21 +65,21 @@ def run(name: str, options: RecipeOptions, beam_flags: list[str]) -> None:
 def _marked_unfinished(output: Location, decisions: Sequence[Decision]) -> Iterator[None]:
     """Until the mark is gone, no build takes the folder as its input."""
     state = output / RECIPE_STATE
-    is_first_run = not exists(state)
+    is_first_run = not storage.exists(state)
     if any(each.build for each in decisions):
-        with explaining_writes(state):
-            make_folder(state)
-            write_atomically(state / UNFINISHED, "")
+        with storage.explaining_writes(state):
+            storage.make_folder(state)
+            storage.write_atomically(state / UNFINISHED, "")
     try:
         yield
     except BaseException:
         with suppress(OSError):
             if is_first_run and not known_sources(output):
-                delete_folder(state)
+                storage.delete_folder(state)
         raise
-    with explaining_writes(state):
-        if exists(state / UNFINISHED):
-            delete(state / UNFINISHED)
+    with storage.explaining_writes(state):
+        if storage.exists(state / UNFINISHED):
+            storage.delete(state / UNFINISHED)
 
 
 def _tell(recipe: Recipe, decisions: Sequence[Decision]) -> None:
@@ -99,9 +87,13 @@ def _tell(recipe: Recipe, decisions: Sequence[Decision]) -> None:
         state = f"to build, since {each.why}" if each.why else "up to date"
         print(printable(f"{each.source.name}: {state}"), flush=True)
     names = {source.name for source in recipe.sources}
-    for name, size in sorted(entries(recipe.output).items()):
+    for name, size in sorted(storage.entries(recipe.output).items()):
         folder = recipe.output / name
-        if size is None and name not in names and {MANIFEST, STAGING} & entries(folder).keys():
+        if (
+            size is None
+            and name not in names
+            and {MANIFEST, STAGING} & storage.entries(folder).keys()
+        ):
             print(printable(f"{name}: not in the recipe, so not mixed. It is kept in {folder}"))
 
 
@@ -151,16 +143,16 @@ def _blend(recipe: Recipe) -> Blend:
 
 def _publish(output: Location, blend: Blend) -> None:
     text = json.dumps(mixture_document(blend), indent=1, ensure_ascii=False) + "\n"
-    with explaining_writes(output):
+    with storage.explaining_writes(output):
         copy_tokenizer(output, vocabulary_files(blend.sources[0].folder, blend.sources[0].manifest))
     with suppress(FileNotFoundError):
-        if read_bytes(output / MANIFEST) == text.encode():
+        if storage.read_bytes(output / MANIFEST) == text.encode():
             return
-    with explaining_writes(output):
+    with storage.explaining_writes(output):
         if is_our_report(output / REPORT):  # it describes the old mixture
-            delete(output / REPORT)
-        make_folder(output / RECIPE_STATE)
-        write_atomically(output / MANIFEST, text, via=output / RECIPE_STATE)
+            storage.delete(output / REPORT)
+        storage.make_folder(output / RECIPE_STATE)
+        storage.write_atomically(output / MANIFEST, text, via=output / RECIPE_STATE)
 
 
 def _dry_run(recipe: Recipe, decisions: Sequence[Decision], runner: Runner, took: float) -> None:

@@ -37,9 +37,13 @@ class Classify(Task):
     test: list[str] | None = input_flag(None, "the same, for the test split")
     text_pair_field: str | None = flag(None, "field or column with the second text of a pair")
     label_field: str = flag("label", "field or column with the label")
-    label_offset: int = flag(0, "taken from each label; 1 makes 1-based labels 0-based")
+    label_offset: int = flag(
+        0, "taken from each label; 1 makes 1-based labels 0-based", within=(-_MOST, _MOST)
+    )
     renumber_labels: bool = flag(False, "number the labels from 0 without gaps, in rising order")
-    unlabelled_value: int | None = flag(None, "y of a row with no label (default: -1)")
+    unlabelled_value: int | None = flag(
+        None, "y of a row with no label (default: -1)", within=(-_MOST, _MOST)
+    )
     vocab: str | None = flag(
         None, "for text: a tokenizer, or what `corpusmill vocab` wrote", is_path=True
     )
@@ -47,9 +51,11 @@ class Classify(Task):
     tokens: SpecialTokenOptions = group(SpecialTokenOptions)
     special_tokens: bool | None = flag(None, "put text between [CLS] and [SEP] (default: yes)")
     sequence_length: int = flag(1000, "positions in a record")
-    pad_id: int | None = flag(None, "(default: the vocabulary's, or the largest id plus one)")
+    pad_id: int | None = flag(
+        None, "(default: the vocabulary's, or the largest id plus one)", within=(0, _MOST)
+    )
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         if not self.vocab:
             self.tokens.refuse_any("ids are stored as they are")
         if self.text_pair_field is not None and not (self.vocab and self.text_pair_field.strip()):
@@ -61,9 +67,6 @@ class Classify(Task):
             if self.text_pair_field:  # a token of each, and up to four special ones
                 check_range("sequence_length", self.sequence_length, 6)
         check_range("sequence_length", self.sequence_length, 1, 1 << 20)
-        check_range("pad_id", self.pad_id or 0, 0, _MOST)
-        check_range("label_offset", self.label_offset, -_MOST, _MOST)
-        check_range("unlabelled_value", self.unlabelled_value or 0, -_MOST, _MOST)
 
     def own_steps(self) -> list[Step]:
         vocabulary = GivenVocabulary(self.vocab, self.lower_case, self.tokens)

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from etils import epy
 
-from corpusmill.flags import check_range, flag, group
+from corpusmill.flags import flag, group
 from corpusmill.reading.options import InputOptions
 from corpusmill.records.options import check_sequence_length
 from corpusmill.shards import formats_holding
@@ -31,11 +31,10 @@ class Dialogue(Task):
     output_formats: ClassVar[tuple[OutputFormat, ...]] = formats_holding("ragged")
     input: list[str] = input_flag()
     tokenizing: Tokenizing = group(Tokenizing)
-    max_rounds: int = flag(16, "rounds of a dialogue to keep, from its first")
+    max_rounds: int = flag(16, "rounds of a dialogue to keep, from its first", within=(1,))
     sequence_length: int = flag(512, "most positions in a round; a longer one keeps its end")
 
-    def __post_init__(self) -> None:
-        check_range("max_rounds", self.max_rounds, 1)
+    def check(self) -> None:
         check_sequence_length(self.sequence_length)
 
     def own_steps(self) -> list[Step]:

@@ -36,8 +36,8 @@ class Gpt(Pretraining):
         None, "what special tokens mark (default: record with WordPiece, and otherwise article)"
     )
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def check(self) -> None:
+        super().check()
         check_framing(self.framing, unilm=False, compat=self.compat)
         check_packing(self.packing, unilm=False, compat=None, framing=self.framing)
 
@@ -87,8 +87,8 @@ class Gpt(Pretraining):
 class Unilm(Pretraining):
     """sequence-to-sequence language model"""
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def check(self) -> None:
+        super().check()
         check_packing(self.packing, unilm=True, compat=None)
 
     def record_steps(self) -> list[Step]:

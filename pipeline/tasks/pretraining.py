@@ -36,7 +36,7 @@ class Pretraining(Task):
     )
     compat: Compat | None = flag(None, "give the records of bert4keras's pretraining script")
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         check_packing(self.packing, unilm=False, compat=self.compat)
         check_sequence_length(self.sequence_length)
         check_range("articles_per_paragraph", self.articles_per_paragraph, 1)

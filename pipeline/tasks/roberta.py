@@ -31,7 +31,9 @@ class Roberta(Pretraining):
     masks: MaskPolicy = group(MaskPolicy)
     masking: Masking = flag("static", "dynamic: store one copy, and mask anew at each epoch")
     dupe_factor: int | None = flag(
-        None, f"passes: copies of the corpus, each with its own masks (default: {DEFAULT_PASSES})"
+        None,
+        f"passes: copies of the corpus, each with its own masks (default: {DEFAULT_PASSES})",
+        within=(1, MAX_PASSES),
     )
     user_dict: list[str] | None = flag(None, "words to keep whole, in jieba's format", is_path=True)
     segmented: bool = flag(False, "the text has its words: between spaces, or as a list")
@@ -86,11 +88,9 @@ class Roberta(Pretraining):
     def _uses_jieba(self) -> bool:
         return bool(self.compat) or not (self.segmented or self.masks.mask_unit == "token")
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def check(self) -> None:
+        super().check()
         length, packing = self.sequence_length, self.packing
-        if self.dupe_factor is not None:
-            check_range("dupe_factor", self.dupe_factor, 1, MAX_PASSES)
         if self.pairs != "none":
             check_range("sequence_length", length, 5, MAX_SEQUENCE_LENGTH)
         check_range("max_predictions", self._policy.max_predictions or 1, 1, length)

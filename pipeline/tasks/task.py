@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from etils import epy
 
-from corpusmill.flags import REQUIRED, flag, flags_of, group, paths_named
+from corpusmill.flags import REQUIRED, Checked, flag, flags_of, group, paths_named
 from corpusmill.reading.input_file import OwnOutput
 from corpusmill.reading.options import InputOptions
 from corpusmill.settings import Settings
@@ -43,7 +43,7 @@ def input_flag(default: Any = REQUIRED, help: str = PATHS) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Task(ABC):
+class Task(Checked, ABC):
     """A subclass's docstring is its line in --help."""
 
     default_text_field: ClassVar[str] = InputOptions.text_field
@@ -64,7 +64,7 @@ class Task(ABC):
             steps.append(step.after(steps))
         return steps
 
-    def check_given(self, given: Collection[str]) -> None:  # noqa: B027 (optional)
+    def check_given(self, given: Collection[str]) -> None:
         """Refuses any of the flags that the user gave, if it would do nothing."""
 
     def reader(self, reading: InputOptions) -> readers.Reader:

@@ -31,7 +31,7 @@ class Text(Task):
     keep_fields: str | None = flag(None, "other fields to carry along, such as id,meta.url")
     hold_out: HoldOut = group(HoldOut)
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         if not all(name for path in self._kept for name in path.split(".")):
             raise UsageError(f"--keep_fields has an empty name: {self.keep_fields!r}")
         for outer, inner in permutations(["text", *self._kept], 2):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 from etils import epy
 
 from corpusmill.errors import UsageError
-from corpusmill.flags import check_range, flag, group
+from corpusmill.flags import flag, group
 from corpusmill.reading.input_file import OwnOutput
 from corpusmill.reading.options import InputOptions
 from corpusmill.shards import formats_holding
@@ -52,12 +52,10 @@ class Windows(Task):
         is_path=True,
     )
     lower_case: bool | None = flag(None, f"for a tokenizer: {LOWER_CASE}")
-    max_tokens: int | None = flag(None, "keep only this many tokens, from the start")
+    max_tokens: int | None = flag(None, "keep only this many tokens, from the start", within=(2,))
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         counting = self.counting
-        if self.max_tokens is not None:
-            check_range("max_tokens", self.max_tokens, 2)
         if self.vocab and (counting.min_freq > 1 or counting.max_size or counting.reserved_tokens):
             raise UsageError(
                 "--min_freq, --max_size and --reserved_tokens shape a vocabulary that is counted. "

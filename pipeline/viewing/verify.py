@@ -5,13 +5,8 @@ from typing import Any
 
 from tqdm import tqdm
 
+from corpusmill.dataset import mixture_manifest
 from corpusmill.dataset.manifest import MIXTURE, read_document, read_manifest
-from corpusmill.dataset.mixture_manifest import (
-    is_mixture,
-    listed_sources,
-    mixture_document,
-    read_mixture,
-)
 from corpusmill.dataset.names import MANIFEST
 from corpusmill.dataset.verify import contradictions, file_problem, unlisted_shards
 from corpusmill.errors import DatasetError, printable
@@ -20,12 +15,12 @@ from corpusmill.storage import Location
 
 
 def verify(folder: Location) -> None:
-    (_verify_mixture if is_mixture(folder) else _verify_dataset)(folder)
+    (_verify_mixture if mixture_manifest.is_mixture(folder) else _verify_dataset)(folder)
 
 
 def _verify_mixture(folder: Location) -> None:
     """It goes on after a damaged source, so that one run lists them all."""
-    entries, damaged = listed_sources(folder), []
+    entries, damaged = mixture_manifest.listed_sources(folder), []
     for entry in entries:
         try:
             _verify_dataset(folder / entry["name"])
@@ -37,7 +32,10 @@ def _verify_mixture(folder: Location) -> None:
             f"{folder}: damaged sources: {', '.join(damaged)}. Copy them again, or delete their "
             "folders and run the recipe."
         )
-    stated, due = read_document(folder, dict), mixture_document(read_mixture(folder))
+    stated, due = (
+        read_document(folder, dict),
+        mixture_manifest.mixture_document(mixture_manifest.read_mixture(folder)),
+    )
     if not _agree(stated, due):
         raise DatasetError(
             f"{folder / MANIFEST} contradicts its sources, or itself. Run its recipe again, and "

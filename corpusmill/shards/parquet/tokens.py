@@ -16,15 +16,7 @@ from numpy.typing import NDArray
 
 from corpusmill.arrays import IntArray, Ragged, offsets_of
 from corpusmill.records import bert_format as bert
-from corpusmill.records.converters import (
-    ATTENTION_MASK,
-    INPUT_IDS,
-    LABELS,
-    NEXT_SENTENCE_LABEL,
-    POSITION_IDS,
-    converter_of,
-    to_mask_ids,
-)
+from corpusmill.records import converters
 from corpusmill.records.features import (
     IGNORED,
     MASK_IDS,
@@ -47,8 +39,8 @@ _VALUES_AT_ONCE = 1 << 14  # a loader holds several copies of these for each ope
 Features = Mapping[Feature, NDArray[Any]]
 Columns = dict[str, NDArray[Any]]
 
-_NAMES = {MASK_IDS: LABELS, NEXT_SENTENCE_LABELS: NEXT_SENTENCE_LABEL}
-_NAMES_BY_KIND = {"attention": ATTENTION_MASK, "label": LABELS}
+_NAMES = {MASK_IDS: converters.LABELS, NEXT_SENTENCE_LABELS: converters.NEXT_SENTENCE_LABEL}
+_NAMES_BY_KIND = {"attention": converters.ATTENTION_MASK, "label": converters.LABELS}
 
 
 class TokenParquet:
@@ -84,7 +76,7 @@ class TokenParquet:
     def _columns(self, records: list[bytes]) -> Columns:
         """A single value, such as a label, is a number. Ids are a list even if there is one."""
         columns = to_columns(self._matrices(records), self._settings).items()
-        lists = INPUT_IDS, ATTENTION_MASK
+        lists = converters.INPUT_IDS, converters.ATTENTION_MASK
         return {n: rows if rows.shape[1] > 1 or n in lists else rows[:, 0] for n, rows in columns}
 
     def _to_records(self, batch: Any) -> list[bytes]:
@@ -122,17 +114,17 @@ def to_columns(stored: Features, settings: Settings) -> Columns:
         return others
     features[TOKEN_IDS] = np.ascontiguousarray(features[TOKEN_IDS])
     articles = article_numbers(features, settings) if is_packed(settings) else None
-    convert = converter_of(settings.task)
+    convert = converters.converter_of(settings.task)
     seen = convert(features, special_ids(settings), articles, first_position(settings))
-    columns: Columns = {INPUT_IDS: seen.input_ids}
+    columns: Columns = {converters.INPUT_IDS: seen.input_ids}
     # transformers keeps articles apart by their positions, but only if there is no mask.
     if seen.position_ids is None:
-        columns[ATTENTION_MASK] = seen.is_token
+        columns[converters.ATTENTION_MASK] = seen.is_token
     else:
-        columns[POSITION_IDS] = seen.position_ids
+        columns[converters.POSITION_IDS] = seen.position_ids
     if (labels := seen.labels()) is not None:
-        columns[LABELS] = labels
-    return columns | {name: rows for name, rows in others.items() if name != INPUT_IDS}
+        columns[converters.LABELS] = labels
+    return columns | {name: rows for name, rows in others.items() if name != converters.INPUT_IDS}
 
 
 def _needed_columns(schema: Schema) -> list[str] | None:
@@ -145,9 +137,12 @@ def _needed_columns(schema: Schema) -> list[str] | None:
 def from_columns(columns: Columns, schema: Schema) -> Features:
     if bert.MASKED_LM_IDS in schema:
         own = _unmasked(columns) | {TOKEN_TYPE_IDS: columns[TOKEN_TYPE_IDS.name]}
-        if NEXT_SENTENCE_LABEL in columns:
-            own[NEXT_SENTENCE_LABELS] = columns[NEXT_SENTENCE_LABEL]
-        used, predictions = columns[ATTENTION_MASK].sum(axis=1), schema[bert.MASKED_LM_IDS]
+        if converters.NEXT_SENTENCE_LABEL in columns:
+            own[NEXT_SENTENCE_LABELS] = columns[converters.NEXT_SENTENCE_LABEL]
+        used, predictions = (
+            columns[converters.ATTENTION_MASK].sum(axis=1),
+            schema[bert.MASKED_LM_IDS],
+        )
         return bert.bert_features(own, used, predictions or 0)
     own = _unmasked(columns) if MASK_IDS in schema else {}
     return {each: own[each] if each in own else columns[_name(each, schema)] for each in schema}
@@ -155,11 +150,14 @@ def from_columns(columns: Columns, schema: Schema) -> Features:
 
 def _name(feature: Feature, among: Mapping[Feature, object]) -> str:
     if feature == next(iter(among)):
-        return INPUT_IDS
+        return converters.INPUT_IDS
     return _NAMES.get(feature) or _NAMES_BY_KIND.get(feature.kind, feature.name)
 
 
 def _unmasked(columns: Columns) -> dict[Feature, NDArray[Any]]:
-    shown, labels = columns[INPUT_IDS], columns[LABELS]
+    shown, labels = columns[converters.INPUT_IDS], columns[converters.LABELS]
     is_masked = labels != IGNORED
-    return {TOKEN_IDS: np.where(is_masked, labels, shown), MASK_IDS: to_mask_ids(shown, is_masked)}
+    return {
+        TOKEN_IDS: np.where(is_masked, labels, shown),
+        MASK_IDS: converters.to_mask_ids(shown, is_masked),
+    }

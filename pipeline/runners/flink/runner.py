@@ -8,11 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from apache_beam.options.pipeline_options import (
-    DebugOptions,
-    FlinkRunnerOptions,
-    JobServerOptions,
-)
+from apache_beam.options.pipeline_options import DebugOptions, FlinkRunnerOptions, JobServerOptions
 
 from corpusmill.errors import CorpusmillError
 from corpusmill.storage import scheme_of
@@ -20,17 +16,13 @@ from pipeline.options import Build, Job
 from pipeline.progress import announce
 from pipeline.runners.beam_flags import FlinkBatchOptions
 from pipeline.runners.beam_internals import thread_pool
+from pipeline.runners.flink import environment
 from pipeline.runners.flink.cluster import (
     ON_LOOPBACK,
     TASK_MANAGERS,
     LocalCluster,
     installed_jars,
     local_cluster,
-)
-from pipeline.runners.flink.environment import (
-    advice_on_workers,
-    choose_environment,
-    is_lack_of_workers,
 )
 from pipeline.runners.flink.java import Java
 from pipeline.runners.flink.rest import Flink
@@ -68,7 +60,7 @@ class FlinkRunner(RemoteRunner):
 
         is_here = self._flink.is_on_this_machine() if self._flink else bool(self._java)
         self._artifacts_dir: str | None = server.artifacts_dir
-        self._ships_package = choose_environment(self.options, is_here=is_here)
+        self._ships_package = environment.choose_environment(self.options, is_here=is_here)
         if self._ships_package and scheme_of(self._artifacts_dir or job.output):
             self.builds_at_once = _BUILDS_THAT_CARRY_THE_PACKAGE
 
@@ -118,7 +110,7 @@ class FlinkRunner(RemoteRunner):
                 announce(f"The job failed, so it is submitted again: {root_cause(str(error)):.300}")
 
     def _was_an_accident(self, failure: str) -> bool:
-        if "corpusmill.errors." in failure or is_lack_of_workers(failure):
+        if "corpusmill.errors." in failure or environment.is_lack_of_workers(failure):
             return False
         return self._flink is not None and self._flink.has_failed(self._name)  # not cancelled
 
@@ -127,8 +119,8 @@ class FlinkRunner(RemoteRunner):
             self._own_cluster.check()
 
     def explain(self, failure: str) -> CorpusmillError:
-        if is_lack_of_workers(failure):
-            return CorpusmillError(advice_on_workers(failure, self.options))
+        if environment.is_lack_of_workers(failure):
+            return CorpusmillError(environment.advice_on_workers(failure, self.options))
         return super().explain(failure)
 
     def _submitter(self, java: Java, slots: int, folder: Path, stack: ExitStack) -> Submitter:
