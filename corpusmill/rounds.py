@@ -4,10 +4,6 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 
-def always() -> bool:
-    return True
-
-
 class Round(NamedTuple):
     """`tasks` makes this round's tasks of the last one's results, and any worker may `work` on one.
 
@@ -21,7 +17,7 @@ class Round(NamedTuple):
     name: str
     tasks: Callable[[Any], Iterable[Any]]
     work: Callable[[Any], Iterable[Any]]
-    is_wanted: Callable[[], bool] = always
+    is_wanted: Callable[[], bool] = lambda: True
 
     def tasks_after(self, results: Any) -> Iterable[Any]:
         return self.tasks(results) if self.is_wanted() else ()

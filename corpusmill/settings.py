@@ -85,6 +85,12 @@ class Settings:
         return int(self.tokenizer["vocab_size"])
 
     @property
+    def format_version(self) -> int:
+        """The oldest version whose readers would read a dataset with these settings rightly."""
+        is_new = self.framing == "article" or self.text_pair_field
+        return 2 if is_new or self.output_format != Settings.output_format else 1
+
+    @property
     def noun(self) -> str:
         """What the task reads, where its counts say articles."""
         return str(self.input.get("rows", "articles"))

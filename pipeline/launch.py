@@ -2,21 +2,19 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 from corpusmill.building.identity import Identity, digest_of
 from corpusmill.building.ownership import locked
-from corpusmill.building.plan import Plan, Reading
+from corpusmill.building.plan import Plan, Reading, writer
 from corpusmill.building.resuming import check_output, prepare, remove_if_useless
 from corpusmill.building.staging import SHARING_ADVICE, Staging
-from corpusmill.building.writing import writer
 from corpusmill.errors import CorpusmillError, InputError, UnreadableError, UsageError
 from corpusmill.flags import paths_named
 from corpusmill.reading.input_plan import InputPlan
 from corpusmill.reading.screening import check_sample
 from corpusmill.steps.read import ReadUnits, Units
 from corpusmill.steps.step import Step
-from corpusmill.storage import Location, location, scheme_of
+from corpusmill.storage import location, scheme_of
 from pipeline.execute.in_loop import run_in_loop
 from pipeline.options import Build, Job
 from pipeline.process import export_s3_flags, return_freed_memory
@@ -50,7 +48,7 @@ def checked_build(job: Job, input: InputPlan, identity: Identity | None = None) 
     revisions = {each.path: each.revision for each in input.files}
     identity = identity or Identity.of(job.task.steps, job.flags, revisions)
     for flag, name in paths_named(job.task.curating, "for_workers"):
-        if _is_same_folder(location(name), output):
+        if location(name).resolve() == output.resolve():
             raise UsageError(f"{flag} names --output itself. Build into another folder.")
     return_freed_memory()
     check_sample(input, job.writing.max_rejected)
@@ -79,7 +77,7 @@ def run_builds(runner: Runner, builds: Sequence[Build], *, spare_beam: bool = Fa
     with ExitStack() as stack:
         pairs = zip(builds, plans, strict=True)
         finished = [stack.enter_context(_staged(build, plan, runner)) for build, plan in pairs]
-        readings = [plan.unfinished for plan in plans]
+        readings = [[r for r in plan.readings if not r.turn.is_finished] for plan in plans]
         if spare_beam and runner.does_without_beam(builds[0].input):
             run_in_loop(readings[0])
         else:
@@ -136,10 +134,6 @@ def _run(
         ]
         with progress_bar(progress) as refresh:
             runner.run(pipeline, refresh)
-
-
-def _is_same_folder(one: Location, other: Location) -> bool:
-    return one.resolve() == other.resolve() if isinstance(one, Path) else one == other
 
 
 def _check_published(staging: Staging) -> None:

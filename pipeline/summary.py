@@ -78,7 +78,7 @@ def reading_rows(manifest: Manifest, rejects_file: str = REJECTED) -> Iterator[L
     used, empty, rejected = (counts[f"articles_{fate}"] for fate in ("used", "empty", "rejected"))
     fates = f"{used:,} used + {empty:,} empty + {rejected:,} rejected"
     fates += f" + {counts['articles_dropped']:,} dropped" if manifest.dropped else ""
-    yield manifest.noun, f"{counts['articles_read']:,} read = {fates}"
+    yield manifest.settings.noun, f"{counts['articles_read']:,} read = {fates}"
     if manifest.dropped:
         yield "dropped", dropped_text(manifest.dropped)
     details = [*drops_in_detail(manifest)]
@@ -141,8 +141,7 @@ def tokenizer_rows(manifest: Manifest) -> Iterator[Line]:
         }
         has_start = manifest.settings.start_ids != []
         start = told.get("bos", "the end token") if has_start else "none"
-        around = "article" if manifest.is_framed_by_article else "record"
-        yield "framing", f"by {around}: start {start}, end {told['eos']}"
+        yield "framing", f"by {manifest.settings.framing}: start {start}, end {told['eos']}"
         yield "pad", told.get("pad", "the end token")
     if why := manifest.settings.tokenizer.get("slow_because"):
         yield "tokenizer", f"the tokenizers library, not the fast path, since {why}"

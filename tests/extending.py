@@ -40,3 +40,13 @@ def extended_copy(tmp_path, example, target, registry, after, line):
         return Outcome(done.returncode, done.stdout, messages(done.stderr))
 
     return run
+
+
+HELP = """
+import sys
+from pipeline import cli
+try:
+    cli.run(["build", "gpt", "--help"])
+finally:
+    assert "numpy" not in sys.modules
+"""

@@ -3,18 +3,10 @@
 import pytest
 
 from tests.corpora import ROOT, SAMPLE_TEXTS, as_json_lines, json_lines, write
-from tests.extending import extended_copy
+from tests.extending import HELP, extended_copy
 from tests.outputs import digests, manifest_of
 
 LINE = '"openings:DropOpenings",'
-HELP = """
-import sys
-from pipeline import cli
-try:
-    cli.run(["build", "gpt", "--help"])
-finally:
-    assert "numpy" not in sys.modules
-"""
 OWN_PIPELINE = """
 import sys
 import apache_beam as beam

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.corpora import SAMPLE, write
-from tests.extending import extended_copy
+from tests.extending import HELP, extended_copy
 from tests.outputs import manifest_of
 
 pytestmark = pytest.mark.slow
@@ -18,14 +18,6 @@ SUBTITLES = """1
 00:01:04,000 --> 00:01:06,500
 天还没亮，
 江上有雾。
-"""
-HELP = """
-import sys
-from pipeline import cli
-try:
-    cli.run(["build", "gpt", "--help"])
-finally:
-    assert "numpy" not in sys.modules
 """
 EPOCH = """
 import sys, corpusmill

@@ -8,66 +8,32 @@ from corpusmill.shards.options import OutputOptions
 from corpusmill.steps.curating import CURATING
 from corpusmill.tokens.loading import load_tokenizer
 from corpusmill.words.segmenter import Segmenter
+from transforms import steps as _steps
 from transforms.batch_texts import BatchTexts
 from transforms.deduplicate import Deduplicate
 from transforms.read import ReadArticles
 from transforms.serialize import SerializeExamples
-from transforms.steps import (
-    ApplyFunction,
-    CleanArticles,
-    CleanPolicy,
-    CutSentences,
-    Exclude,
-    FoldCharacters,
-    FormatForBert,
-    FrameArticles,
-    GroupArticles,
-    HoldOut,
-    KeepIf,
-    MakePairs,
-    MarkWords,
-    MaskWholeWords,
-    Pack,
-    SaveDropped,
-    Tokenize,
-    public,
-)
+from transforms.steps import *  # noqa: F403
 from transforms.write import WriteExamples
 
 __all__ = [
-    "ApplyFunction",
     "BatchTexts",
-    "CleanArticles",
-    "CleanPolicy",
-    "CutSentences",
     "Deduplicate",
-    "Exclude",
-    "FoldCharacters",
-    "FormatForBert",
-    "FrameArticles",
-    "GroupArticles",
-    "HoldOut",
     "InputOptions",
-    "KeepIf",
-    "MakePairs",
-    "MarkWords",
     "MaskPolicy",
-    "MaskWholeWords",
     "OutputOptions",
-    "Pack",
     "ReadArticles",
-    "SaveDropped",
     "Segmenter",
     "SerializeExamples",
-    "Tokenize",
     "WriteExamples",
     "load_tokenizer",
 ]
+__all__ += _steps.__all__
 
 # Every other step that curates is public under its own name, with its flags as arguments.
 _NAMED = *__all__, "Rewrite", "FilterTexts", "DropDuplicates"  # CleanArticles, and Deduplicate
 _OTHERS: dict[str, Any] = {
-    step.__name__: public(step) for step in CURATING if step.__name__ not in _NAMED
+    step.__name__: _steps.public(step) for step in CURATING if step.__name__ not in _NAMED
 }
 __all__ += _OTHERS
 

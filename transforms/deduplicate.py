@@ -10,7 +10,6 @@ from apache_beam.transforms.combiners import Count
 
 from corpusmill.building.running import Sink
 from corpusmill.errors import UsageError
-from corpusmill.rounds import always
 from corpusmill.settings import Dedup
 from corpusmill.steps.dedup import DropDuplicates
 from corpusmill.steps.read import ReadUnits
@@ -47,7 +46,7 @@ class Deduplicate(Transform):
         folder, units = self._shared_folder(begin.pipeline), self._input.units
         to_sign = self._read(begin | "Units" >> beam.Create(units), "ToSign")
         step = self._step.after([each.step for each in running_before(to_sign)][::-1])
-        prepass = step.prepass(Scratch(folder, always))
+        prepass = step.prepass(Scratch(folder, is_wanted=lambda: True))
         found = drained(to_sign, Sink.of("Sign", prepass))
         again = found | "UnitsAgain" >> beam.FlatMap(lambda _: units) | beam.Reshuffle()
         kept = self._read(again, "") | step.name >> Apply(step, [prepass.value])

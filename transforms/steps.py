@@ -31,6 +31,26 @@ from corpusmill.words.segmenter import Segmenter
 from transforms.adapter import Apply, Collection, Transform, running_before
 from transforms.read import Paths, path_names
 
+__all__ = [
+    "ApplyFunction",
+    "CleanArticles",
+    "CleanPolicy",
+    "CutSentences",
+    "Exclude",
+    "FoldCharacters",
+    "FormatForBert",
+    "FrameArticles",
+    "GroupArticles",
+    "HoldOut",
+    "KeepIf",
+    "MakePairs",
+    "MarkWords",
+    "MaskWholeWords",
+    "Pack",
+    "SaveDropped",
+    "Tokenize",
+]
+
 Arguments = ParamSpec("Arguments")
 
 

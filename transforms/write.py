@@ -8,10 +8,10 @@ import apache_beam as beam
 from apache_beam.metrics.metric import Metrics
 
 from corpusmill.batch import Batch
+from corpusmill.building.plan import writer
 from corpusmill.building.resuming import check_output
 from corpusmill.building.running import Sink
 from corpusmill.building.staging import Staging
-from corpusmill.building.writing import writer
 from corpusmill.shards import DEFAULT
 from corpusmill.shards.options import OutputOptions
 from corpusmill.storage import location

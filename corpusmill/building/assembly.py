@@ -7,22 +7,25 @@ from dataclasses import replace
 
 from corpusmill.batch import TRAIN, dropped_text, sum_dropped
 from corpusmill.building.dropped_log import merge_dropped
-from corpusmill.building.final_names import FinalNames
 from corpusmill.building.ownership import claim
 from corpusmill.building.receipts import Receipt, Written, merge_rejects, staged_rejects, unit_files
-from corpusmill.building.short_shards import join_short_shards
+from corpusmill.building.short_shards import Joined, join_short_shards
 from corpusmill.building.staging import Staging
 from corpusmill.dataset import names
+from corpusmill.dataset.card import card_text
 from corpusmill.dataset.manifest import (
     COUNT_NAMES,
     IN_EARLIER_DATASET,
     Manifest,
+    Shard,
     StoredFile,
-    format_version_for,
+    by_pass,
 )
 from corpusmill.dataset.origins import origins_to_json
 from corpusmill.errors import CorpusmillError, InputError, UsageError
 from corpusmill.histograms import CHARACTERS_IN_MANIFEST, HistogramSum
+from corpusmill.settings import Settings
+from corpusmill.shards import spec_of
 from corpusmill.shards.options import OutputOptions
 from corpusmill.storage import Location, entries, move, write_atomically
 from corpusmill.versions import library_versions
@@ -76,7 +79,7 @@ def assemble(
     files = [replace(StoredFile.describe(folder / old), name=new) for new, old in staged.items()]
     staged |= {file.name: old for old, file in (final.shards | final.others).items()}
     manifest = Manifest(
-        format_version=format_version_for(settings),
+        format_version=settings.format_version,
         settings=settings.noting(input={**settings.input, "units": len(receipts)}),
         features=receipts[0].features,
         feature_kinds=receipts[0].feature_kinds,
@@ -167,3 +170,57 @@ def check_shards(staging: Staging, receipts: Sequence[Receipt], num_shards: int 
             f"--num_shards {num_shards} cannot be met: {filled} of the input's {len(receipts)} "
             "parts hold text to train on. Lower it, or leave it out."
         )
+
+
+class FinalNames:
+    """`shards` and `others` have each file as it will be published, by its staged name."""
+
+    def __init__(
+        self,
+        written: Sequence[Written],
+        joined: Joined,
+        receipts: Sequence[Receipt],
+        settings: Settings,
+    ) -> None:
+        self._settings, suffix = settings, names.shard_suffix(settings)
+        staged = [shard for each in written for shard in each.shards]
+        kept = [
+            new.shards[0] if (new := joined.get(shard.name)) else shard
+            for shard in staged
+            if joined.get(shard.name, shard)
+        ]
+        self.shards: dict[str, Shard] = {
+            shard.name: replace(shard, name=names.shard_name(*key, index, len(group), suffix))
+            for key, group in by_pass(kept).items()
+            for index, shard in enumerate(group)
+        }
+        self.others: dict[str, StoredFile] = {}
+        self.record_origins: dict[str, tuple[str, int]] = {}  # as origins.json has them
+        with_shards = [
+            each
+            for each in (*written, *filter(None, joined.values()))
+            if any(shard.name in self.shards for shard in each.shards)
+        ]
+        for index, each in enumerate(with_shards):
+            self._add(each, names.record_origins_name(index, len(with_shards)))
+        for receipt in receipts:
+            self._rename(receipt.signatures, names.signatures_name(receipt.unit, len(receipts)))
+
+    def card(self) -> str | None:
+        if not spec_of(self._settings.output_format).is_read_by_datasets:
+            return None
+        return card_text([*self.shards.values()], names.shard_suffix(self._settings))
+
+    def _add(self, written: Written, origins_name: str) -> None:
+        self._rename(written.origins, origins_name)
+        for number, staged in enumerate(written.shards):
+            if shard := self.shards.get(staged.name):
+                self.record_origins[shard.name] = origins_name, number
+                if written.indexes:
+                    self._rename(
+                        written.indexes[number], names.index_name(shard.name, self._settings)
+                    )
+
+    def _rename(self, file: StoredFile | None, name: str | None) -> None:
+        if file and name:
+            self.others[file.name] = replace(file, name=name)

@@ -7,12 +7,20 @@ a loop. The last reading writes the dataset, and any before it are for the steps
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from corpusmill.building.global_shuffle import GlobalShuffle, in_order
+from corpusmill.building.publishing import SharedMoves, publish
+from corpusmill.building.receipts import Written
 from corpusmill.building.running import RunningStep, Sink, Staged
 from corpusmill.building.staging import Staging
 from corpusmill.building.turns import BUILDING, COUNTING, ReadUnitsInTurn, Turn
+from corpusmill.building.unit_writer import WriteUnits
+from corpusmill.errors import UsageError
 from corpusmill.reading.input_plan import Unit
+from corpusmill.rounds import Round
+from corpusmill.shards.options import OutputOptions
 from corpusmill.steps.read import ReadUnits, Units
 from corpusmill.steps.step import Prepass, Scratch, Step
 
@@ -25,7 +33,7 @@ class Reading(NamedTuple):
 
 class Plan:
     def __init__(
-        self, staging: Staging, read: ReadUnits, steps: Sequence[Step], writer: Sink
+        self, staging: Staging, read: ReadUnits, steps: Sequence[Step], sink: Sink
     ) -> None:
         self._staging, self._read = staging, read
         self._values: dict[str, Any] = {Units().name: Staged(staging, Units())}
@@ -35,24 +43,20 @@ class Plan:
         waiting: dict[str, Prepass] = {}  # by step: those that will share the next reading
         for number, step in enumerate(steps):
             prepass = self._prepass(step)
-            if prepass and _must_wait(prepass, waiting):
+            if prepass and prepass.is_exact and any(each.drops_rows for each in waiting.values()):
                 self._add_prepasses(steps[:number], waiting)
                 prepass, waiting = self._prepass(step), {}
             self._values[step.name] = self._value(step, prepass)
             waiting |= {step.name: prepass} if prepass else {}
         if waiting:
             self._add_prepasses(steps, waiting)
-        self._add(Turn(staging, BUILDING), [*self._running(steps), writer])
+        self._add(Turn(staging, BUILDING), [*self._running(steps), sink])
 
     def stage(self, units: Sequence[Unit]) -> None:
         """Saves for the workers what the launcher has loaded."""
         self._values[Units().name].save(units)
         for each in self._loaded:
             each.save(each.step.loaded)
-
-    @property
-    def unfinished(self) -> list[Reading]:
-        return [each for each in self.readings if not each.turn.is_finished]
 
     @property
     def _next_turn(self) -> Turn:
@@ -100,12 +104,44 @@ class Plan:
         self.readings.append(Reading(turn, RunningStep(ReadUnitsInTurn(self._read, turn)), parts))
 
 
-def _must_wait(prepass: Prepass, others: Mapping[str, Prepass]) -> bool:
-    return prepass.is_exact and any(each.drops_rows for each in others.values())
-
-
 def _conclude(conclude: Any, value: Any, is_wanted: Any, total: Any) -> None:
     if is_wanted():
         found = conclude(total)
         if isinstance(value, Staged):
             value.save(found)
+
+
+def writer(staging: Staging, options: OutputOptions, seed: int) -> Sink:
+    """Every dataset's sink: the units' shards, any global shuffle by `seed`, and publishing."""
+
+    def shuffled(results: Any) -> list[Written] | None:
+        return in_order(results) if options.shuffle == "global" else None
+
+    def finish(results: Any) -> str:
+        publish(staging, options, shuffled(results))
+        return str(staging.output)
+
+    rounds = []
+    if options.shuffle == "global":
+        shuffle = GlobalShuffle(staging, options, seed)
+        rounds += [
+            Round("DealRecords", shuffle.sources, shuffle.deal, shuffle.is_wanted),
+            Round("WriteShuffled", shuffle.targets, shuffle.write, shuffle.is_wanted),
+        ]
+    if not isinstance(staging.output, Path):
+        moves = SharedMoves(staging, options)
+        rounds.append(
+            Round("MoveShards", lambda r: moves.plan(shuffled(r)), moves.move, staging.is_open)
+        )
+    take = RunningStep(WriteUnits(staging, options, seed))
+    return Sink("WriteUnits", take, _add_units, rounds, finish)
+
+
+def _add_units(total: set[int], units: set[int]) -> set[int]:
+    if total & units:
+        raise UsageError(
+            "two sources feed one WriteExamples, and their work units collide. Give one "
+            "ReadArticles all the paths, or flatten the texts before BatchTexts."
+        )
+    total |= units
+    return total

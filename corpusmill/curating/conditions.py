@@ -14,7 +14,7 @@ from corpusmill.curating import spellings
 from corpusmill.errors import UsageError
 
 # Why a row is not kept. These are also the reasons under which it is counted.
-FAILS, MISSING, INCOMPARABLE = "keep_if", "missing_field", "incomparable_field"
+OBJECTIONS = FAILS, MISSING, INCOMPARABLE = "keep_if", "missing_field", "incomparable_field"
 
 MAX_CHARACTERS = 100_000
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from corpusmill.batch import TRAIN
-from corpusmill.dataset.manifest import Shard, digest_of
+from corpusmill.dataset.manifest import Shard, checksum_of
 from corpusmill.dataset.names import split_stem
 
 
@@ -13,7 +13,7 @@ def card_text(shards: Sequence[Shard], suffix: str) -> str:
     That library keys its cache by the folder's name and by this text, and by nothing in the
     shards. So their digest goes into the one field that it passes over without a warning.
     """
-    lines = ["configs:", "- config_name: default", f"  description: sha256 {digest_of(shards)}"]
+    lines = ["configs:", "- config_name: default", f"  description: sha256 {checksum_of(shards)}"]
     lines.append("  data_files:")
     for split in dict.fromkeys(shard.split for shard in shards) or [TRAIN]:
         lines += [f"  - split: {split}", f'    path: "{split_stem(split)}*-of-*{suffix}"']

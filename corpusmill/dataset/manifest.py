@@ -15,7 +15,7 @@ from corpusmill.dataset import names
 from corpusmill.errors import DatasetError, UsageError
 from corpusmill.records.features import TEXT, WORD_STARTS, Feature, Kind, Schema
 from corpusmill.settings import Settings
-from corpusmill.shards import DEFAULT, FORMATS, ShardFormat, shard_format
+from corpusmill.shards import FORMATS, ShardFormat, shard_format
 from corpusmill.storage import Location, exists, is_folder, open_file, read_bytes, reason
 
 FORMAT_VERSION = 2  # the newest that this release reads
@@ -90,7 +90,7 @@ class Shard(StoredFile):
     records: int
 
 
-def digest_of(files: Iterable[StoredFile]) -> str:
+def checksum_of(files: Iterable[StoredFile]) -> str:
     """Of their names and their content."""
     listing = sorted(f"{file.name} {file.sha256}\n" for file in files)
     return hashlib.sha256("".join(listing).encode()).hexdigest()
@@ -98,12 +98,6 @@ def digest_of(files: Iterable[StoredFile]) -> str:
 
 def split_named(name: str) -> str:
     return VALIDATION if name == "valid" else name  # as the flag spells it
-
-
-def format_version_for(settings: Settings) -> int:
-    """The oldest version whose readers would read a dataset with these settings rightly."""
-    is_new = settings.framing == "article" or settings.text_pair_field
-    return 2 if is_new or settings.output_format != DEFAULT else 1
 
 
 def by_pass(shards: Iterable[Shard]) -> dict[tuple[str, int | None], list[Shard]]:
@@ -138,7 +132,7 @@ class Manifest:
 
     @cached_property
     def checksum(self) -> str:
-        return digest_of(self.all_files)
+        return checksum_of(self.all_files)
 
     @cached_property
     def identity(self) -> str:
@@ -152,10 +146,6 @@ class Manifest:
     @property
     def has_dynamic_masks(self) -> bool:
         return WORD_STARTS in self.schema
-
-    @property
-    def is_framed_by_article(self) -> bool:
-        return self.settings.framing == "article"
 
     @cached_property
     def schema(self) -> Schema:
@@ -200,10 +190,6 @@ class Manifest:
     @property
     def has_origins(self) -> bool:
         return any(file.name == names.ORIGINS for file in self.files)
-
-    @property
-    def noun(self) -> str:
-        return self.settings.noun
 
     def shards_of(self, split: str, folder: Location) -> list[Shard]:
         split = split_named(split)

@@ -8,7 +8,7 @@ import numpy as np
 
 from corpusmill.batch import TRAIN
 from corpusmill.dataset import names
-from corpusmill.dataset.manifest import Manifest, Shard, StoredFile, by_pass, format_version_for
+from corpusmill.dataset.manifest import Manifest, Shard, StoredFile, by_pass
 from corpusmill.shards import DamagedRecordError
 from corpusmill.storage import Location, entries, open_file
 from corpusmill.tokens.sources import TOKENIZER
@@ -142,7 +142,7 @@ def _in_options(manifest: Manifest) -> Iterator[str]:
     length = manifest.width
     if length and length != (manifest.settings.sequence_length or length):
         yield f"its records are {length:,} long, which is not its sequence_length"
-    if manifest.format_version < (needed := format_version_for(manifest.settings)):
+    if manifest.format_version < (needed := manifest.settings.format_version):
         yield f"its options need format_version {needed}"
     special = manifest.settings.tokenizer.get("special_ids", {}).values()
     if not all(0 <= (each or 0) < manifest.settings.tokenizer["vocab_size"] for each in special):

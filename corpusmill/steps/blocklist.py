@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from etils import epy
@@ -13,8 +13,7 @@ from etils import epy
 from corpusmill.batch import Batch
 from corpusmill.errors import InputError
 from corpusmill.flags import flag
-from corpusmill.steps.rewrite import Rewrite
-from corpusmill.steps.step import Step
+from corpusmill.steps.rewrite import AfterRewriting
 from corpusmill.storage import location, read_lines
 
 with epy.lazy_imports():
@@ -33,16 +32,12 @@ _TWO_PARTS = re.compile(rf'(?=.*[\u4e00-\u9fff])([^\s:：=#/"]+){_BETWEEN}([^\s:
 
 
 @dataclass(frozen=True)
-class DropBlocked(Step):
+class DropBlocked(AfterRewriting):
     """Drops each row that has a word of the lists, or what any rewriting has made of one."""
 
     blocklist: list[str] | None = flag(
         None, "drop articles with a word of these files", is_path=True
     )
-    rewriting: Rewrite | None = field(default=None, kw_only=True)
-
-    def after(self, earlier: Sequence[Step]) -> Step:
-        return replace(self, rewriting=Rewrite.among(earlier))
 
     def load(self) -> list[str]:
         words = [word for name in self.blocklist or () for word in _read_words(name)]

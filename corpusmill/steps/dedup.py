@@ -6,8 +6,8 @@ and the second reading drops them. `curating/duplicates.py` has the search.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, ClassVar
 
@@ -19,7 +19,7 @@ from corpusmill.errors import UsageError
 from corpusmill.flags import check_range, flag
 from corpusmill.rounds import Round
 from corpusmill.settings import DEFAULT_DEDUP_THRESHOLD, SIGNATURE_VERSION, Dedup
-from corpusmill.steps.rewrite import Rewrite
+from corpusmill.steps.rewrite import AfterRewriting, Rewrite
 from corpusmill.steps.step import Prepass, Scratch, Step
 
 with epy.lazy_imports():
@@ -30,7 +30,7 @@ with epy.lazy_imports():
 
 
 @dataclass(frozen=True)
-class DropDuplicates(Step):
+class DropDuplicates(AfterRewriting):
     version: ClassVar[int] = SIGNATURE_VERSION
     keeps_state: ClassVar[bool] = True
 
@@ -46,7 +46,6 @@ class DropDuplicates(Step):
     )
     # The sources above this one in a recipe, which may be yet to be built.
     above: tuple[Any, ...] = field(default=(), kw_only=True)
-    rewriting: Rewrite | None = field(default=None, kw_only=True)
 
     def check(self) -> None:
         if self.dedup_threshold is not None:
@@ -61,9 +60,6 @@ class DropDuplicates(Step):
     @property
     def policy(self) -> signatures.DedupPolicy:
         return signatures.DedupPolicy(self.dedup or "exact", self.dedup_threshold)
-
-    def after(self, earlier: Sequence[Step]) -> DropDuplicates:
-        return replace(self, rewriting=Rewrite.among(earlier))
 
     def load(self) -> list[copies.EarlierDataset]:
         rewriting = vars(self.rewriting or Rewrite())
@@ -81,7 +77,7 @@ class DropDuplicates(Step):
         search = duplicates.Search(scratch.folder, self.policy, own=len(earlier))
         tasks, enter = partial(stored.to_enter, search, earlier), partial(stored.enter, search)
         return Prepass(
-            count=Sign(search, scratch),
+            count=partial(_stored_blocks, copies.Signer(self.policy), search, scratch),
             rounds=[Round("EnterEarlier", tasks, enter)] * bool(earlier) + search.rounds,
             conclude=search.finish,
             value=(search, earlier),
@@ -107,19 +103,10 @@ class DropDuplicates(Step):
             yield "against", f"{name}: {manifest.dropped_by('in_earlier_dataset', name):,} copies"
 
 
-@dataclass(frozen=True)
-class Sign(Step):
-    """Stores each unit's signatures in blocks, and gives where those are."""
-
-    keeps_state: ClassVar[bool] = True
-    search: duplicates.Search
-    scratch: Scratch
-
-    def prepare(self, _: None) -> copies.Signer:
-        return copies.Signer(self.search.policy)
-
-    def outputs(self, batch: Batch[Any], signer: copies.Signer) -> Iterator[list[Any]]:
-        yield [self.search.add(each) for each in signer.add(batch) if self.scratch.is_wanted()]
+def _stored_blocks(
+    signer: copies.Signer, search: duplicates.Search, scratch: Scratch, batch: Batch[Any]
+) -> list[duplicates.Block]:
+    return [search.add(each) for each in signer.add(batch) if scratch.is_wanted()]
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from etils import epy
@@ -14,8 +14,7 @@ from corpusmill.batch import Batch
 from corpusmill.dataset.manifest import Manifest
 from corpusmill.flags import flag
 from corpusmill.sizes import counted
-from corpusmill.steps.rewrite import Rewrite
-from corpusmill.steps.step import Step
+from corpusmill.steps.rewrite import AfterRewriting
 
 with epy.lazy_imports():
     import numpy as np
@@ -29,16 +28,12 @@ _REASON = "excluded"
 
 
 @dataclass(frozen=True)
-class Exclude(Step):
+class Exclude(AfterRewriting):
     """Drops each row that has text from the sets, or what any rewriting has made of that."""
 
     exclude: list[str] | None = flag(
         None, "drop articles with text from these evaluation sets", is_path=True, takes_globs=True
     )
-    rewriting: Rewrite | None = field(default=None, kw_only=True)
-
-    def after(self, earlier: Sequence[Step]) -> Step:
-        return replace(self, rewriting=Rewrite.among(earlier))
 
     def load(self) -> list[dict[str, Any]]:
         rewrite = self.rewriting.rewritten if self.rewriting else None

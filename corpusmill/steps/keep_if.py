@@ -8,13 +8,7 @@ from typing import Any
 from etils import epy
 
 from corpusmill.batch import Batch
-from corpusmill.curating.conditions import (
-    FAILS,
-    INCOMPARABLE,
-    MISSING,
-    AmbiguousValueError,
-    Condition,
-)
+from corpusmill.curating.conditions import INCOMPARABLE, OBJECTIONS, AmbiguousValueError, Condition
 from corpusmill.dataset.manifest import Manifest
 from corpusmill.errors import InputError, UsageError
 from corpusmill.flags import flag
@@ -49,9 +43,7 @@ class KeepIf(Step):
     @staticmethod
     def summary(manifest: Manifest) -> Iterator[tuple[str, str]]:
         for condition in dict.fromkeys(manifest.settings.keep_if):
-            failed, lacked, others = (
-                manifest.dropped_by(reason, condition) for reason in (FAILS, MISSING, INCOMPARABLE)
-            )
+            failed, lacked, others = (manifest.dropped_by(each, condition) for each in OBJECTIONS)
             more = f", {others:,} had another kind of value" if others else ""
             yield "keep if", f"{condition}: {failed:,} failed, {lacked:,} lacked the field{more}"
 
@@ -82,7 +74,7 @@ def _keeping_if(batch: Batch[Any], condition: Condition) -> Batch[Any]:
         except AmbiguousValueError as error:
             raise InputError(f"{batch.place_of(start + error.index)}{error}") from None
     objections[articles.lengths == 0] = None  # these only hold a place, and count as empty
-    for reason in FAILS, MISSING, INCOMPARABLE:
+    for reason in OBJECTIONS:
         unwanted = objections == reason
         count, objections = int(unwanted.sum()), objections[~unwanted]
         details = [{"condition": condition.text}] * count

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from etils import epy
 
@@ -53,3 +53,13 @@ class Rewrite(Step):
         """What the same texts would look like in a row that has been through this step."""
         texts = normalizing.Normalizer()(texts) if self.normalize else texts
         return scripts.in_script(texts, self.script) if self.script else texts
+
+
+@dataclass(frozen=True)
+class AfterRewriting(Step):
+    """A step that compares rows with other texts, and so must know how the rows were rewritten."""
+
+    rewriting: Rewrite | None = field(default=None, kw_only=True)
+
+    def after(self, earlier: Sequence[Step]) -> Self:
+        return replace(self, rewriting=Rewrite.among(earlier))

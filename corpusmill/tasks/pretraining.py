@@ -124,7 +124,7 @@ def pretraining_batches(
         position_offset = first_position(manifest.settings)
     check_whole("position_offset", position_offset, 0)
     if token_type_ids is None:  # GPT-2 would add token 0's embedding to every position
-        is_like_bert = special.cls != special.sep and not manifest.is_framed_by_article
+        is_like_bert = special.cls != special.sep and manifest.settings.framing != "article"
         token_type_ids = not traits.is_causal or (is_like_bert and article_mask != "positions")
     has_seq2seq_mask = traits.is_seq2seq and options.seq2seq_mask is not False
     presentation = Presentation(

@@ -57,7 +57,7 @@ def accounts(manifest: Manifest) -> list[Figure]:
     records = f"in {counts['records_per_pass']:,} records"
     if length := manifest.width:
         records += f" of {length:,}"
-    read = Figure(f"{manifest.noun} read", "and what became of them", articles)
+    read = Figure(f"{manifest.settings.noun} read", "and what became of them", articles)
     if manifest.is_text:
         return [read]
     return [
@@ -77,9 +77,11 @@ def plots(manifest: Manifest) -> list[Figure]:
     if lengths := found.get(histograms.ARTICLE_TOKENS):
         bits = [int(low).bit_length() for low in lengths]
         lows = [1 << bit >> 1 for bit in range(min(bits), max(bits) + 1)]
-        title = f"{manifest.noun.removesuffix('s').capitalize()} length"
+        title = f"{manifest.settings.noun.removesuffix('s').capitalize()} length"
         bins = {_short(low): lengths.get(str(low), 0) for low in lows}
-        figures.append(Figure(title, f"{manifest.noun}, by tokens; each bar doubles", bins))
+        figures.append(
+            Figure(title, f"{manifest.settings.noun}, by tokens; each bar doubles", bins)
+        )
     if words := found.get(histograms.WORD_TOKENS):
         bins = {str(n): words.get(str(n), 0) for n in range(1, histograms.LONGEST_WORD + 1)}
         bins[f"{histograms.LONGEST_WORD}+"] = bins.pop(str(histograms.LONGEST_WORD))

@@ -24,7 +24,7 @@ def unpublished(s3, build, build_to, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(SharedMoves, "plan", lambda *_: [])
         patch.setattr(
-            "corpusmill.building.writing.publish", lambda *arguments: calls.append(arguments)
+            "corpusmill.building.plan.publish", lambda *arguments: calls.append(arguments)
         )
         build_to(f"{store.url}/out", "gpt", "--num_shards", 2, "--overwrite", input=source)
     return (

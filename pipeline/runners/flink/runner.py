@@ -16,14 +16,7 @@ from pipeline.options import Build, Job
 from pipeline.progress import announce
 from pipeline.runners.beam_flags import FlinkBatchOptions
 from pipeline.runners.beam_internals import thread_pool
-from pipeline.runners.flink import environment
-from pipeline.runners.flink.cluster import (
-    ON_LOOPBACK,
-    TASK_MANAGERS,
-    LocalCluster,
-    installed_jars,
-    local_cluster,
-)
+from pipeline.runners.flink import cluster, environment
 from pipeline.runners.flink.java import Java
 from pipeline.runners.flink.rest import Flink
 from pipeline.runners.flink.submitting import Submitter, runner_jars
@@ -45,7 +38,7 @@ class FlinkRunner(RemoteRunner):
         self._batch = self.options.view_as(FlinkBatchOptions)
         server = self.options.view_as(JobServerOptions)
         self._flink: Flink | None = None
-        self._own_cluster: LocalCluster | None = None
+        self._own_cluster: cluster.LocalCluster | None = None
         self._java: Java | None = None  # unless the flags ask for one of Beam's ways to submit
         if self._settings.flink_master not in _NO_MASTER:
             self._flink = Flink(self._settings.flink_master)
@@ -128,13 +121,15 @@ class FlinkRunner(RemoteRunner):
         confined = java if self._flink else java.confined(folder)  # before minutes of fetching
         jars, artifacts = runner_jars(self.options), self._shared_folder(stack)
         if not self._flink:
-            if self._settings.flink_master == "[local]" or not (flinks := installed_jars()):
-                (folder / "config.yaml").write_text(json.dumps(ON_LOOPBACK))
+            if self._settings.flink_master == "[local]" or not (flinks := cluster.installed_jars()):
+                (folder / "config.yaml").write_text(json.dumps(cluster.ON_LOOPBACK))
                 self._batch.flink_conf_dir = self._batch.flink_conf_dir or str(folder)
                 self._settings.flink_master = "[local]"
                 return Submitter(confined, jars, folder, artifacts)
-            cluster = local_cluster(confined, [*flinks, *jars], -(-slots // TASK_MANAGERS), folder)
-            self._own_cluster = stack.enter_context(cluster)
+            own = cluster.local_cluster(
+                confined, [*flinks, *jars], -(-slots // cluster.TASK_MANAGERS), folder
+            )
+            self._own_cluster = stack.enter_context(own)
             self._flink = self._own_cluster.flink
         self._settings.flink_master = self._flink.url
         jars = [jar for jar in jars if not jar.name.startswith(_FOR_A_CLUSTER_ONLY)]

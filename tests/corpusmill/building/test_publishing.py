@@ -25,7 +25,7 @@ def unpublished(build, tmp_path, monkeypatch):
     calls = []
     with monkeypatch.context() as patch:
         patch.setattr(
-            "corpusmill.building.writing.publish", lambda *arguments: calls.append(arguments)
+            "corpusmill.building.plan.publish", lambda *arguments: calls.append(arguments)
         )
         build("gpt", "--num_shards", 2, "--overwrite", input=source)
     return calls[0], before, after
