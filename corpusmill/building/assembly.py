@@ -4,11 +4,19 @@ import uuid
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from operator import itemgetter
 
 from corpusmill.batch import TRAIN, dropped_text, sum_dropped
 from corpusmill.building.dropped_log import merge_dropped
 from corpusmill.building.ownership import claim
-from corpusmill.building.receipts import Receipt, Written, merge_rejects, staged_rejects, unit_files
+from corpusmill.building.receipts import (
+    Receipt,
+    Shuffled,
+    Written,
+    merge_rejects,
+    staged_rejects,
+    unit_files,
+)
 from corpusmill.building.short_shards import Joined, join_short_shards
 from corpusmill.building.staging import Staging
 from corpusmill.dataset import names
@@ -48,12 +56,14 @@ def checked_receipts(staging: Staging, options: OutputOptions) -> list[Receipt]:
 
 
 def assemble(
-    staging: Staging, options: OutputOptions, shuffled: Sequence[Written] | None
+    staging: Staging, options: OutputOptions, shuffled: Sequence[Shuffled] | None
 ) -> tuple[Manifest, dict[str, str]]:
     """The manifest, and the staged name of each file in it."""
     receipts = checked_receipts(staging, options)
     counts, folder, settings = _total_counts(receipts), staging.folder, receipts[0].settings
-    written = receipts if shuffled is None else shuffled
+    written: Sequence[Written] = receipts
+    if options.shuffle == "global":
+        written = [files for _, files in sorted(shuffled or (), key=itemgetter(0))]
     final = FinalNames(
         written, join_short_shards(folder, written, settings, options), receipts, settings
     )

@@ -17,7 +17,7 @@ import numpy as np
 
 from corpusmill.arrays import IntArray, Ragged, offsets_of
 from corpusmill.building.assembly import checked_receipts
-from corpusmill.building.receipts import Receipt, Written
+from corpusmill.building.receipts import Receipt, Shuffled
 from corpusmill.building.shard_writer import ShardWriter
 from corpusmill.building.staging import Staging
 from corpusmill.dataset.manifest import Shard, by_pass
@@ -130,7 +130,7 @@ class GlobalShuffle:
             self._spill(whole).seal(sorted(names[whole]))
             yield from ((whole, number) for number in range(whole.shards))
 
-    def write(self, target: Target) -> Iterator[tuple[Target, Written]]:
+    def write(self, target: Target) -> Iterator[Shuffled]:
         """Records of very uneven size may make two shards of one."""
         whole, number = target
         with self.staging.writing():
@@ -142,7 +142,7 @@ class GlobalShuffle:
                 for records, origins in self._in_order(whole, run):
                     writer.write(records, origins, whole.split, whole.index)
             written = writer.close()
-        yield target, written
+        yield (whole.split, whole.index or 0, number), written
 
     def _spill(self, whole: Pass) -> Spill:
         return Spill(self.staging.folder / "shuffle" / f"{whole.split}.{whole.index}")
@@ -187,13 +187,6 @@ class GlobalShuffle:
             origins = Ragged.join([each[2] for each in parcels])
             for rows in np.array_split(order, sum(map(len, records)) // _WRITTEN_BYTES + 1):
                 yield [records[row] for row in rows.tolist()], origins.take(rows)
-
-
-def in_order(written: Iterable[tuple[Target, Written]]) -> list[Written]:
-    def place(target: Target) -> tuple[str, int, int]:
-        return target[0].split, target[0].index or 0, target[1]
-
-    return [files for _, files in sorted(written, key=lambda each: place(each[0]))]
 
 
 def _parcel(

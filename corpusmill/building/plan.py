@@ -10,9 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from corpusmill.building.global_shuffle import GlobalShuffle, in_order
+from corpusmill.building.global_shuffle import GlobalShuffle
 from corpusmill.building.publishing import SharedMoves, publish
-from corpusmill.building.receipts import Written
 from corpusmill.building.running import RunningStep, Sink, Staged
 from corpusmill.building.staging import Staging
 from corpusmill.building.turns import BUILDING, COUNTING, ReadUnitsInTurn, Turn
@@ -113,14 +112,6 @@ def _conclude(conclude: Any, value: Any, is_wanted: Any, total: Any) -> None:
 
 def writer(staging: Staging, options: OutputOptions, seed: int) -> Sink:
     """Every dataset's sink: the units' shards, any global shuffle by `seed`, and publishing."""
-
-    def shuffled(results: Any) -> list[Written] | None:
-        return in_order(results) if options.shuffle == "global" else None
-
-    def finish(results: Any) -> str:
-        publish(staging, options, shuffled(results))
-        return str(staging.output)
-
     rounds = []
     if options.shuffle == "global":
         shuffle = GlobalShuffle(staging, options, seed)
@@ -130,11 +121,9 @@ def writer(staging: Staging, options: OutputOptions, seed: int) -> Sink:
         ]
     if not isinstance(staging.output, Path):
         moves = SharedMoves(staging, options)
-        rounds.append(
-            Round("MoveShards", lambda r: moves.plan(shuffled(r)), moves.move, staging.is_open)
-        )
+        rounds.append(Round("MoveShards", moves.plan, moves.move, staging.is_open))
     take = RunningStep(WriteUnits(staging, options, seed))
-    return Sink("WriteUnits", take, _add_units, rounds, finish)
+    return Sink("WriteUnits", take, _add_units, rounds, partial(publish, staging, options))
 
 
 def _add_units(total: set[int], units: set[int]) -> set[int]:

@@ -11,7 +11,7 @@ from corpusmill import storage
 from corpusmill.building import ownership
 from corpusmill.building.assembly import assemble
 from corpusmill.building.index_caches import clear_index_caches
-from corpusmill.building.receipts import Written
+from corpusmill.building.receipts import Shuffled
 from corpusmill.building.resuming import check_output
 from corpusmill.building.staging import LAUNCH, Staging
 from corpusmill.concurrency import Result
@@ -25,13 +25,14 @@ _FEWEST_TASKS = 16
 
 
 def publish(
-    staging: Staging, options: OutputOptions, shuffled: Sequence[Written] | None = None
-) -> None:
-    """Remove the old manifest, move the files in, and put the new manifest in last.
+    staging: Staging, options: OutputOptions, shuffled: Sequence[Shuffled] | None = None
+) -> str:
+    """Removes the old manifest, moves the files in, puts the new manifest in, and gives the path.
 
-    `shuffled` are the files of a global shuffle, which take the place of the units' own.
+    `shuffled` are the files of a global shuffle, if one was asked for, in place of the units' own.
     """
     _persist(staging, lambda: _finish(staging, _get_ready(staging, options, shuffled)))
+    return str(staging.output)
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class SharedMoves:
     staging: Staging
     options: OutputOptions
 
-    def plan(self, shuffled: Sequence[Written] | None) -> list[list[storage.Move]]:
+    def plan(self, shuffled: Sequence[Shuffled] | None) -> list[list[storage.Move]]:
         """Publishes up to the moves, and gives those as tasks."""
 
         def attempt() -> list[storage.Move]:
@@ -88,7 +89,7 @@ class _Ready(NamedTuple):
 
 
 def _get_ready(
-    staging: Staging, options: OutputOptions, shuffled: Sequence[Written] | None
+    staging: Staging, options: OutputOptions, shuffled: Sequence[Shuffled] | None
 ) -> _Ready | None:
     """All that comes before the moves. None if the dataset is already published."""
     sizes = None  # if we know them, the staging folder need not be listed
@@ -119,7 +120,7 @@ def _finish(staging: Staging, ready: _Ready | None) -> None:
 
 
 def _write_down(
-    staging: Staging, options: OutputOptions, shuffled: Sequence[Written] | None
+    staging: Staging, options: OutputOptions, shuffled: Sequence[Shuffled] | None
 ) -> dict[str, int | None]:
     """Stages the manifest and the list of moves. Gives the size of each staged file."""
     manifest, names = assemble(staging, options, shuffled)

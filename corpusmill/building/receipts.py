@@ -23,6 +23,9 @@ class Written:
     origins: StoredFile | None  # of all the shards' records. None if there is no shard.
 
 
+Shuffled = tuple[tuple[str, int, int], Written]  # after their split, pass and number in that
+
+
 @dataclass(frozen=True)
 class Receipt(Written):
     unit: int

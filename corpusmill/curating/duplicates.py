@@ -20,13 +20,22 @@ from isal.isal_zlib import crc32
 
 from corpusmill import storage
 from corpusmill.arrays import IntArray, distinct
-from corpusmill.curating import candidates
+from corpusmill.curating.candidates import (
+    BUCKETS,
+    INDEX_BITS,
+    INDEX_MASK,
+    PARTITION_ROWS,
+    ROW_BYTES,
+    keys_of,
+    likeliest_pairs,
+    rows_by_bucket,
+)
 from corpusmill.curating.signatures import BINS, ORIGIN, DedupPolicy, Signatures
 from corpusmill.rounds import Round
 from corpusmill.spill import Spill, reading_back
 from corpusmill.storage import Location
 
-BLOCK_ARTICLES = 1 << candidates.INDEX_BITS
+BLOCK_ARTICLES = 1 << INDEX_BITS
 
 _PAIRS_AT_ONCE = 1 << 15
 _KEYS, _PAIRS, _QUESTIONS, _COPIES = "keys", "pairs", "asked", "copies"
@@ -95,8 +104,8 @@ class Search:
 
     def enter(self, block: Block, signatures: Signatures) -> Block:
         """Have a block that is stored, here or in an earlier dataset, take part."""
-        counts, rows = candidates.rows_by_bucket(signatures)
-        self._spill(_KEYS).write(block.name, counts * candidates.ROW_BYTES, [rows.data])
+        counts, rows = rows_by_bucket(signatures)
+        self._spill(_KEYS).write(block.name, counts * ROW_BYTES, [rows.data])
         return block
 
     @property
@@ -112,18 +121,18 @@ class Search:
         blocks = sorted(blocks)
         self._spill(_KEYS).seal([block.name for block in blocks])
         self._save(self.folder / "blocks.json", json.dumps(blocks).encode())
-        keys_each = candidates.keys_of(np.empty((0, self.policy.columns), np.uint32)).shape[1]
+        keys_each = keys_of(np.empty((0, self.policy.columns), np.uint32)).shape[1]
         rows = keys_each * sum(block.articles for block in blocks)
-        count = min(rows // candidates.PARTITION_ROWS + 1, candidates.BUCKETS)
-        return [*pairwise(candidates.BUCKETS * part // count for part in range(count + 1))]
+        count = min(rows // PARTITION_ROWS + 1, BUCKETS)
+        return [*pairwise(BUCKETS * part // count for part in range(count + 1))]
 
     def match(self, partition: tuple[int, int]) -> list[str]:
         blocks = self._blocks()
-        first_own = sum(block.dataset < self.own for block in blocks) << candidates.INDEX_BITS
+        first_own = sum(block.dataset < self.own for block in blocks) << INDEX_BITS
         rows = self._spill(_KEYS).read(*partition)
-        found = candidates.likeliest_pairs(rows, self.policy.allowed_differences)
+        found = likeliest_pairs(rows, self.policy.allowed_differences)
         own = (pairs[pairs[:, 0] >= first_own] for pairs in found)
-        parts = ((pairs[:, 0] >> candidates.INDEX_BITS, pairs) for pairs in own)
+        parts = ((pairs[:, 0] >> INDEX_BITS, pairs) for pairs in own)
         return self._spill(_PAIRS).write_rows(partition[0], parts, len(blocks))
 
     def blocks_to_ask(self, matched: Sequence[str]) -> list[int]:
@@ -136,17 +145,17 @@ class Search:
             return []
         later, earlier = np.concatenate(found).T
         # Most of an article's keys lead to the same original.
-        unique = distinct(earlier << candidates.INDEX_BITS | later & candidates.INDEX_MASK)
+        unique = distinct(earlier << INDEX_BITS | later & INDEX_MASK)
         blocks = self._blocks()
         signatures = self.signatures(blocks[number])
 
         def questions() -> Iterator[tuple[IntArray, IntArray]]:
             for pairs in np.array_split(unique, len(unique) // _PAIRS_AT_ONCE + 1):
-                index, other = pairs & candidates.INDEX_MASK, pairs >> candidates.INDEX_BITS
+                index, other = pairs & INDEX_MASK, pairs >> INDEX_BITS
                 bins = np.array(signatures[index, BINS], order="C").view(np.int64)
                 yield (
-                    other >> candidates.INDEX_BITS,
-                    np.c_[number << candidates.INDEX_BITS | index, other, bins],
+                    other >> INDEX_BITS,
+                    np.c_[number << INDEX_BITS | index, other, bins],
                 )
 
         return self._spill(_QUESTIONS).write_rows(number, questions(), len(blocks))
@@ -164,12 +173,12 @@ class Search:
             for rows in self._spill(_QUESTIONS).read_rows(number, columns):
                 signatures = self.signatures(blocks[number]) if signatures is None else signatures
                 own, theirs = (
-                    signatures[rows[:, 1] & candidates.INDEX_MASK],
+                    signatures[rows[:, 1] & INDEX_MASK],
                     rows[:, 2:].view(np.uint32),
                 )
                 is_copy = self.policy.confirms(own[:, BINS], theirs)
                 found = np.c_[rows[is_copy, :2], own[is_copy, ORIGIN]]
-                yield found[:, 0] >> candidates.INDEX_BITS, found
+                yield found[:, 0] >> INDEX_BITS, found
 
         return self._spill(_COPIES).write_rows(number, copies(), len(blocks))
 
@@ -192,16 +201,12 @@ class Search:
                 rows = np.concatenate([np.empty((0, 4), np.int64), *parts])
                 rows = rows[rows[:, 1].argsort()]
                 places, firsts = np.unique(rows[:, 0], return_index=True)
-                originals = np.c_[
-                    sources[rows[firsts, 1] >> candidates.INDEX_BITS], rows[firsts, 2:]
-                ]
+                originals = np.c_[sources[rows[firsts, 1] >> INDEX_BITS], rows[firsts, 2:]]
                 if (is_picked := originals[:, 0] == _PICKED).any():
                     with reading_back(path := self.folder / _PLACES):
                         picked = np.frombuffer(storage.read_bytes(path), "<i8").reshape(-1, 4)
                     originals[is_picked] = picked[originals[is_picked, 2]]
-                yield Findings(
-                    block, places & candidates.INDEX_MASK, originals, self.signatures(block)
-                )
+                yield Findings(block, places & INDEX_MASK, originals, self.signatures(block))
 
     def _save(self, path: Location, data: bytes | memoryview) -> None:
         with storage.explaining_writes(self.folder):

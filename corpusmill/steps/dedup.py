@@ -23,8 +23,6 @@ from corpusmill.steps.rewrite import AfterRewriting, Rewrite
 from corpusmill.steps.step import Prepass, Scratch, Step
 
 with epy.lazy_imports():
-    import numpy as np
-
     from corpusmill.curating import copies, duplicates, signatures
     from corpusmill.dataset import stored_signatures as stored
 
@@ -111,13 +109,13 @@ def _stored_blocks(
 
 @dataclass(frozen=True)
 class _SignOnly(Step):
-    """Takes the time and the disk that de-duplication does, and drops nothing."""
+    """Takes the two readings and the disk that de-duplication does, and drops nothing."""
 
     policy: signatures.DedupPolicy
 
     def prepass(self, scratch: Scratch) -> Prepass:
-        return Prepass(count=lambda batch: len(self.policy.sign(batch.judged)), conclude=int)
+        return Prepass(count=lambda _: 0, conclude=int)
 
     def process(self, batch: Batch[Any], _: int) -> Batch[Any]:
-        blank = np.zeros((len(batch.data), self.policy.columns), np.uint32)
-        return copies.signed(batch, self.policy, blank if len(blank) else None)
+        rows = self.policy.sign(batch.judged)
+        return copies.signed(batch, self.policy, rows if len(rows) else None)

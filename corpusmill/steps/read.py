@@ -45,10 +45,7 @@ class Units(Step):
         rows = ((u.split, [(*file, start, end) for file, start, end in u.slices]) for u in units)
         return "\n".join(map(json.dumps, rows))
 
-    @staticmethod
-    def from_text(text: str) -> list[str]:
-        """A line for each. They are parsed by `unit_of`, since a worker needs only its own."""
-        return text.split("\n")
+    from_text = staticmethod(str.splitlines)  # a worker parses only its own, with `unit_of`
 
 
 def unit_of(index: int, line: str) -> Unit:

@@ -11,7 +11,14 @@ from pathlib import Path
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.options import pipeline_options
+from apache_beam.options.pipeline_options import (
+    GoogleCloudOptions,
+    PortableOptions,
+    SetupOptions,
+    SparkRunnerOptions,
+    StandardOptions,
+    WorkerOptions,
+)
 from apache_beam.runners.direct.direct_runner import SwitchingDirectRunner
 from apache_beam.runners.portability.portable_runner import PortableRunner
 from apache_beam.runners.runner import PipelineState, create_runner
@@ -47,16 +54,16 @@ class RemoteRunner(Runner):
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        self.cloud = self.options.view_as(pipeline_options.GoogleCloudOptions)
-        self.portable = self.options.view_as(pipeline_options.PortableOptions)
-        name = self.options.view_as(pipeline_options.StandardOptions).runner
+        self.cloud = self.options.view_as(GoogleCloudOptions)
+        self.portable = self.options.view_as(PortableOptions)
+        name = self.options.view_as(StandardOptions).runner
         try:
             self.beam_runner = create_runner(name)
         except (ValueError, ImportError) as error:
             raise UsageError(f"--runner {name}: {error}") from None
         self.refuse_open_ports(name)
         confine_all_servers()
-        setup = self.options.view_as(pipeline_options.SetupOptions)
+        setup = self.options.view_as(SetupOptions)
         setup.beam_plugins = [*(setup.beam_plugins or []), "pipeline.runners.worker_plugin"]
         if not job.has_beam_flag("save_main_session"):
             setup.save_main_session = False  # nothing in the graph comes from __main__
@@ -69,7 +76,7 @@ class RemoteRunner(Runner):
                 f"--runner {name} would start Prism, which listens on all interfaces and runs code "
                 "for anyone. To build on this machine, leave out --runner."
             )
-        spark = self.options.view_as(pipeline_options.SparkRunnerOptions)
+        spark = self.options.view_as(SparkRunnerOptions)
         needs_server = isinstance(runner, PortableRunner) and not (
             kind == "SparkRunner" and spark.spark_submit_uber_jar
         )
@@ -126,7 +133,7 @@ class RemoteRunner(Runner):
 
         An image of the user's own has those already, and may have no route to a package index.
         """
-        setup = self.options.view_as(pipeline_options.SetupOptions)
+        setup = self.options.view_as(SetupOptions)
         setup.extra_packages = [*(setup.extra_packages or []), str(_write_wheel(scratch))]
         # Or Beam would download them all here, and upload them with every job.
         setup.requirements_cache = setup.requirements_cache or "skip"
@@ -134,7 +141,7 @@ class RemoteRunner(Runner):
             scheme_of(name) for each in builds for _, name in each.job.task.paths_for_workers
         }
         schemes.add(scheme_of(self.job.output))
-        has_image = self.options.view_as(pipeline_options.WorkerOptions).sdk_container_image
+        has_image = self.options.view_as(WorkerOptions).sdk_container_image
         lines = [] if has_image else _pinned_requirements(schemes)
         if setup.requirements_file:
             lines.append(read_text(Path(setup.requirements_file), "--requirements_file"))

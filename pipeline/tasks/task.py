@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection
 from dataclasses import Field, dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from etils import epy
 
@@ -30,9 +30,7 @@ with epy.lazy_imports():
     from corpusmill import listing
     from corpusmill.reading import input_plan, readers
     from corpusmill.steps import fold, make_records
-
-if TYPE_CHECKING:
-    from corpusmill.tokens.tokenizer import Tokenizer
+    from corpusmill.tokens import tokenizer as tokenizers
 
 PATHS = "files, folders or globs; local, s3:// or gs://"
 
@@ -93,7 +91,7 @@ class Task(Checked, ABC):
         return make_records.MakeRecords(new_maker, {"task": name, **self.own_flags}, needs=needs)
 
     @property
-    def tokenizer(self) -> Tokenizer | None:
+    def tokenizer(self) -> tokenizers.Tokenizer | None:
         """The one that its flags name."""
         vocabularies = (each for each in self.steps if isinstance(each, VocabularyStep))
         return next((each.tokenizer for each in vocabularies), None)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from etils import epy
 
@@ -18,11 +18,9 @@ from corpusmill.steps.vocabulary import LOWER_CASE, CountTokens, GivenVocabulary
 from pipeline.tasks.task import Task, input_flag
 
 with epy.lazy_imports():
+    from corpusmill.reading import input_plan
     from corpusmill.tasks.windows import reader as lines
     from corpusmill.tasks.windows import records
-
-if TYPE_CHECKING:
-    from corpusmill.reading.input_plan import InputPlan
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +75,7 @@ class Windows(Task):
 
     def plan_input(
         self, reading: InputOptions, writing: OutputOptions, output: OwnOutput
-    ) -> InputPlan:
+    ) -> input_plan.InputPlan:
         if writing.shuffle == "global":
             raise UsageError(
                 "the stream must keep its order, and the loaders shuffle. Drop --shuffle."

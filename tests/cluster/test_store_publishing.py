@@ -22,10 +22,7 @@ def unpublished(s3, build, build_to, tmp_path, monkeypatch):
     store, calls = Prefix(s3, "s3"), []
     store.upload(build("roberta", "--dupe_factor", 1, output="older").dataset(), "out")
     with monkeypatch.context() as patch:
-        patch.setattr(SharedMoves, "plan", lambda *_: [])
-        patch.setattr(
-            "corpusmill.building.plan.publish", lambda *arguments: calls.append(arguments)
-        )
+        patch.setattr("corpusmill.building.publishing._get_ready", lambda *each: calls.append(each))
         build_to(f"{store.url}/out", "gpt", "--num_shards", 2, "--overwrite", input=source)
     return (
         store,

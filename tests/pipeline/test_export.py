@@ -112,7 +112,7 @@ def test_it_replaces_only_its_own_files_and_only_when_told(export, data, tmp_pat
     folder, fresh = export(source, "--output_format", "tfrecord").output, export(source, output="b")
     assert "Pass --overwrite" in export(source).refusal()
     with monkeypatch.context() as patch:
-        patch.setattr("corpusmill.exporting.folder.write_atomically", None)
+        patch.setattr("corpusmill.storage.write_atomically", None)
         assert export(source, "--overwrite", "--seed", 1).status == 1
     assert export(source).status == 0  # an export that was cut short is not in the way
     assert digests(folder) == digests(fresh.output)

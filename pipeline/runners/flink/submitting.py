@@ -16,7 +16,11 @@ from pathlib import Path
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.options import pipeline_options
+from apache_beam.options.pipeline_options import (
+    FlinkRunnerOptions,
+    JobServerOptions,
+    StandardOptions,
+)
 from apache_beam.portability import common_urns
 from apache_beam.portability.api import beam_runner_api_pb2 as api
 from apache_beam.runners.portability.portable_runner import PortableRunner
@@ -49,9 +53,7 @@ class Submitter(PortableRunner, ExitStack):
         self._java, self._jars, self._scratch, self._artifacts = java, jars, scratch, artifacts
 
     def run_portable_pipeline(self, pipeline: Any, options: Any) -> PipelineResult:
-        options.view_as(
-            pipeline_options.StandardOptions
-        ).runner = None  # Java would look for a class of that name
+        options.view_as(StandardOptions).runner = None  # Java would look for a class of that name
         pipeline, settings = as_submitted(pipeline, options)
         for environment in pipeline.components.environments.values():
             for artifact in environment.dependencies:
@@ -62,7 +64,7 @@ class Submitter(PortableRunner, ExitStack):
             )
             archive.writestr(f"{_FOLDER}/job/pipeline.json", MessageToJson(pipeline, indent=None))
             archive.writestr(f"{_FOLDER}/job/pipeline-options.json", MessageToJson(settings))
-        flags = [*options.view_as(pipeline_options.JobServerOptions).job_server_jvm_properties]
+        flags = [*options.view_as(JobServerOptions).job_server_jvm_properties]
         flags += [f"-Djava.io.tmpdir={self._scratch}", "-Dfile.encoding=UTF-8"]
         command = self._java.command(flags, [jar, *self._jars], [_MAIN])
         return _Result(self.enter_context(JavaProcess("client", command, self._scratch)))
@@ -101,7 +103,7 @@ class _Result(PipelineResult):
 
 def runner_jars(options: Any) -> list[Path]:
     """Beam's Flink runner: through Maven, which knows the user's mirrors, or as Beam finds it."""
-    flink = options.view_as(pipeline_options.FlinkRunnerOptions)
+    flink = options.view_as(FlinkRunnerOptions)
     if not flink.flink_job_server_jar and shutil.which("mvn"):
         return maven_jars(flink.flink_version)
     try:

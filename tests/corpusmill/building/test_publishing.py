@@ -24,9 +24,7 @@ def unpublished(build, tmp_path, monkeypatch):
     before = digests(build("roberta", "--dupe_factor", 2, input=source).dataset())
     calls = []
     with monkeypatch.context() as patch:
-        patch.setattr(
-            "corpusmill.building.plan.publish", lambda *arguments: calls.append(arguments)
-        )
+        patch.setattr("corpusmill.building.publishing._get_ready", lambda *each: calls.append(each))
         build("gpt", "--num_shards", 2, "--overwrite", input=source)
     return calls[0], before, after
 
@@ -129,5 +127,7 @@ def test_attempts_that_run_at_once_publish_the_dataset(unpublished, tmp_path):
         shutil.rmtree(output)
         shutil.copytree(tmp_path / "saved", output)
         with ThreadPoolExecutor() as pool:
-            assert [*pool.map(lambda _: publish(*arguments), range(2))] == [None, None]
+            assert [*pool.map(lambda _: publish(*arguments), range(2))] == [
+                str(tmp_path / "out")
+            ] * 2
         assert digests(output) == after
