@@ -16,7 +16,7 @@ from etils import epy
 from corpusmill.batch import Batch
 from corpusmill.dataset.manifest import Manifest
 from corpusmill.errors import UsageError
-from corpusmill.flags import check_range, flag
+from corpusmill.flags import flag
 from corpusmill.rounds import Round
 from corpusmill.settings import DEFAULT_DEDUP_THRESHOLD, SIGNATURE_VERSION, Dedup
 from corpusmill.steps.rewrite import AfterRewriting, Rewrite
@@ -34,7 +34,9 @@ class DropDuplicates(AfterRewriting):
 
     dedup: Dedup | None = flag(None, "drop the articles that copy an earlier one")
     dedup_threshold: float | None = flag(
-        None, f"Jaccard similarity of a near copy (default: {DEFAULT_DEDUP_THRESHOLD})"
+        None,
+        f"Jaccard similarity of a near copy (default: {DEFAULT_DEDUP_THRESHOLD})",
+        within=(0.5, 1),
     )
     dedup_against: list[str] | None = flag(
         None,
@@ -46,12 +48,8 @@ class DropDuplicates(AfterRewriting):
     above: tuple[Any, ...] = field(default=(), kw_only=True)
 
     def check(self) -> None:
-        if self.dedup_threshold is not None:
-            if self.dedup != "near":
-                raise UsageError(
-                    "--dedup_threshold is for --dedup near. Add that, or leave it out."
-                )
-            check_range("dedup_threshold", self.dedup_threshold, 0.5, 1)
+        if self.dedup_threshold is not None and self.dedup != "near":
+            raise UsageError("--dedup_threshold is for --dedup near. Add that, or leave it out.")
         if self.dedup_against and not self.dedup:
             raise UsageError("--dedup_against needs --dedup, as those datasets had it. Add that.")
 

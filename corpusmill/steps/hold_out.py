@@ -23,10 +23,8 @@ class HoldOut(Step):
     validation_fraction: float = flag(0.0, "share of the articles to hold out for validation")
 
     def check(self) -> None:
-        if not 0 <= (fraction := self.validation_fraction) < 1:
-            raise UsageError(
-                f"--validation_fraction must be at least 0 and below 1, got {fraction}"
-            )
+        if not 0 <= (share := self.validation_fraction) < 1:
+            raise UsageError(f"--validation_fraction must be at least 0 and below 1, got {share}")
 
     def outputs(self, batch: Batch[Any], _: None) -> Iterator[Batch[Any]]:
         batch = batch.noting(validation_fraction=self.validation_fraction)

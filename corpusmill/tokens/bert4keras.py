@@ -12,6 +12,7 @@ import numpy as np
 from tokenizers import models
 
 from corpusmill.arrays import BoolArray, CodeArray, IntArray, text_of
+from corpusmill.errors import InputError
 from corpusmill.text.sentences import Sentences
 from corpusmill.tokens.encoder import Encoder
 from corpusmill.tokens.special import UNK
@@ -26,7 +27,7 @@ _HAN = re.compile(
 
 
 def bert4keras_encoder(tokenizer: Tokenizer, segmenter: Segmenter | None) -> Encoder:
-    tokenizer.require_word_piece()
+    require_word_piece(tokenizer)
     vocabulary, lower_case = tokenizer.library().get_vocab(), tokenizer.lower_case
     model = models.WordPiece(vocabulary, unk_token=UNK, max_input_chars_per_word=200)
 
@@ -70,3 +71,11 @@ def _lower_sigmas(codes: CodeArray, offsets: IntArray) -> CodeArray:
         places = [match.start() for match in re.finditer("[Σσς]", text)]
         view[places] = [ord(sigma) for sigma in re.findall("[σς]", text.lower())]
     return codes
+
+
+def require_word_piece(tokenizer: Tokenizer) -> None:
+    if not tokenizer.is_word_piece:
+        raise InputError(
+            f"{tokenizer.name}: not a WordPiece vocabulary, which --compat bert4keras needs. Drop "
+            "that flag, or pass another --vocab."
+        )

@@ -190,13 +190,6 @@ class Tokenizer:
             f"the model's {TOKENIZER_CONFIG} beside it. {listed}"
         )
 
-    def require_word_piece(self) -> None:
-        if not self.is_word_piece:
-            raise InputError(
-                f"{self.name}: not a WordPiece vocabulary, which --compat bert4keras needs. Drop "
-                "that flag, or pass another --vocab."
-            )
-
     def require_mask_id(self) -> int:
         if "mask" not in self.roles:
             raise InputError(

@@ -20,6 +20,7 @@ from pipeline.tasks.task import Task, input_flag
 with epy.lazy_imports():
     from corpusmill.reading import readers
     from corpusmill.steps import pack, paragraphs, sentences, tokenize
+    from corpusmill.tokens import bert4keras
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +44,7 @@ class Pretraining(Task):
 
     def own_steps(self) -> list[Step]:
         if self.compat and self.vocabulary.tokenizer:
-            self.vocabulary.tokenizer.require_word_piece()
+            bert4keras.require_word_piece(self.vocabulary.tokenizer)
         return [
             self.vocabulary,
             self.hold_out,
