@@ -1,6 +1,6 @@
 """Running builds: check everything that can be checked, stage what workers need, run the graph."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from corpusmill.building.identity import Identity, digest_of
@@ -73,15 +73,12 @@ def run_builds(runner: Runner, builds: Sequence[Build], *, spare_beam: bool = Fa
 
     With `spare_beam`, a build that is too small for a second worker gets no pipeline.
     """
-    plans = [*map(plan_of, builds)]
     with ExitStack() as stack:
-        pairs = zip(builds, plans, strict=True)
-        finished = [stack.enter_context(_staged(build, plan, runner)) for build, plan in pairs]
-        readings = [[r for r in plan.readings if not r.turn.is_finished] for plan in plans]
+        finished = [stack.enter_context(_taken_over(build, runner)) for build in builds]
         if spare_beam and runner.does_without_beam(builds[0].input):
-            run_in_loop(readings[0])
+            run_in_loop(_staged_readings(builds[0]))
         else:
-            _run(runner, builds, readings, finished)
+            _run(runner, builds, _staged_readings, finished)
         for build in builds:
             _check_published(build.staging)
 
@@ -89,17 +86,16 @@ def run_builds(runner: Runner, builds: Sequence[Build], *, spare_beam: bool = Fa
 def translate(runner: Runner, builds: Sequence[Build]) -> None:
     """For a dry run: have Beam make the job that it would submit, if the runner can stop there."""
     if runner.translates_dry_runs:
-        _run(runner, builds, [plan_of(each).readings for each in builds], [()] * len(builds))
+        _run(runner, builds, lambda build: plan_of(build).readings, [()] * len(builds))
 
 
 @contextmanager
-def _staged(build: Build, plan: Plan, runner: Runner) -> Iterator[set[int]]:
+def _taken_over(build: Build, runner: Runner) -> Iterator[set[int]]:
     """Takes the output folder over, and yields the units that an earlier run finished."""
     with locked(build.staging.output):
         try:
             check_way_is_free(build)
             finished = prepare(build.staging)
-            plan.stage(build.input.units)
             if finished:
                 announce(f"Resuming: {len(finished)} of {build.input.unit_count} units are done.")
             yield finished
@@ -108,6 +104,13 @@ def _staged(build: Build, plan: Plan, runner: Runner) -> Iterator[set[int]]:
                 is_bad = _is_fault_of_a_file(error, build.input)
                 remove_if_useless(build.staging, build.job.writing, input_is_bad=is_bad)
             raise
+
+
+def _staged_readings(build: Build) -> list[Reading]:
+    """Stages what the workers need, and gives the readings that are still to be done."""
+    plan = plan_of(build)
+    plan.stage(build.input.units)
+    return [each for each in plan.readings if not each.turn.is_finished]
 
 
 def _is_fault_of_a_file(error: BaseException, input: InputPlan) -> bool:
@@ -120,12 +123,13 @@ def _is_fault_of_a_file(error: BaseException, input: InputPlan) -> bool:
 def _run(
     runner: Runner,
     builds: Sequence[Build],
-    readings: Sequence[Sequence[Reading]],
+    readings_of: Callable[[Build], Sequence[Reading]],
     finished: Sequence[Collection[int]],
 ) -> None:
     with runner.new_pipeline(builds) as pipeline:
         from pipeline.execute.on_beam import add_builds  # imports Beam, which the runner puts off
 
+        readings = [*map(readings_of, builds)]  # only now, so that no warning precedes a refusal
         add_builds(pipeline, readings, runner.takers)
         progress = [
             Progress(reading.turn, build.input, done)

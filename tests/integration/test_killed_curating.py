@@ -40,7 +40,7 @@ PHASES = [
         f"corpusmill.curating.duplicates:Search.{name}"
         for name in ("add", "match", "ask", "confirm", "finish", "tidy_up")
     ),
-    "corpusmill.building.unit_writer:UnitWriter._finish",
+    "corpusmill.building.unit_writer:_UnitWriter._finish",
     "corpusmill.building.global_shuffle:GlobalShuffle.deal",
     "corpusmill.building.global_shuffle:GlobalShuffle.write",
     "corpusmill.storage.move",

@@ -10,6 +10,7 @@ from apache_beam.testing.util import assert_that, equal_to
 import transforms as t
 from corpusmill.curating import copies
 from corpusmill.dataset import stored_signatures
+from corpusmill.errors import UsageError
 from corpusmill.reading import units
 from tests.corpora import SAMPLE, SAMPLE_TEXTS, json_lines, write
 from tests.outputs import digests, dropped_of, manifest_of
@@ -132,16 +133,13 @@ def test_another_task_and_a_higher_threshold_fit_and_other_rewriting_is_warned_o
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("is_shared", [True, False], ids=["a spill folder", "one worker's disk"])
-def test_the_transform_works_with_or_without_a_shared_folder(old, tmp_path, monkeypatch, is_shared):
+def test_the_transform_needs_a_folder_that_a_clusters_workers_share(old, tmp_path, monkeypatch):
     monkeypatch.setattr("transforms.deduplicate._LOCAL_RUNNERS", ())
-    source = write(tmp_path / "new", json_lines([SAMPLE_TEXTS[3] + "。", "渡船", "夜市", "渡船"]))
-    folder = tmp_path / "spill" if is_shared else None
+    texts, folder = [SAMPLE_TEXTS[3] + "。", "渡船", "夜市", "渡船"], tmp_path / "spill"
+    source = t.ReadArticles(write(tmp_path / "new", json_lines(texts)))
+    with pytest.raises(UsageError, match="Pass spill_folder"):
+        beam.Pipeline(FnApiRunner()) | t.Deduplicate(source)
     with beam.Pipeline(FnApiRunner()) as p:
-        kept = p | t.Deduplicate(
-            t.ReadArticles(source), "near", dedup_against=old, spill_folder=folder
-        )
-        assert_that(
-            kept | beam.FlatMap(lambda batch: batch.data.texts()), equal_to(["渡船", "夜市"])
-        )
-    assert not folder or [*folder.iterdir()] == []
+        kept = p | t.Deduplicate(source, "near", dedup_against=old, spill_folder=folder)
+        assert_that(kept | beam.FlatMap(lambda batch: batch.data.texts()), equal_to(texts[1:3]))
+    assert [*folder.iterdir()] == []

@@ -109,3 +109,8 @@ def test_help_begins_with_ten_flags(command, capsys, task):
     usage, _, _, first, *_ = capsys.readouterr().out.split("\n\n")
     flags = [line.split()[0] for line in first.splitlines() if line.startswith("  --")]
     assert (len(flags), flags[1], usage.count("--")) == (10, "--output", 2)
+
+
+def test_a_refusal_comes_with_no_warning_about_the_work(build):
+    build().dataset()
+    assert "already holds a dataset" in build(vocab=None).refusal()

@@ -25,9 +25,12 @@ def workers_see(monkeypatch):
     run = launch._run
 
     def install(change):
-        def run_elsewhere(runner, builds, _, finished):
-            plans = [launch.plan_of(replace(b, staging=change(b.staging))) for b in builds]
-            return run(runner, builds, [plan.readings for plan in plans], finished)
+        def run_elsewhere(runner, builds, staged_readings, finished):
+            def readings_of(build):
+                staged_readings(build)
+                return launch.plan_of(replace(build, staging=change(build.staging))).readings
+
+            return run(runner, builds, readings_of, finished)
 
         monkeypatch.setattr(launch, "_run", run_elsewhere)
 
