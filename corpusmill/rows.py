@@ -70,7 +70,8 @@ class Rows:
         """Filters spare blank lines, and the splits that the user gave to measure a model by."""
         if split != TRAIN:
             return self._holding([""] * len(self))
-        return self._holding([text.strip() and text for text in self.as_articles.texts()])
+        texts = ("\n".join(row.texts) for row in self.rows)
+        return self._holding(["" if text.isspace() else text for text in texts])
 
     def rewritten(self, parts: Articles) -> "Rows":
         texts = iter(parts.texts())

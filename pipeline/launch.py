@@ -45,8 +45,9 @@ def choose_runner(job: Job) -> Runner:
 def checked_build(job: Job, input: InputPlan, identity: Identity | None = None) -> Build:
     """Loads what the flags name, and reads a little of the input."""
     output = location(job.output, "--output")
-    revisions = {each.path: each.revision for each in input.files}
-    identity = identity or Identity.of(job.task.steps, job.flags, revisions)
+    if identity is None:
+        revisions = {each.path: each.revision for each in input.files}
+        identity = Identity.of(job.task.steps, job.flags, revisions)
     for flag, name in paths_named(job.task.curating, "for_workers"):
         if location(name).resolve() == output.resolve():
             raise UsageError(f"{flag} names --output itself. Build into another folder.")

@@ -4,12 +4,10 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 from tests.conftest import Outcome
+from tests.corpora import ROOT
 from tests.outputs import messages
-
-ROOT = Path(__file__).parents[1]
 
 
 def extended_copy(tmp_path, example, target, registry, after, line):
@@ -50,3 +48,8 @@ try:
 finally:
     assert "numpy" not in sys.modules
 """
+
+
+def succeeded(outcome):
+    assert outcome.status == 0, outcome.stderr
+    return outcome.stdout

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.corpora import ROOT, SAMPLE_TEXTS, as_json_lines, json_lines, write
-from tests.extending import HELP, extended_copy
+from tests.extending import HELP, extended_copy, succeeded
 from tests.outputs import digests, manifest_of
 
 LINE = '"openings:DropOpenings",'
@@ -38,9 +38,7 @@ def test_it_has_a_flag_a_count_an_identity_a_recipe_key_a_dry_run_and_a_transfor
     )
 
     def run(*arguments, **code):
-        outcome = command(*arguments, **code)
-        assert outcome.status == 0, outcome.stderr
-        return outcome.stdout
+        return succeeded(command(*arguments, **code))
 
     texts = [*SAMPLE_TEXTS, "页面不存在。请返回首页。"]
     write(tmp_path / "in.jsonl", json_lines(texts))

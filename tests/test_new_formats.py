@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.corpora import SAMPLE, write
-from tests.extending import HELP, extended_copy
+from tests.extending import HELP, extended_copy, succeeded
 from tests.outputs import manifest_of
 
 pytestmark = pytest.mark.slow
@@ -26,11 +26,6 @@ assert "numpy" not in sys.modules
 for batch in data.to_numpy(batch_size=4, shuffle=False):
     print({name: values.tolist() for name, values in batch.items()})
 """
-
-
-def succeeded(outcome):
-    assert outcome.status == 0, outcome.stderr
-    return outcome.stdout
 
 
 def rows_in(folder):

@@ -48,7 +48,7 @@ class Apply(Transform):
             step.loaded  # noqa: B018 (so that a mistake shows where it is made)
 
     def expand(self, batches: Collection) -> Collection:
-        step = self._step.after([each.step for each in running_before(batches)][::-1])
+        step = self._step.after(steps_before(batches))
         values = self._values or [(self._step if step == self._step else step).loaded]
         return batches | "Process" >> beam.ParDo(Process(RunningStep(step, values)))
 
@@ -60,6 +60,11 @@ def running_before(batches: Collection) -> Iterator[RunningStep]:
     ):
         yield process.running
         (batches,) = batches.producer.inputs
+
+
+def steps_before(batches: Collection) -> list[Step]:
+    """The same steps, in the order in which they run."""
+    return [each.step for each in running_before(batches)][::-1]
 
 
 def drained(

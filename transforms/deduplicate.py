@@ -15,7 +15,7 @@ from corpusmill.steps.dedup import DropDuplicates
 from corpusmill.steps.read import ReadUnits
 from corpusmill.steps.step import Scratch
 from corpusmill.storage import Location, delete_folder, location, scheme_of
-from transforms.adapter import Apply, Collection, Transform, drained, running_before
+from transforms.adapter import Apply, Collection, Transform, drained, steps_before
 from transforms.read import Paths, ReadArticles, path_names
 
 _LOCAL_RUNNERS = ("FnApiRunner", "SwitchingDirectRunner", "BundleBasedDirectRunner")
@@ -45,7 +45,7 @@ class Deduplicate(Transform):
     def expand(self, begin: Collection) -> Collection:
         folder, units = self._shared_folder(begin.pipeline), self._input.units
         to_sign = self._read(begin | "Units" >> beam.Create(units), "ToSign")
-        step = self._step.after([each.step for each in running_before(to_sign)][::-1])
+        step = self._step.after(steps_before(to_sign))
         prepass = step.prepass(Scratch(folder, is_wanted=lambda: True))
         found = drained(to_sign, Sink.of("Sign", prepass))
         again = found | "UnitsAgain" >> beam.FlatMap(lambda _: units) | beam.Reshuffle()

@@ -53,8 +53,11 @@ class Identity:
         if self.input != old.input:
             yield f"its input changed ({_differences(old.input, self.input)})"
         if flags := _changed(old.flags, self.flags):
-            was, now = ({n: f.flags.get(n, "the default") for n in flags} for f in (old, self))
-            told = (f"{name} from {was[name]} to {now[name]}" for name in flags)
+            told = (
+                f"{name} from {old.flags.get(name, 'the default')} to "
+                f"{self.flags.get(name, 'the default')}"
+                for name in flags
+            )
             yield f"its flags changed ({', '.join(told)})"
         for name in _changed(old.files, self.files):
             yield f"its {name} changed"

@@ -4,7 +4,8 @@ import hashlib
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, field, fields
+from copy import deepcopy
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from types import GenericAlias
 from typing import Any, TypeVar, get_origin
@@ -214,11 +215,12 @@ class Manifest:
         return {key: value for key, value in self.settings.stated.items() if key not in apart}
 
     def to_dict(self) -> dict[str, Any]:
-        rest, settings = asdict(self), self.settings
+        """A copy, so that a caller who changes it changes nothing here."""
+        own = {key: getattr(self.settings, key) for key in _OWN_KEYS}
+        stated = deepcopy(own | {"identity": self.identity, "options": self.options})
+        rest = asdict(replace(self, settings=Settings()))
         del rest["settings"]
-        document = {"format_version": self.format_version, "task": settings.task}
-        document |= {key: getattr(settings, key) for key in _OWN_KEYS}
-        document |= {"identity": self.identity, "options": self.options, **rest}
+        document = {"format_version": self.format_version, **stated, **rest}
         return {key: value for key, value in document.items() if value or key not in _OPTIONAL}
 
     def to_json(self) -> str:
@@ -297,8 +299,7 @@ def _why_no_manifest(folder: Location) -> str:
         return "it is an export, which other readers open. Pass the folder that it was made from."
     if exists(folder / names.STAGING) or exists(folder / names.RECIPE_STATE):
         return "its build has not finished. Wait for it, or run the same command again."
+    remedy = "Pass the --output of a finished build."
     if is_folder(folder):
-        return (
-            "no manifest.json, so it is not a whole dataset. Pass the --output of a finished build."
-        )
-    return "no such folder. Pass the --output of a finished build."
+        return f"no {names.MANIFEST}, so it is not a whole dataset. {remedy}"
+    return f"no such folder. {remedy}"

@@ -27,11 +27,13 @@ class FilterTexts(Step):
 
     def process(self, batch: Batch[Any], _: None) -> Batch[Any]:
         if self.min_chars:
-            is_short = filters.visible_characters(batch.judged) < self.min_chars
-            batch = batch.dropping(is_short & (batch.judged.lengths > 0), "too_short")
+            texts = batch.judged
+            is_short = filters.visible_characters(texts) < self.min_chars
+            batch = batch.dropping(is_short & (texts.lengths > 0), "too_short")
         if self.min_chinese_share:
-            needed = self.min_chinese_share * filters.visible_characters(batch.judged)
-            batch = batch.dropping(filters.chinese_characters(batch.judged) < needed, "not_chinese")
+            texts = batch.judged
+            needed = self.min_chinese_share * filters.visible_characters(texts)
+            batch = batch.dropping(filters.chinese_characters(texts) < needed, "not_chinese")
         if self.max_repetition < 1:
             is_repetitive = filters.repeated_shares(batch.judged) > self.max_repetition
             batch = batch.dropping(is_repetitive, "repetitive")

@@ -35,7 +35,7 @@ def check_mixture_folder(output: Location) -> None:
 
 
 def check_alike(sources: Sequence[RecipeSource]) -> None:
-    """Loads each one's tokenizer, and whatever else its flags name."""
+    """Loads each one's tokenizer, and refuses sources whose records could not be mixed."""
     first = sources[0]
     for source in sources:
         with source.blaming():

@@ -88,7 +88,7 @@ class History:
 
     def note_up_to_date(self, identity: Identity) -> None:
         """A rebuild that was begun is no longer wanted, so its work goes."""
-        if len(storage.entries(self.notes)) > 2:
+        if len(storage.entries(self.notes)) > 2:  # more than this dataset's note and its build's
             abandon(self._dataset)
             self._keep_only(identity.digest, read_manifest(self._dataset).identity)
         self.contents.save()

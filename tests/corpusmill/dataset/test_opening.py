@@ -8,6 +8,7 @@ import pytest
 from tokenizers import Tokenizer
 
 import corpusmill
+from corpusmill.dataset.manifest import read_manifest
 from corpusmill.shards.tfrecord import frame
 from corpusmill.shards.tfrecord.examples import encode_examples
 from tests.corpora import VOCABULARY, write
@@ -154,6 +155,12 @@ def test_one_list_has_every_file_beside_the_shards(folder):
     manifest = manifest_of(folder)
     listed = {each["name"] for each in (*manifest["files"], *manifest["shards"])}
     assert listed == {path.name for path in folder.iterdir()} - {"manifest.json"}
+
+
+def test_changing_the_manifests_dict_changes_nothing_in_the_dataset(folder):
+    manifest = read_manifest(folder)
+    manifest.to_dict()["tokenizer"]["special_ids"].clear()
+    assert manifest.to_dict() == manifest_of(folder)
 
 
 def test_opening_imports_neither_beam_nor_a_framework():
