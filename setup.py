@@ -47,6 +47,7 @@ setup(
         "python-dateutil>=2.8",
         "pyyaml>=6.0",
         "requests>=2.32",
+        "sentencepiece>=0.2.1",
         "tokenizers>=0.22,<1.0",  # transformers holds it below 1.0, which has another API
         "tqdm>=4.66",
         "universal-pathlib>=0.3",
@@ -72,6 +73,7 @@ setup(
             "psutil>=6.0",
             "pytest>=8.0",
             "pytest-xdist>=3.6",
+            "tiktoken>=0.9",
         ],
         "lint": [
             "import-linter~=2.18",

@@ -5,9 +5,9 @@
 
 import math
 import sys
-from collections.abc import Sequence, Sized
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,6 +19,9 @@ FloatArray = NDArray[np.float64]
 IdArray = NDArray[np.int32]  # token ids
 IntArray = NDArray[np.int64]
 RandomStates = NDArray[np.uint64]
+
+# For kernels, in which a value keeps the width of the array that it was read from.
+as_int = cast(Callable[[Any], int], np.int64)
 
 GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples, less their whole parts, spread most evenly
 
@@ -119,3 +122,28 @@ class Ragged:
         matrix = np.full((len(self), width), pad, self.values.dtype)
         matrix[np.arange(width) < self.lengths[:, None]] = self.values
         return matrix
+
+
+class Growing:
+    """An array that is extended where it lies, so that a huge one is never held twice.
+
+    >>> numbers = Growing(np.int64)
+    >>> numbers.extend(np.array([1])), numbers.extend(np.array([2, 3])), numbers.values
+    (None, None, array([1, 2, 3]))
+    """
+
+    def __init__(self, dtype: type[np.generic]) -> None:
+        self.values: NDArray[Any] = np.empty(0, dtype)
+        self._is_own = False
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def extend(self, more: NDArray[Any]) -> None:
+        if not (size := len(self)):
+            self.values = more
+        elif self._is_own:
+            self.values.resize(size + len(more), refcheck=False)
+            self.values[size:] = more
+        else:
+            self.values, self._is_own = np.concatenate([self.values, more]), True

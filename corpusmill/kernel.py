@@ -1,15 +1,19 @@
 """The decorator that compiles a loop over arrays."""
 
+import hashlib
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, wraps
+from pathlib import Path
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
-_WAITING: dict[str, list[Callable[..., object]]] = {}  # by module: kernels that Numba has not seen
+_KERNELS: dict[Any, FunctionType] = {}  # what `kernel` gave, to what it was given
+_COMPILED: dict[FunctionType, Any] = {}
 _LOCK = threading.Lock()
 _on_compiling: list[Callable[[], object]] = []
 _is_interpreted = ContextVar("is_interpreted", default=False)
@@ -19,17 +23,17 @@ def kernel(function: Function) -> Function:
     """Compile on first call and cache on disk. A process that calls none never imports Numba.
 
     The GIL is released, or gRPC's keepalive would starve during a long batch. A kernel may call
-    only kernels in its own file: Numba's cache does not notice changes in other files.
+    any other that its module defines or imports by name.
     """
-    _WAITING.setdefault(function.__module__, []).append(function)
+    plain = cast(FunctionType, function)
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
         if _is_interpreted.get():
             return function(*arguments)
-        _hand_to_numba(function.__module__)
-        return function.__globals__[function.__name__](*arguments)
+        return (_COMPILED.get(plain) or _compiled(plain))(*arguments)
 
+    _KERNELS[call] = plain
     return cast(Function, call)
 
 
@@ -48,7 +52,7 @@ def interpreted() -> Iterator[None]:
 
 @kernel
 def warm_up() -> None:
-    """The first kernel of a process takes most of a second to load, whichever it is."""
+    """The first kernel of a process takes half a second to load, whichever it is."""
 
 
 def note_compiling() -> None:
@@ -78,13 +82,38 @@ def _numba() -> Any:
     return numba
 
 
-def _hand_to_numba(module: str) -> None:
-    """All of a module's at once, since Numba looks up the kernels that one calls by name."""
+def _compiled(function: FunctionType) -> Any:
     with _LOCK:
-        for function in _WAITING.pop(module, ()):
-            numba = _numba()
-            try:
-                compiled = numba.njit(nogil=True, cache=True)(function)
-            except RuntimeError:  # neither the package's folder nor the user's cache can be written
-                compiled = numba.njit(nogil=True)(function)
-            function.__globals__[function.__name__] = compiled
+        called = _called_by(function)
+        for each in called:
+            _offer_to_kernels(each)
+        # Numba's cache goes by a function's name, and watches only the file that defines it.
+        files = {_KERNELS[each].__code__.co_filename for each in called}
+        if others := sorted(files - {function.__code__.co_filename}):
+            digest = hashlib.sha256(b"".join(Path(each).read_bytes() for each in others))
+            function.__qualname__ = f"{function.__name__}_{digest.hexdigest()[:8]}"
+        options = {"nogil": True, "no_cfunc_wrapper": True}
+        try:
+            compiled = _numba().njit(cache=True, **options)(function)
+        except RuntimeError:  # neither the package's folder nor the user's cache can be written
+            compiled = _numba().njit(**options)(function)
+        return _COMPILED.setdefault(function, compiled)
+
+
+def _called_by(function: FunctionType) -> set[Any]:
+    """The kernels that it calls, and those that they call."""
+    named = (function.__globals__.get(name) for name in _names_in(function.__code__))
+    called = {each for each in named if isinstance(each, FunctionType) and each in _KERNELS}
+    return called.union(*(_called_by(_KERNELS[each]) for each in called))
+
+
+def _names_in(code: Any) -> set[str]:
+    inner = (_names_in(each) for each in code.co_consts if isinstance(each, type(code)))
+    return {*code.co_names}.union(*inner)
+
+
+@cache
+def _offer_to_kernels(call: Any) -> None:
+    """Compiled for a caller that is a kernel, it needs no way in from Python. That saves time."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    _numba().extending.overload(call, options, strict=False)(lambda *_: _KERNELS[call])

@@ -291,14 +291,22 @@ def delete_folder(folder: Location, only_if: Callable[[], bool] = lambda: True) 
                 object_store.delete(folder.protocol, keys)
 
 
-def read_text(path: Location, flag: str, max_bytes: int = MAX_BYTES) -> str:
-    """A small UTF-8 file that a flag names, such as a vocabulary."""
+def read_small_file(path: Location, flag: str, max_bytes: int = MAX_BYTES) -> bytes:
+    """One that a flag names, such as a vocabulary."""
     try:
         if status_of(path).size > max_bytes:
             raise InputError(f"{path}: over {max_bytes // MB} MB. Is this the file for {flag}?")
-        return io.TextIOWrapper(io.BytesIO(read_bytes(path)), "utf-8-sig").read()
+        return read_bytes(path)
     except OSError as error:
         raise InputError(f"{path}: {reason(error)}. Check {flag}.") from None
+
+
+def read_text(path: Location, flag: str, max_bytes: int = MAX_BYTES) -> str:
+    """The same in UTF-8."""
+    try:
+        return io.TextIOWrapper(
+            io.BytesIO(read_small_file(path, flag, max_bytes)), "utf-8-sig"
+        ).read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}:{line}: not UTF-8. Save the {flag} file as UTF-8.") from None

@@ -23,6 +23,7 @@ def library_versions(output_format: str | None = None) -> dict[str, str]:
     return {
         "corpusmill": __version__,
         "jieba": version("jieba"),
+        "sentencepiece": version("sentencepiece"),
         "tokenizers": version("tokenizers"),
         "unicode": unicodedata.unidata_version,
         "zlib": zlib.ZLIB_RUNTIME_VERSION,

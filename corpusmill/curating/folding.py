@@ -11,6 +11,7 @@ from corpusmill.curating.character_map import CharacterMap
 from corpusmill.curating.normalizing import carries_meaning
 from corpusmill.curating.scripts import opencc_converter
 from corpusmill.settings import Script
+from corpusmill.tokens.tables import path_for
 from corpusmill.tokens.tokenizer import Tokenizer
 
 _ACCENTS = re.compile("[\u0300-\u036f]")
@@ -45,7 +46,7 @@ class Folder:
     """Replaces each character that would be [UNK] by the first plainer form that would not."""
 
     def __init__(self, tokenizer: Tokenizer, script: Script | None) -> None:
-        self._library, self._unknown_id = tokenizer.library(), tokenizer.id_of("unk")
+        self._path, self._unknown_id = path_for(tokenizer), tokenizer.id_of("unk")
         self._conversions = () if script else ("t2s", "s2t")  # never away from the one asked for
         self._map = CharacterMap(self._fold)
 
@@ -58,7 +59,8 @@ class Folder:
         return self._map(articles, spared=between[~at_edge])
 
     def _is_known(self, text: str) -> bool:
-        return self._unknown_id not in self._library.encode(text, add_special_tokens=False).ids
+        parts = self._path(codes_of(text), np.array([0, len(text)]), placed=False)
+        return not any((part.ids == self._unknown_id).any() for part in parts)
 
     def _fold(self, character: str) -> str:
         if self._is_known(character):

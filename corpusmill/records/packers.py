@@ -5,10 +5,12 @@ With article framing, special tokens mark where articles start and end, and noth
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from corpusmill.arrays import BoolArray, IdArray, IntArray, Ragged, offsets_of, ranges
+from corpusmill.arrays import IdArray, IntArray, Ragged, distinct, offsets_of, ranges
 from corpusmill.kernel import kernel
 from corpusmill.records.dense import Rules, best_fit, cut_points
 from corpusmill.records.features import LENGTH, SEGMENT_IDS, TOKEN_IDS
@@ -68,26 +70,36 @@ class ArticlePacker:
 
     def add(self, tokens: Tokens) -> None:
         """`take` must follow each call."""
-        tokens, held = frame_articles(tokens), len(self._ids)
-        ids, piece_sizes, places = tokens.ids, np.diff(tokens.article_bounds), tokens.places
+        held, sizes, places = len(self._ids), np.diff(tokens.article_bounds), tokens.places
+        sizes += (sizes > 0) * (len(tokens.tokenizer.start_ids) + 1)
+        self._ids = _framed_ids(tokens, distinct(tokens.article_bounds), after=self._ids)
         if self._packing == "stream":
-            total = held + len(ids)
+            total = len(self._ids)
             self._sizes = np.diff(np.append(np.arange(0, total, self._length), total))
-        elif self._packing == "greedy":
-            self._sizes = _record_sizes(_place_in_order(tokens, self._length), 0)
         elif self._packing == "none":
-            self._sizes = _one_article_each(piece_sizes, self._length)
+            self._sizes = _one_article_each(sizes, self._length)
+        elif self._packing == "greedy":
+            framed = _with_framed_cuts(tokens, self._ids[held:])
+            self._sizes = _record_sizes(_place_in_order(framed, self._length), 0)
         else:
-            rules = Rules(self._length, 0, _TOLERATED_GAP, may_cut_sentences=True)
-            cuts, articles = cut_points(tokens, self._length)
-            placements, _ = best_fit(cuts, articles, tokens.word_starts, rules, held)
-            ids, starts_segment = _in_placed_order(ids, placements, cuts[articles])
-            self._sizes = _record_sizes(placements, held)
-            self._starts_segment = np.append(self._starts_segment, starts_segment)
-            _, _, starts, ends = placements.T
-            piece_sizes, places = ends - starts, tokens.places_at(starts)
-        self._ids = np.append(self._ids, ids)
-        self._trail.extend(piece_sizes, places)
+            framed = _with_framed_cuts(tokens, self._ids[held:])
+            sizes, places = self._fit(framed, held)
+        self._trail.extend(sizes, places)
+
+    def _fit(self, framed: Tokens, held: int) -> tuple[IntArray, IntArray]:
+        """Puts the new ids in their best order. Gives the size and the place of each piece."""
+        rules = Rules(self._length, 0, _TOLERATED_GAP, may_cut_sentences=True)
+        cuts, articles = cut_points(framed, self._length)
+        placements, _ = best_fit(cuts, articles, framed.word_starts, rules, held)
+        records, _, starts, ends = placements.T
+        self._ids[held:] = _pieces_of(framed.ids, placements)
+        self._sizes = _record_sizes(placements, held)
+        # A segment starts wherever the text does not simply go on.
+        is_new = np.isin(starts, cuts[articles])
+        is_new[1:] |= (starts[1:] != ends[:-1]) | (records[1:] != records[:-1])
+        self._starts_segment = np.pad(self._starts_segment, (0, len(framed.ids)))
+        self._starts_segment[held + offsets_of(ends - starts)[:-1][is_new]] = True
+        return ends - starts, framed.places_at(starts)
 
     def take(self, *, last: bool) -> Iterator[Records]:
         """The finished records, some at a time. There is at least one part, which may be empty."""
@@ -120,48 +132,58 @@ class ArticlePacker:
         )
 
 
-def frame_articles(tokens: Tokens) -> Tokens:
-    """Put the tokenizer's start tokens, if it adds any, and its end token around each article.
+def _framed_ids(tokens: Tokens, bounds: IntArray, after: IdArray) -> IdArray:
+    """The tokenizer's start tokens, if it adds any, and its end token go around each article."""
+    start_ids, end_id = tokens.tokenizer.start_ids, tokens.tokenizer.special_ids.sep
+    size = len(tokens.ids) + (len(bounds) - 1) * (len(start_ids) + 1)
+    framed = np.empty(len(after) + size, np.int32)
+    framed[: len(after)] = after
+    _frame(tokens.ids, bounds, np.array(start_ids, np.int32), end_id, framed[len(after) :])
+    return framed
 
-    They become part of the article's first and last word, so that no packer cuts them off.
-    """
-    start_ids, bounds = tokens.tokenizer.start_ids, np.unique(tokens.article_bounds)
-    added = len(start_ids) + 1
-    ids, word_starts = _with_frames(tokens, bounds)
+
+def _with_framed_cuts(tokens: Tokens, framed_ids: IdArray) -> Tokens:
+    """A frame is part of its article's first and last word, so that no packer cuts it off."""
+    starting, bounds = len(tokens.tokenizer.start_ids), distinct(tokens.article_bounds)
+    firsts = bounds[:-1] + (starting + 1) * np.arange(len(bounds) - 1)
+    word_starts = np.empty(len(framed_ids), bool)
+    _frame(tokens.word_starts, bounds, np.zeros(starting, bool), False, word_starts)
+    word_starts[firsts + starting] = False
+    word_starts[firsts] = True
     offsets = tokens.sentence_offsets
     article = bounds.searchsorted(offsets, "right") - 1
-    offsets = offsets + added * article + len(start_ids) * (offsets != bounds[article])
-    return replace(tokens, ids=ids, word_starts=word_starts, sentence_offsets=offsets)
+    offsets = offsets + (starting + 1) * article + starting * (offsets != bounds[article])
+    return replace(tokens, ids=framed_ids, word_starts=word_starts, sentence_offsets=offsets)
 
 
 def framed_sequences(tokens: Tokens) -> Ragged:
-    """The same as a row for each article, even for one whose text gave no token."""
+    """A row for each article, even for one whose text gave no token."""
     bounds, added = tokens.article_bounds, len(tokens.tokenizer.start_ids) + 1
-    return Ragged(_with_frames(tokens, bounds)[0], bounds + added * np.arange(len(bounds)))
-
-
-def _with_frames(tokens: Tokens, bounds: IntArray) -> tuple[IdArray, BoolArray]:
-    start_ids, end_id = tokens.tokenizer.start_ids, tokens.tokenizer.special_ids.sep
-    return _framed(tokens.ids, tokens.word_starts, bounds, np.array(start_ids, np.int32), end_id)
+    ids = _framed_ids(tokens, bounds, after=tokens.ids[:0])
+    return Ragged(ids, bounds + added * np.arange(len(bounds)))
 
 
 @kernel
-def _framed(
-    ids: IdArray, word_starts: BoolArray, bounds: IntArray, start_ids: IdArray, end_id: int
-) -> tuple[IdArray, BoolArray]:
-    size = len(ids) + (len(bounds) - 1) * (len(start_ids) + 1)
-    framed, starts_word, at = np.empty(size, np.int32), np.zeros(size, np.bool_), 0
+def _frame(
+    values: NDArray[Any], bounds: IntArray, before: NDArray[Any], end: int, framed: NDArray[Any]
+) -> None:
+    at = 0
     for article in range(len(bounds) - 1):
-        first, text = at, at + len(start_ids)
-        for step, token in enumerate(start_ids):
-            framed[first + step] = token
-        for step in range(bounds[article + 1] - bounds[article]):
-            source, target = np.uint64(bounds[article] + step), np.uint64(text + step)
-            framed[target], starts_word[target] = ids[source], word_starts[source]
-        at = text + bounds[article + 1] - bounds[article] + 1
-        framed[at - 1], starts_word[text] = end_id, False
-        starts_word[first] = True
-    return framed, starts_word
+        for step in range(len(before)):
+            framed[at + step] = before[step]
+        at, first, size = at + len(before), bounds[article], bounds[article + 1] - bounds[article]
+        for step in range(size):
+            framed[np.uint64(at + step)] = values[np.uint64(first + step)]
+        framed[at + size], at = end, at + size + 1
+
+
+@kernel
+def _pieces_of(ids: IdArray, placements: IntArray) -> IdArray:
+    ordered, at = np.empty(len(ids), np.int32), 0
+    for piece in range(len(placements)):
+        for index in range(placements[piece, 2], placements[piece, 3]):
+            ordered[np.uint64(at)], at = ids[np.uint64(index)], at + 1
+    return ordered
 
 
 def _one_article_each(article_sizes: IntArray, length: int) -> IntArray:
@@ -190,18 +212,6 @@ def _record_sizes(placements: IntArray, held: int) -> IntArray:
     sizes = np.bincount(records, ends - starts, minlength=1).astype(np.int64)
     sizes[0] += held
     return sizes[sizes > 0]
-
-
-def _in_placed_order(
-    ids: IdArray, placements: IntArray, article_starts: IntArray
-) -> tuple[IdArray, BoolArray]:
-    """The ids, and where a segment starts: wherever the text does not simply go on."""
-    records, _, starts, ends = placements.T
-    is_new = np.isin(starts, article_starts)
-    is_new[1:] |= (starts[1:] != ends[:-1]) | (records[1:] != records[:-1])
-    starts_segment = np.zeros(len(ids), bool)
-    starts_segment[offsets_of(ends - starts)[:-1][is_new]] = True
-    return ids[ranges(starts, ends - starts)], starts_segment
 
 
 class Filler:

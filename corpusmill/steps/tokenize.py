@@ -23,6 +23,9 @@ class Tokenize(Step):
     uses_jieba: bool = False
     user_dict: Sequence[str] | None = None
     segmented: bool = False
+    finds_cuts: bool = (
+        True  # the sentences and words among the tokens, for a packer that cuts there
+    )
 
     to_text = staticmethod(segmenter_to_text)
     from_text = staticmethod(segmenter_from_text)
@@ -54,6 +57,6 @@ class Tokenize(Step):
         self, batch: Batch[Paragraphs], prepared: tuple[Encoder, dict[str, Any]]
     ) -> Batch[Tokens]:
         encoder, settings = prepared
-        tokens = encoder.encode(batch.data)
+        tokens = (encoder.encode if self.finds_cuts else encoder.encode_whole)(batch.data)
         batch = batch.noting(**settings).with_histograms(tokens.histograms())
         return batch.holding(tokens, tokens.counts())

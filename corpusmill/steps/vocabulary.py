@@ -12,7 +12,7 @@ from corpusmill.errors import UsageError, warn
 from corpusmill.flags import check_range, flag, group
 from corpusmill.settings import TokenKind
 from corpusmill.steps.step import Prepass, Scratch, Step
-from corpusmill.tokens.options import SpecialTokenOptions
+from corpusmill.tokens.options import TokenizerOptions
 
 with epy.lazy_imports():
     from corpusmill import vocab as vocabs
@@ -65,7 +65,7 @@ class Tokenizing(VocabularyStep):
         is_path=True,
     )
     lower_case: bool | None = flag(None, LOWER_CASE)
-    tokens: SpecialTokenOptions = group(SpecialTokenOptions)
+    tokens: TokenizerOptions = group(TokenizerOptions)
     for_masks: bool = False
 
     def check(self) -> None:
@@ -102,7 +102,7 @@ class GivenVocabulary(VocabularyStep):
 
     vocab: str | None
     lower_case: bool | None
-    tokens: SpecialTokenOptions = group(SpecialTokenOptions)
+    tokens: TokenizerOptions = group(TokenizerOptions)
     token: TokenKind | None = None  # that it must have
 
     def load(self) -> vocabulary.Vocabulary | None:

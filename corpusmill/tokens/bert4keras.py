@@ -15,9 +15,10 @@ from corpusmill.arrays import BoolArray, CodeArray, IntArray, text_of
 from corpusmill.errors import InputError
 from corpusmill.text.sentences import Sentences
 from corpusmill.tokens.encoder import Encoder
+from corpusmill.tokens.fast.word_pieces import WordPieces
+from corpusmill.tokens.path import Path
 from corpusmill.tokens.special import UNK
 from corpusmill.tokens.tokenizer import Tokenizer
-from corpusmill.tokens.word_pieces import WordPiecePath
 from corpusmill.words.segmenter import Segmenter
 
 _HAN = re.compile(
@@ -43,7 +44,7 @@ def bert4keras_encoder(tokenizer: Tokenizer, segmenter: Segmenter | None) -> Enc
         offsets = sentences.offsets if starts is None else np.flatnonzero(np.append(starts, 1))
         return _lower_sigmas(codes, offsets) if lower_case else codes, offsets
 
-    path = WordPiecePath(model, vocabulary, words, encode)
+    path = Path([], WordPieces(model, vocabulary, words, encode), tokenizer.id_of("unk"))
     return Encoder(tokenizer, segmenter, path=path, cut=cut)
 
 

@@ -3,12 +3,10 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
-import tokenizers
 
-from corpusmill.arrays import BoolArray, CodeArray, IdArray, IntArray, offsets_of, ranges
+from corpusmill.arrays import BoolArray, CodeArray, Growing, IdArray, IntArray, offsets_of
 from corpusmill.articles import Articles, Origins, is_space
 from corpusmill.histograms import (
     ARTICLE_TOKENS,
@@ -19,14 +17,13 @@ from corpusmill.histograms import (
 )
 from corpusmill.kernel import kernel
 from corpusmill.text.sentences import Paragraphs, Sentences
-from corpusmill.tokens.bpe.path import BpePath
 from corpusmill.tokens.library_call import LibraryCall
+from corpusmill.tokens.path import Encoded, Path
+from corpusmill.tokens.tables import path_for
 from corpusmill.tokens.tokenizer import Tokenizer
-from corpusmill.tokens.word_pieces import WordPiecePath
 from corpusmill.words.segmenter import Segmenter
 
 _FIRST_WIDE = 0x2E80  # from here on are the scripts and punctuation that are written unspaced
-_SEARCHED = 100  # characters of a word; a longer one is [UNK] for its length
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,7 @@ class Tokens:
 
     tokenizer: Tokenizer
     ids: IdArray
-    word_starts: BoolArray
+    word_starts: BoolArray  # empty, if they were not looked for
     sentence_offsets: IntArray  # into the ids
     article_offsets: IntArray  # into the sentences
     paragraph_offsets: IntArray  # into the articles
@@ -72,14 +69,6 @@ class Tokens:
         return {"tokens": len(self.ids), "unknown_tokens": self.unknown_count} | dropped
 
 
-def _path_for(tokenizer: Tokenizer) -> WordPiecePath | BpePath | LibraryCall:
-    if tokenizer.slow_because:
-        return LibraryCall(tokenizer.library())
-    if tokenizer.is_word_piece:
-        return WordPiecePath.of(tokenizer.library())
-    return BpePath(tokenizer.document())
-
-
 def _by_article(sentences: Sentences, _: BoolArray | None) -> tuple[CodeArray, IntArray]:
     return sentences.articles.codes, sentences.articles.offsets
 
@@ -96,72 +85,85 @@ class Encoder:
         segmenter: Segmenter | None = None,
         *,
         segmented: bool = False,
-        path: WordPiecePath | None = None,
+        path: Path | LibraryCall | None = None,
         cut: Callable[[Sentences, BoolArray | None], tuple[CodeArray, IntArray]] = _by_article,
     ) -> None:
         self._tokenizer, self._segmenter, self._segmented = tokenizer, segmenter, segmented
-        self._tokenize, self._cut = path or _path_for(tokenizer), cut
-        self._unknown_id = tokenizer.id_of("unk")
-        self._lacks: dict[int, bool] = {}  # by code point
+        self._path, self._cut = path or path_for(tokenizer), cut
 
     def encode(self, paragraphs: Paragraphs) -> Tokens:
         sentences = paragraphs.sentences
         starts = self._segmenter.word_starts(sentences.articles) if self._segmenter else None
         if self._segmented:
             sentences, starts = unspaced(sentences)
-        codes, offsets = self._cut(sentences, starts)
-        ids, positions = self._tokenize(codes, offsets)
+        found, word_starts, last = _Gathered(self._tokenizer), Growing(np.bool_), -1
+        sentence_offsets, done = np.empty(len(sentences.offsets), np.int64), 0
+        for part in self._path(*self._cut(sentences, starts), placed=True):
+            if (positions := part.positions) is not None and len(positions):
+                stop = int(sentences.offsets.searchsorted(positions[-1], "right"))
+                places = _places(positions, sentences.offsets[done:stop])
+                sentence_offsets[done:stop] = len(found.ids) + places
+                word_starts.extend(self._word_starts(part.ids, positions, last, starts))
+                done, last = stop, positions[-1]
+            found.add(part)
+        sentence_offsets[done:] = len(found.ids)
+        articles = np.searchsorted(sentences.offsets, sentences.articles.offsets)
+        return found.tokens(paragraphs, word_starts.values, sentence_offsets, articles)
 
+    def encode_whole(self, paragraphs: Paragraphs) -> Tokens:
+        """Faster, for articles that may be cut anywhere. Each is one sentence, and has no words."""
+        articles, found, bounds = paragraphs.sentences.articles, _Gathered(self._tokenizer), []
+        for part in self._path(articles.codes, articles.offsets, placed=False):
+            bounds.append(len(found.ids) + part.firsts)
+            found.add(part)
+        offsets = np.concatenate([*bounds, [len(found.ids)]])
+        return found.tokens(paragraphs, np.empty(0, bool), offsets, np.arange(len(offsets)))
+
+    def _word_starts(
+        self, ids: IdArray, positions: IntArray, last: int, starts: BoolArray | None
+    ) -> BoolArray:
+        """`last` is the position of the token before these."""
         word_starts = np.ones(len(ids), bool)
         if self._tokenizer.word_prefix:
-            word_starts = ~_taken(self._tokenizer.continues_word, ids)
+            word_starts = ~self._tokenizer.continues_word.take(ids)
         if not self._tokenizer.is_word_piece:
+            word_starts[0] &= positions[0] > last
             word_starts[1:] &= positions[1:] > positions[:-1]
         if starts is not None:
             word_starts &= starts.take(positions)
-        unknown = np.flatnonzero([] if self._unknown_id is None else ids == self._unknown_id)
+        return word_starts
+
+
+class _Gathered:
+    """The sum of what a path gives for a batch."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer, self.ids = tokenizer, Growing(np.int32)
+        self._unknown_characters: Counter[str] = Counter()
+        self._unknown = self._bytes_dropped = 0
+
+    def add(self, part: Encoded) -> None:
+        self.ids.extend(part.ids)
+        self._unknown_characters.update(part.unknown_characters)
+        self._bytes_dropped += part.bytes_dropped
+        if (unknown_id := self._tokenizer.id_of("unk")) is not None:
+            self._unknown += int(np.count_nonzero(part.ids == unknown_id))
+
+    def tokens(
+        self, text: Paragraphs, word_starts: BoolArray, sentences: IntArray, articles: IntArray
+    ) -> Tokens:
         return Tokens(
             self._tokenizer,
-            ids,
+            self.ids.values,
             word_starts,
-            sentence_offsets=_places(positions, sentences.offsets),
-            article_offsets=np.searchsorted(sentences.offsets, sentences.articles.offsets),
-            paragraph_offsets=paragraphs.offsets,
-            unknown_count=len(unknown),
-            unknown_characters=self._culprits(codes, positions, unknown),
-            bytes_dropped=getattr(self._tokenize, "bytes_dropped", 0),
-            origins=paragraphs.sentences.articles.origins,
+            sentence_offsets=sentences,
+            article_offsets=articles,
+            paragraph_offsets=text.offsets,
+            unknown_count=self._unknown,
+            unknown_characters=self._unknown_characters,
+            bytes_dropped=self._bytes_dropped,
+            origins=text.sentences.articles.origins,
         )
-
-    def _culprits(self, codes: CodeArray, positions: IntArray, unknown: IntArray) -> Counter[str]:
-        """Blame each of the `unknown` tokens on its first character that the vocabulary lacks."""
-        starts = positions[unknown]
-        following = unknown + 1
-        shared = positions.take(following, mode="clip") == starts  # rare, and searching is slow
-        following[shared] = np.searchsorted(positions, starts[shared], side="right")
-        ends = np.where(
-            following < len(positions), positions.take(following, mode="clip"), len(codes)
-        )
-        lengths = np.minimum(ends - starts, _SEARCHED)
-        tokens = np.repeat(np.arange(len(starts)), lengths)
-        characters = codes[ranges(starts, lengths)]
-        distinct, which = np.unique(characters, return_inverse=True)
-        lacking = np.flatnonzero(np.array([*map(self._is_lacking, distinct.tolist())], bool)[which])
-        _, firsts = np.unique(tokens[lacking], return_index=True)
-        culprits, counts = np.unique(characters[lacking[firsts]], return_counts=True)
-        return Counter(dict(zip(map(chr, culprits.tolist()), counts.tolist(), strict=True)))
-
-    def _is_lacking(self, code: int) -> bool:
-        if code not in self._lacks:
-            # Twice, since a letter also needs its ## form.
-            ids = self._library.encode(chr(code) * 2, add_special_tokens=False).ids
-            self._lacks[code] = self._unknown_id in ids
-        return self._lacks[code]
-
-    @cached_property
-    def _library(self) -> tokenizers.Tokenizer:
-        """A large one takes a second to load, and a byte-level BPE never needs it."""
-        return self._tokenizer.library()
 
 
 @kernel
@@ -177,18 +179,12 @@ def _articles_at(bounds: IntArray, positions: IntArray) -> IntArray:
         if position >= bounds[article + 1]:
             article += 1
         if not bounds[article] <= position < bounds[article + 1]:
-            article = int(np.searchsorted(bounds, position, "right")) - 1
+            article, stop = 0, len(bounds) - 1
+            while article + 1 < stop:
+                middle = article + stop >> 1
+                article, stop = (middle, stop) if bounds[middle] <= position else (article, middle)
         articles[index] = article
     return articles
-
-
-@kernel
-def _taken(flags: BoolArray, ids: IdArray) -> BoolArray:
-    """`flags[ids]`, for which NumPy would first copy the ids to a wider type."""
-    result = np.empty(len(ids), np.bool_)
-    for index in range(len(ids)):
-        result[index] = flags[np.uint32(ids[index])]
-    return result
 
 
 @kernel

@@ -1,38 +1,46 @@
 """The slow path, for any tokenizer that no kernel stands in for: the library does the work."""
 
-from collections.abc import Iterator, Sequence
-from itertools import chain, pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 import tokenizers
 
 from corpusmill.arrays import CodeArray, IdArray, IntArray, text_of
 from corpusmill.articles import Articles
+from corpusmill.tokens.path import WINDOW, Encoded, runs
+from corpusmill.tokens.unknown import Culprits
 
-Encoded = tuple[IdArray, IntArray]  # the ids, and where each starts in the text
+Placed = tuple[IdArray, IntArray]  # the ids, and where each starts in the text
 
-_WINDOW = 1 << 18  # characters. The library takes about 500 bytes of memory for each.
 _LOOKAHEAD = 1 / 64  # of a window: what must follow a cut, for it to be trusted
 _CUTS_TRIED = 8
 
 
 class LibraryCall:
-    def __init__(self, library: tokenizers.Tokenizer, window: int = _WINDOW) -> None:
+    """Takes the place of a `Path`. The library needs about 500 bytes of memory a character."""
+
+    def __init__(
+        self, library: tokenizers.Tokenizer, unknown_id: int | None = None, window: int = WINDOW
+    ) -> None:
         library.post_processor = None  # it would only trim white space off the offsets
         self._library, self._window = library, window
+        self._culprits = Culprits(unknown_id, lambda *text: self._whole(Articles(*text), 0)[0])
 
-    def __call__(self, codes: CodeArray, offsets: IntArray) -> Encoded:
-        """Tokens that share a character get the first one's position, and are not cut apart."""
-        articles, parts = Articles(codes, offsets), [(np.empty(0, np.int32), np.empty(0, np.int64))]
-        long = np.flatnonzero(articles.lengths > self._window)
-        for first, stop in pairwise(np.union1d([0, len(articles)], [long, long + 1]).astype(int)):
-            if first in long:
-                parts += self._in_windows(codes, offsets[first], offsets[stop])
-            else:
-                texts = articles.between(first, stop).texts()
-                parts.append(_arrays(self._encode(texts), offsets[first:stop]))
-        ids, positions = map(np.concatenate, zip(*parts, strict=True))
-        return ids, positions
+    def __call__(self, codes: CodeArray, offsets: IntArray, *, placed: bool) -> Iterator[Encoded]:
+        """It gives positions whether or not they are `placed`."""
+        for first, stop in runs(offsets, self._window):
+            starts, end = offsets[first:stop], offsets[stop]
+            parts: Iterable[Placed] = self._in_windows(codes, starts[0], end)
+            if end - starts[0] <= self._window:
+                parts = [self._whole(Articles(codes, offsets).between(first, stop), starts[0])]
+            for ids, positions in parts:
+                unknown = self._culprits.among(ids, codes[:end], positions.copy)
+                yield Encoded(ids, positions.searchsorted(starts), positions, unknown)
+                starts = starts[:0]
+
+    def _whole(self, articles: Articles, start: int) -> Placed:
+        return _arrays(self._encode(articles.texts()), start + articles.offsets[:-1])
 
     def _encode(self, texts: list[str]) -> list[tokenizers.Encoding]:
         encodings: list[tokenizers.Encoding] = self._library.encode_batch(
@@ -40,7 +48,7 @@ class LibraryCall:
         )
         return encodings
 
-    def _in_windows(self, codes: CodeArray, start: int, end: int) -> Iterator[Encoded]:
+    def _in_windows(self, codes: CodeArray, start: int, end: int) -> Iterator[Placed]:
         """One long article. A window with no safe cut grows, up to the whole article."""
         size = self._window
         while start + size < end:
@@ -65,7 +73,7 @@ class LibraryCall:
         yield _arrays(self._encode([text_of(codes[start:end])]), [start])
 
 
-def _arrays(encodings: list[tokenizers.Encoding], firsts: Sequence[int] | IntArray) -> Encoded:
+def _arrays(encodings: list[tokenizers.Encoding], firsts: Sequence[int] | IntArray) -> Placed:
     """`firsts` are where their texts start."""
     ids = np.fromiter(chain.from_iterable(each.ids for each in encodings), np.int32)
     pairs = chain.from_iterable(each.offsets for each in encodings)

@@ -1,24 +1,34 @@
-"""Making a tokenizer from a vocab.txt, a tokenizer.json, a folder or a Hugging Face name."""
+"""Making a tokenizer from a file, a folder or a Hugging Face name."""
 
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import tokenizers
 from tokenizers import decoders, models, normalizers, pre_tokenizers, processors
 
-from corpusmill.errors import InputError, warn
-from corpusmill.storage import read_lines, read_text
-from corpusmill.tokens.options import SpecialTokenOptions
+from corpusmill.arrays import ByteArray
+from corpusmill.errors import CorpusmillWarning, InputError, warn
+from corpusmill.storage import read_lines, read_small_file, read_text
+from corpusmill.tokens.formats import kind_of
+from corpusmill.tokens.formats.byte_level import from_ranks, from_vocab_and_merges
+from corpusmill.tokens.formats.sentencepiece import SentencePieceModel
+from corpusmill.tokens.options import TokenizerOptions
 from corpusmill.tokens.roles import Configs, Role, choose_roles, configured_token, special_tokens
-from corpusmill.tokens.sources import CHAT_TEMPLATE, TOKENIZER_CONFIG, TokenizerFile, locate
+from corpusmill.tokens.sources import CHAT_TEMPLATE, TOKENIZER_CONFIG, locate
 from corpusmill.tokens.special import CLS, PAD, SEP, UNK, is_word_piece
+from corpusmill.tokens.tables import WORTH_CACHING, own_code, tables_of
 from corpusmill.tokens.tokenizer import Tokenizer, has_capitals, is_reserved
+from corpusmill.user_cache import cached_arrays
 
 _NEVER_IN_UTF8 = {chr(byte) for byte in (0xC0, 0xC1, *range(0xF5, 0x100))}
 _CHINESE = re.compile("[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0002fa1f]")
+_WORD_PIECE = b'"max_input_chars_per_word"'  # a setting that no other model has
 _BERTS_ROLES = {"pad": PAD, "unk": UNK, "bos": CLS, "eos": SEP}
 _KEPT_SETTINGS = (
     CHAT_TEMPLATE,
@@ -36,32 +46,114 @@ def load_tokenizer(
     eos_token: str | None = None,
     bos_token: str | None = None,
     pad_token: str | None = None,
+    split_rule: str | None = None,
+    special_ids: Mapping[str, int] | None = None,
 ) -> Tokenizer:
     """Load a tokenizer. Unless told, it lower-cases when its vocabulary has no capitals."""
-    flags = SpecialTokenOptions(eos_token=eos_token, bos_token=bos_token, pad_token=pad_token)
+    flags = TokenizerOptions(
+        eos_token=eos_token,
+        bos_token=bos_token,
+        pad_token=pad_token,
+        split_rule=split_rule,
+        special_ids=[f"{token}={n}" for token, n in special_ids.items()] if special_ids else None,
+    )
     tokenizer = read_tokenizer(os.fspath(vocab), lower_case, flags)
     tokenizer.require_end_token()
     return tokenizer
 
 
-def read_tokenizer(name: str, lower_case: bool | None, flags: SpecialTokenOptions) -> Tokenizer:
+def read_tokenizer(name: str, lower_case: bool | None, flags: TokenizerOptions) -> Tokenizer:
     """The same, but it may lack an end token."""
     source = locate(name)
-    if source.path.suffix.lower() != ".json":
+    data = read_small_file(source.path, "--vocab")
+    kind = kind_of(source.path.name, data)
+    if kind == "pointer":
+        raise InputError(f"{source.path}: only Git LFS's pointer to the file. Run `git lfs pull`.")
+    if kind in ("vocab.txt", "tokenizer.json"):
+        flags.refuse_what_is_told(name)
+    if kind == "vocab.txt":
         library = _berts_library(read_lines(source.path, "--vocab"), name)
-        return _finish(library, name, lower_case, flags, source, has_berts_roles=True)
-    text = read_text(source.path, "--vocab")
+        return _finish(
+            library, name, lower_case, flags, source.configs(decide_ids=False), is_berts=True
+        )
+    if kind == "tokenizer.json" and _WORD_PIECE in data:
+        library = _parsed(read_text(source.path, "--vocab"), name)
+        is_berts = is_word_piece(library) and None not in map(
+            library.token_to_id, _BERTS_ROLES.values()
+        )
+        configs = source.configs(decide_ids=not is_berts)
+        return _finish(library, name, lower_case, flags, configs, is_berts=is_berts)
+
+    is_bare = kind != "tokenizer.json"
+    configs = source.configs_of_bare_file() if is_bare else source.configs(decide_ids=True)
+    merges = source.merges() if kind == "vocab.json" else ("", [])
+
+    def make() -> Tokenizer:
+        if kind == "sentencepiece":
+            return _from_sentencepiece(name, data, lower_case, flags, configs)
+        text = read_text(source.path, "--vocab")
+        if kind == "tiktoken":
+            text = json.dumps(from_ranks(name, text.split("\n"), configs, flags))
+        elif kind == "vocab.json":
+            text = json.dumps(from_vocab_and_merges(name, text, merges, configs, flags))
+        return _finish(_parsed(text, name), name, lower_case, flags, configs)
+
+    if len(data) < WORTH_CACHING:
+        return make()
+    return _cached(
+        make, data, json.dumps([name, lower_case, vars(flags), configs, merges]).encode()
+    )
+
+
+def _cached(make: Callable[[], Tokenizer], *sources: bytes) -> Tokenizer:
+    """The library takes seconds to load a large one. Its warnings are given each time."""
+
+    def as_arrays() -> list[ByteArray]:
+        with warnings.catch_warnings(record=True) as said:
+            warnings.simplefilter("always", CorpusmillWarning)
+            tokenizer = make()
+        if not tokenizer.slow_because:
+            tables_of(tokenizer)  # once here, or else each worker would make them for itself
+        own = [str(each.message) for each in said if each.category is CorpusmillWarning]
+        return [
+            np.frombuffer(text.encode(), np.uint8)
+            for text in (tokenizer.to_text(), json.dumps(own))
+        ]
+
+    text, said = (
+        str(each.data, "utf-8")
+        for each in cached_arrays("tokenizer", [*sources, *own_code()], as_arrays)
+    )
+    for message in json.loads(said):
+        warn(message)
+    return Tokenizer.from_text(text)
+
+
+def _parsed(text: str, name: str) -> tokenizers.Tokenizer:
     try:
-        library = tokenizers.Tokenizer.from_str(text)
+        return tokenizers.Tokenizer.from_str(text)
     except Exception as error:  # the library raises nothing narrower
         raise InputError(f"{name}: not a tokenizer.json ({error}). Check --vocab.") from None
-    is_bert = is_word_piece(library) and None not in map(library.token_to_id, _BERTS_ROLES.values())
-    return _finish(library, name, lower_case, flags, source, has_berts_roles=is_bert)
+
+
+def _from_sentencepiece(
+    name: str, data: bytes, lower_case: bool | None, flags: TokenizerOptions, configs: Configs
+) -> Tokenizer:
+    flags.refuse_what_is_told(name, ["split_rule"])
+    model = SentencePieceModel.read(name, data, configs)
+    library = _parsed(json.dumps(model.document(name, configs, flags)), name)
+    if lower_case is None:  # its own normalizer decides, whatever tokens it has
+        lower_case = (
+            _lowers(library) or configs.get(TOKENIZER_CONFIG, {}).get("do_lower_case") is True
+        )
+    configs = {**configs, "its model": model.config(configs)}
+    tokenizer = _finish(library, name, lower_case, flags, configs)
+    return replace(tokenizer, sentencepiece=model.to_text(), slow_because=None)
 
 
 def tokenizer_from_tokens(lines: Sequence[str], name: str, lower_case: bool | None) -> Tokenizer:
     library = _berts_library(lines, name)
-    return _finish(library, name, lower_case, SpecialTokenOptions(), None, has_berts_roles=True)
+    return _finish(library, name, lower_case, TokenizerOptions(), {}, is_berts=True)
 
 
 def _berts_library(lines: Sequence[str], name: str) -> tokenizers.Tokenizer:
@@ -95,10 +187,10 @@ def _finish(
     library: tokenizers.Tokenizer,
     name: str,
     lower_case: bool | None,
-    flags: SpecialTokenOptions,
-    source: TokenizerFile | None,
+    flags: TokenizerOptions,
+    configs: Configs,
     *,
-    has_berts_roles: bool,
+    is_berts: bool = False,
 ) -> Tokenizer:
     library.no_truncation()
     library.no_padding()
@@ -118,8 +210,7 @@ def _finish(
             )
     if isinstance(library.model, models.BPE):
         library.model.dropout = None  # its draws take no seed
-    configs = source.configs(decide_ids=not has_berts_roles) if source else {}
-    roles = choose_roles(library, name, flags, {} if has_berts_roles else configs)
+    roles = choose_roles(library, name, flags, {} if is_berts else configs)
     if is_word_piece(library):
         lacking = {role: token for role, token in _BERTS_ROLES.items() if role not in roles}
         if flags.bos_token:
@@ -155,8 +246,7 @@ def _drops_bytes(model: models.Model, vocabulary: dict[str, int]) -> bool:
 
 
 def _set_case(library: tokenizers.Tokenizer, name: str, lower_case: bool) -> None:
-    normalizer = library.normalizer
-    lowers = normalizer is not None and normalizer.normalize_str("A") == "a"
+    normalizer, lowers = library.normalizer, _lowers(library)
     if isinstance(normalizer, normalizers.BertNormalizer):
         normalizer.lowercase = lower_case
     elif lower_case and not lowers:
@@ -164,6 +254,11 @@ def _set_case(library: tokenizers.Tokenizer, name: str, lower_case: bool) -> Non
         library.normalizer = normalizers.Sequence([*steps, normalizers.Lowercase()])
     elif lowers and not lower_case:
         raise InputError(f"{name}: its normalizer always lower-cases. Pass --lower_case.")
+
+
+def _lowers(library: tokenizers.Tokenizer) -> bool:
+    normalized = library.normalizer.normalize_str("A") if library.normalizer else "A"
+    return "a" in normalized and "A" not in normalized
 
 
 def _kept_settings(configs: Configs, roles: Mapping[str, Role]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import tokenizers
 from tokenizers import AddedToken, models, processors
 
 from corpusmill.errors import InputError, UsageError, warn
-from corpusmill.tokens.options import NO_TOKEN, SpecialTokenOptions
+from corpusmill.tokens.options import NO_TOKEN, TokenizerOptions
 from corpusmill.tokens.sources import CHAT_TEMPLATE
 from corpusmill.tokens.special import CLS, MASK, PAD, SEP, UNK, is_word_piece
 
@@ -35,7 +35,7 @@ _MARKS_A_TURN = re.compile(
     r"\W+(im_(start|end)|eo[tm](_id)?|end|return|user|role_end|(\w+.of.|\w+of)?turn(_token)?)\W+",
     re.I,
 )
-_LOOKS_RESERVED = re.compile(r"<(?!0x..>).+>|\[.+\]")  # but <0x0A> is a byte of text
+LOOKS_RESERVED = re.compile(r"<(?!0x..>).+>|\[.+\]")  # but <0x0A> is a byte of text
 _PROBE = "a 1 的"
 _SPECIAL_TOKENS_LISTED = 20
 
@@ -47,7 +47,7 @@ class Role(NamedTuple):
 
 
 def choose_roles(
-    library: tokenizers.Tokenizer, name: str, flags: SpecialTokenOptions, configs: Configs
+    library: tokenizers.Tokenizer, name: str, flags: TokenizerOptions, configs: Configs
 ) -> dict[str, Role]:
     """Flags decide first, then the tokenizer's config files, then well-known names.
 
@@ -171,7 +171,7 @@ def _candidates(
 
 def _is_text(library: tokenizers.Tokenizer, token: str) -> bool:
     """Whether articles need it, as they need `the` or a newline, and do not need `</s>`."""
-    if _LOOKS_RESERVED.fullmatch(token) or token in special_tokens(library):
+    if LOOKS_RESERVED.fullmatch(token) or token in special_tokens(library):
         return False
     return (
         library.token_to_id(token) is not None
@@ -191,7 +191,7 @@ def _mark_special(library: tokenizers.Tokenizer, role: Role) -> None:
 def _agree_with_roles(
     library: tokenizers.Tokenizer,
     roles: Mapping[str, Role],
-    flags: SpecialTokenOptions,
+    flags: TokenizerOptions,
     configs: Configs,
 ) -> None:
     """So that the saved tokenizer frames a prompt as the training data was framed."""

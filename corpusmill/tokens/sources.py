@@ -7,21 +7,40 @@ from pathlib import Path
 from typing import Any
 
 from corpusmill.errors import InputError, warn
-from corpusmill.storage import Location, exists, is_folder, location, read_text, reason, scheme_of
+from corpusmill.storage import (
+    Location,
+    entries,
+    exists,
+    is_folder,
+    location,
+    read_lines,
+    read_text,
+    reason,
+    scheme_of,
+)
 
 VOCAB = "vocab.txt"
 TOKENIZER = "tokenizer.json"
 TOKENIZER_CONFIG = "tokenizer_config.json"
 CHAT_TEMPLATE = "chat_template"  # a key of that file
+MERGES = "merges.txt"
+ADDED_TOKENS = "added_tokens.json"
 
 _TOKENS_MAP = "special_tokens_map.json"
-_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*(?<!\.txt)(?<!\.json)", re.ASCII)
+_MODEL_CONFIG = "config.json"
+# In a model's folder, the first of these is its tokenizer. After them comes any .tiktoken file.
+_FILES = TOKENIZER, VOCAB, "tokenizer.model", "spiece.model", "vocab.json"
+_TIKTOKEN_FILES = "qwen.tiktoken", "tiktoken.model"  # which a hub can be asked for by name
+_SUFFIXES = ".txt", ".json", ".model", ".tiktoken"
+_HUB_NAME = re.compile(
+    r"(\w[\w.-]*/)?\w[\w.-]*(?<!\.txt)(?<!\.json)(?<!\.model)(?<!\.tiktoken)", re.ASCII
+)
 _NOT_FOUND = 404
 
 
 @dataclass(frozen=True)
 class TokenizerFile:
-    path: Location  # a tokenizer.json or a vocab.txt
+    path: Location
     hub_name: str | None = None
 
     def configs(self, *, decide_ids: bool) -> dict[str, dict[str, Any]]:
@@ -42,6 +61,25 @@ class TokenizerFile:
         order = (TOKENIZER_CONFIG, _TOKENS_MAP) if is_recent else (_TOKENS_MAP, TOKENIZER_CONFIG)
         return {name: found[name] for name in order if name in found}
 
+    def configs_of_bare_file(self) -> dict[str, dict[str, Any]]:
+        """With two more, which matter where there is no tokenizer.json."""
+        found = self.configs(decide_ids=True)
+        if path := self._beside(ADDED_TOKENS, is_needed=True):
+            found[ADDED_TOKENS] = _read_config(path)
+        if path := self._beside(_MODEL_CONFIG, is_needed=True):
+            config = _read_config(path)
+            found[_MODEL_CONFIG] = {"model_type": config.get("model_type")}
+        return found
+
+    def merges(self) -> tuple[str, list[str]]:
+        """The name and the lines of the file that goes with a vocab.json."""
+        if not (path := self._beside(MERGES, is_needed=True)):
+            raise InputError(
+                f"{self.hub_name or self.path}: a vocab.json needs the model's {MERGES} beside it. "
+                "Put it there, or pass the model's tokenizer.json."
+            )
+        return str(path), read_lines(path, "--vocab")
+
     def _beside(self, file_name: str, *, is_needed: bool) -> "Location | None":
         if self.hub_name:
             return _download_if_there(self.hub_name, file_name, is_needed)
@@ -58,13 +96,19 @@ def is_hub_name(name: str) -> bool:
 
 def locate(name: str) -> TokenizerFile:
     path = location(name, "--vocab") if scheme_of(name) else Path(name)
-    if scheme_of(name) and path.suffix.lower() in (".txt", ".json"):
+    if scheme_of(name) and path.suffix.lower() in _SUFFIXES:
         return TokenizerFile(path)  # unasked, so that a store's refusal is explained on reading
     if is_folder(path):
-        for file_name in TOKENIZER, VOCAB:
+        for file_name in *_FILES, *_TIKTOKEN_FILES:
             if exists(path / file_name):
                 return TokenizerFile(path / file_name)
-        raise InputError(f"{name}: no tokenizer.json or vocab.txt in this folder. Check --vocab.")
+        match sorted(each for each in entries(path) if each.endswith(_SUFFIXES[2:])):
+            case [only] if only != "sentencepiece.bpe.model":  # whose models renumber its tokens
+                return TokenizerFile(path / only)
+        raise InputError(
+            f"{name}: no tokenizer.json or vocab.txt in this folder, and no single "
+            "tokenizer.model, vocab.json or .tiktoken file. Check --vocab."
+        )
     if exists(path) or not is_hub_name(name):
         return TokenizerFile(path)
     return TokenizerFile(_download(name), hub_name=name)
@@ -86,13 +130,18 @@ def _read_config(path: Location) -> dict[str, Any]:
 def _download(name: str) -> Path:
     import huggingface_hub
 
-    for file_name in TOKENIZER, VOCAB:
+    causes, are_absent = [], True
+    for file_name in *_FILES, *_TIKTOKEN_FILES:
         try:
             return Path(huggingface_hub.hf_hub_download(name, file_name))
         except Exception as error:  # the hub's, the HTTP client's or the disk's
-            cause = str(error).partition("\n")[0]
+            causes.append(str(error).partition("\n")[0])
+            are_absent = are_absent and _is_absent(name, file_name, error)
+        # A later file may give other ids, so it will do only if the earlier surely are not there.
+        if file_name != TOKENIZER and not are_absent:
+            break
     raise InputError(
-        f"{name}: no such file, and Hugging Face gave no tokenizer of that name ({cause}). "
+        f"{name}: no such file, and Hugging Face gave no tokenizer of that name ({causes[0]}). "
         "Check --vocab."
     )
 
@@ -103,9 +152,7 @@ def _download_if_there(name: str, file_name: str, is_needed: bool) -> Path | Non
     try:
         return Path(huggingface_hub.hf_hub_download(name, file_name))
     except Exception as error:  # as above
-        answer = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
-        known = huggingface_hub.try_to_load_from_cache(name, file_name)  # it notes absences too
-        if getattr(answer, "status_code", None) == _NOT_FOUND or known is not None:
+        if _is_absent(name, file_name, error):
             return None
     problem = f"{name}: could not ask Hugging Face for its {file_name}"
     if is_needed:
@@ -115,3 +162,11 @@ def _download_if_there(name: str, file_name: str, is_needed: bool) -> Path | Non
         )
     warn(f"{problem}, so the saved tokenizer lacks any settings that are there.")
     return None
+
+
+def _is_absent(name: str, file_name: str, error: Exception) -> bool:
+    import huggingface_hub
+
+    answer = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
+    known = huggingface_hub.try_to_load_from_cache(name, file_name)  # it notes absences too
+    return getattr(answer, "status_code", None) == _NOT_FOUND or known is not None

@@ -15,10 +15,10 @@ from isal import isal_zlib
 
 from corpusmill.arrays import BoolArray, IdArray
 from corpusmill.errors import InputError
-from corpusmill.tokens.bpe.support import Document, obstacle, steps_of
 from corpusmill.tokens.roles import Role, listed_special_tokens, template_ids
 from corpusmill.tokens.sources import TOKENIZER, TOKENIZER_CONFIG, VOCAB
 from corpusmill.tokens.special import MASK, SpecialIds
+from corpusmill.tokens.support import Document, obstacle, steps_of
 
 _RESERVED = re.compile(r"\[\w+\]|</?\w+>")  # [unused7], <S>
 _BYTE = re.compile(r"<0x[0-9A-F]{2}>")
@@ -49,6 +49,7 @@ class Tokenizer:
     vocab_size: int
     slow_because: str | None  # why the library must do the work, and not our kernels
     kept_settings: Mapping[str, Any] = field(repr=False)  # the model's, such as chat_template
+    sentencepiece: str = field(repr=False)  # the model that it was made from, if any, as text
     vocab_txt: str = field(repr=False)
     tokenizer_json: str = field(repr=False)
 
@@ -73,8 +74,9 @@ class Tokenizer:
             is_word_piece=is_word_piece,
             word_prefix=model.get("continuing_subword_prefix") or "",
             vocab_size=len(tokens),
-            slow_because=_word_piece_obstacle(document) if is_word_piece else obstacle(document),
+            slow_because=obstacle(document),
             kept_settings=kept_settings or {},
+            sentencepiece="",
             vocab_txt="".join(token.replace("\n", "\\n") + "\n" for token in tokens),
             tokenizer_json=text,
         )
@@ -212,14 +214,6 @@ def _tokens_by_id(document: Document) -> list[str]:
     for token, token_id in ids.items():
         tokens[token_id] = token
     return tokens
-
-
-def _word_piece_obstacle(document: Document) -> str | None:
-    """The kernel needs what happens to a character never to depend on text outside its word."""
-    stages = document["normalizer"], document["pre_tokenizer"]
-    if [stage and stage["type"] for stage in stages] != ["BertNormalizer", "BertPreTokenizer"]:
-        return "its normalizer or its split rule is not BERT's"
-    return None if all(t["special"] for t in document["added_tokens"]) else "it has added words"
 
 
 def _hide_controls(document: Document) -> None:

@@ -22,7 +22,7 @@ from corpusmill.storage import exists, location, open_file
 from corpusmill.text.sentences import Paragraphs, Sentences
 from corpusmill.tokens.encoder import Encoder
 from corpusmill.tokens.loading import read_tokenizer, tokenizer_from_tokens
-from corpusmill.tokens.options import SpecialTokenOptions
+from corpusmill.tokens.options import TokenizerOptions
 from corpusmill.tokens.special import SPECIAL_TOKENS
 from corpusmill.tokens.tokenizer import Tokenizer
 from corpusmill.vocab import COUNTED_VOCAB, FORMAT, UNKNOWN, Vocab, vocab_to_text
@@ -56,7 +56,7 @@ class Counted:
 Vocabulary = Tokenizer | Counted
 
 
-def load_vocabulary(name: str, lower_case: bool | None, flags: SpecialTokenOptions) -> Vocabulary:
+def load_vocabulary(name: str, lower_case: bool | None, flags: TokenizerOptions) -> Vocabulary:
     if not _is_counted(name):
         return read_tokenizer(name, lower_case, flags)
     flags.refuse_any(f"{name} has no special tokens")
@@ -85,7 +85,7 @@ class IdEncoder:
         batch = batch.noting(**self._settings)
         if isinstance(self._encoder, Encoder):
             whole = Paragraphs(Sentences(texts, texts.offsets), np.array([0, len(texts)]))
-            tokens = self._encoder.encode(whole)
+            tokens = self._encoder.encode_whole(whole)
             batch = batch.with_histograms({UNKNOWN_CHARACTERS: tokens.unknown_characters})
             return batch.counting(tokens.counts()), Ragged(tokens.ids, tokens.sentence_offsets)
         vocab = self._encoder.vocab

@@ -16,7 +16,7 @@ from corpusmill.records.options import check_sequence_length
 from corpusmill.shards.options import OutputOptions
 from corpusmill.steps.step import Step
 from corpusmill.steps.vocabulary import LOWER_CASE, GivenVocabulary
-from corpusmill.tokens.options import SpecialTokenOptions
+from corpusmill.tokens.options import TokenizerOptions
 from pipeline.tasks.task import PATHS, Task, input_flag
 
 with epy.lazy_imports():
@@ -48,7 +48,7 @@ class Classify(Task):
         None, "for text: a tokenizer, or what `corpusmill vocab` wrote", is_path=True
     )
     lower_case: bool | None = flag(None, LOWER_CASE)
-    tokens: SpecialTokenOptions = group(SpecialTokenOptions)
+    tokens: TokenizerOptions = group(TokenizerOptions)
     special_tokens: bool | None = flag(None, "put text between [CLS] and [SEP] (default: yes)")
     sequence_length: int = flag(1000, "positions in a record")
     pad_id: int | None = flag(

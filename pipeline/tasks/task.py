@@ -24,7 +24,7 @@ from corpusmill.steps.curating import Curating
 from corpusmill.steps.rewrite import Rewrite
 from corpusmill.steps.step import Step
 from corpusmill.steps.vocabulary import VocabularyStep
-from corpusmill.tokens.options import SpecialTokenOptions
+from corpusmill.tokens.options import TokenizerOptions
 
 with epy.lazy_imports():
     from corpusmill import listing
@@ -130,5 +130,5 @@ class Task(Checked, ABC):
         return [
             (each, getattr(holder, each.name))
             for holder, each in flags_of(self)
-            if not (each.metadata["is_path"] or isinstance(holder, SpecialTokenOptions))
+            if not (each.metadata["is_path"] or isinstance(holder, TokenizerOptions))
         ]

@@ -27,6 +27,8 @@ FRAMES = {
     "openai-community/gpt2": ([], 50256),
     "HuggingFaceTB/SmolLM2-135M-Instruct": ([], 0),
     XLM_R: ([0], 2),
+    "google-t5/t5-small": ([], 1),
+    "google/flan-t5-small": ([], 1),
 }
 EACH = [
     pytest.param(name, marks=LOCAL if name in (QWEN, DEEPSEEK) else HUB, id=name.split("/")[-1])
@@ -50,7 +52,7 @@ def encoder(name):
 @settings(max_examples=100)
 @given(texts=awkward_texts)
 def test_awkward_text_gets_the_librarys_ids(name, texts):
-    if name == XLM_R:  # for these the library gives control ids, and we must not
+    if name == XLM_R or "t5" in name:  # for these the library gives control ids, and we must not
         texts = [text.replace("s>", "s") for text in texts]
     paragraphs = paragraphs_of(texts)
     expected = ids_of_each(judge(name), paragraphs.sentences.articles.texts())
@@ -74,7 +76,7 @@ def test_a_stream_of_wikipedia_is_each_articles_ids_and_its_end_token(build, nam
     flags = ["--packing", "stream", "--sequence_length", 4096, "--input", *files[1:]]
     outcome = build("gpt", *(flags if files[1:] else flags[:-1]), input=files[0], vocab=name)
     data, (start, end) = corpusmill.open(outcome.dataset()), FRAMES[name]
-    assert ("not the fast path" in outcome.stdout) == (name == XLM_R)
+    assert "not the fast path" not in outcome.stdout
     assert data.manifest["tokenizer"]["vocab_size"] == judge(name).get_vocab_size()
 
     expected = []

@@ -3,31 +3,23 @@
 from functools import cache
 from typing import Any
 
-from google.protobuf import descriptor_pb2, message_factory
 from google.protobuf.message import DecodeError
 
-_Field = descriptor_pb2.FieldDescriptorProto
-# Each message's fields: name, number, whether it repeats, and type.
-_SCHEMA: dict[str, list[tuple[str, int, bool, Any]]] = {
-    "Example": [("features", 1, False, "Features")],
-    "Features": [("entries", 1, True, "Entry")],
-    "Entry": [("name", 1, False, _Field.TYPE_STRING), ("feature", 2, False, "Feature")],
-    "Feature": [("float_list", 2, False, "FloatList"), ("int64_list", 3, False, "Int64List")],
-    "FloatList": [("values", 1, True, _Field.TYPE_FLOAT)],
-    "Int64List": [("values", 1, True, _Field.TYPE_INT64)],
+from corpusmill.messages import Field, message_class
+
+_SCHEMA = {
+    "Example": [Field("features", 1, "Features")],
+    "Features": [Field("entries", 1, "Entry", repeats=True)],
+    "Entry": [Field("name", 1, "string"), Field("feature", 2, "Feature")],
+    "Feature": [Field("float_list", 2, "FloatList"), Field("int64_list", 3, "Int64List")],
+    "FloatList": [Field("values", 1, "float", repeats=True)],
+    "Int64List": [Field("values", 1, "int64", repeats=True)],
 }
 
 
 @cache
 def _example_class() -> Any:
-    file = descriptor_pb2.FileDescriptorProto(name="example.proto", syntax="proto3")
-    for message, fields in _SCHEMA.items():
-        declared = file.message_type.add(name=message).field
-        for name, number, repeats, kind in fields:
-            label = _Field.LABEL_REPEATED if repeats else _Field.LABEL_OPTIONAL
-            typed = {"type_name": kind} if isinstance(kind, str) else {"type": kind}
-            declared.add(name=name, number=number, label=label, **typed)
-    return message_factory.GetMessages([file])["Example"]
+    return message_class(_SCHEMA)
 
 
 def parse_example(record: bytes) -> dict[str, list[int]]:

@@ -5,16 +5,15 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tokenizers import Tokenizer, normalizers
+from tokenizers import AddedToken, Tokenizer, normalizers
 
-from corpusmill.articles import Articles
 from corpusmill.tokens.bert4keras import bert4keras_encoder
 from corpusmill.tokens.encoder import Encoder
 from corpusmill.tokens.loading import load_tokenizer, tokenizer_from_tokens
-from corpusmill.tokens.word_pieces import WordPiecePath
 from corpusmill.words.segmenter import Segmenter
 from tests.corpora import MASK, SAMPLE_TEXTS, SEP, UNK, VOCABULARY, mixed_text, mixed_texts
 from tests.corpusmill.stages import paragraphs_of
+from tests.corpusmill.tokens.paths import encoded, paths_of
 from tests.judges import jieba_starts, library_ids, library_tokenizer
 
 
@@ -90,9 +89,28 @@ def test_word_pieces_are_the_librarys_for_any_vocabulary(lower_case, pieces, tex
     tokens = dict.fromkeys(["[UNK]", *pieces, *(f"##{each}" for each in pieces[::2] + pieces[-3:])])
     library = library_tokenizer.__wrapped__(lower_case, tuple(tokens))
     library.model.max_input_chars_per_word = longest
-    articles = Articles.from_texts(texts := texts + pieces)
-    ids, _ = WordPiecePath.of(library)(articles.codes, articles.offsets)
-    assert ids.tolist() == library_ids(texts, library)
+    *ours, theirs = (encoded(path, texts + pieces)[0] for path in paths_of(library))
+    assert ours == [theirs] * 2
+
+
+@cache
+def with_added_words(lower_case):
+    library = Tokenizer.from_str(library_tokenizer(lower_case).to_str())
+    library.add_tokens(["茶园", "Linux内核", "é b", "。。", AddedToken("AB", normalized=False)])
+    return paths_of(library)
+
+
+@pytest.mark.parametrize("lower_case", [True, False])
+@given(st.lists(mixed_text | st.sampled_from(["茶园", "茶 园", "LINUX内核", "é b", "AB", "。。"])))
+def test_added_words_are_found_by_the_fast_path_as_the_library_finds_them(lower_case, parts):
+    texts = ["".join(parts), *parts]
+    *ours, (ids, positions) = (encoded(path, texts) for path in with_added_words(lower_case))
+    begins = np.array(
+        [n >= len(VOCABULARY) or VOCABULARY[n][:2] != "##" for e in ids for n in e], bool
+    )
+    for its_ids, its_positions in ours:
+        assert its_ids == ids
+        assert np.array_equal(np.compress(begins, its_positions), np.compress(begins, positions))
 
 
 def test_an_unusual_tokenizer_json_is_left_to_the_library(tmp_path):

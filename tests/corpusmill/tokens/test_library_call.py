@@ -2,13 +2,12 @@
 
 import random
 
-import numpy as np
 import pytest
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
 
-from corpusmill.articles import Articles
 from corpusmill.tokens.library_call import LibraryCall
 from tests.corpora import CLAUSES, FRAGMENTS, SAMPLE_TEXTS
+from tests.corpusmill.tokens.paths import encoded
 from tests.decoders import END, ids_of_each, small_bpe, splitting_by
 
 WINDOW = 512
@@ -51,8 +50,8 @@ def test_windows_change_no_token_and_bound_the_text_that_the_library_holds(make,
     rng, library = random.Random(0), make()
     parts = [*CLAUSES, *FRAGMENTS, *[" the"] * 150, " " * 700, "哈" * 700]
     texts = ["".join(rng.choices(parts, k=count)) for count in (2000, 3, 0, 1500, 1000, 2)]
-    articles, windowed = Articles.from_texts(texts), Watched(library, WINDOW)
-    ids, positions = windowed(articles.codes, articles.offsets)
-    assert ids.tolist() == [each for own in ids_of_each(library, texts) for each in own]
-    assert np.array_equal(positions, LibraryCall(library)(articles.codes, articles.offsets)[1])
+    windowed = Watched(library, window=WINDOW)
+    ids, positions = encoded(windowed, texts)
+    assert ids == ids_of_each(library, texts)
+    assert positions == encoded(LibraryCall(library), texts)[1]
     assert (windowed.longest < len(texts[0])) == can_be_cut

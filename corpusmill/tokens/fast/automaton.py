@@ -15,6 +15,9 @@ from corpusmill.arrays import IdArray
 _ATOM = r"\[(?:\\.|[^\]\\])+\]|\\p\{\w+\}|\\.|[^()|?*+{]"  # matches one character
 _LEXEME = re.compile(rf"\(\?!(?:{_ATOM})\)|\(\?i:|\{{\d,\d\}}|{_ATOM}|[)|?*+]", re.DOTALL)
 
+DEAD, START = 0, 1  # states
+NOTHING = 0  # the kind of character that no part of a rule matches, and of a text's end
+
 
 class _Atom(NamedTuple):
     pattern: str
@@ -30,13 +33,13 @@ _Thread: TypeAlias = tuple[_Atom | _Choice, ...]  # what one way of matching has
 _State: TypeAlias = tuple[_Thread, ...]  # the ways that are still open, the preferred one first
 
 
-class SplitRule:
+class Automaton:
     r"""A regex made of characters, classes, `|`, `?*+{m,n}`, `(?i:...)` and `(?!x)`.
 
     A row is a state, and a column a kind of character. An entry is twice the next state, plus one
-    if a match ends before that character. State 0 is the dead end, and 1 the start.
+    if a match ends before that character.
 
-    >>> rule = SplitRule(r"ab+")
+    >>> rule = Automaton(r"ab+")
     >>> rule.table([frozenset(), frozenset("a"), frozenset("b")])
     array([[0, 0, 0],
            [0, 4, 0],

@@ -3,7 +3,6 @@
 import json
 import random
 import sys
-import unicodedata
 from functools import cache
 from itertools import pairwise, product
 
@@ -15,30 +14,32 @@ from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_to
 
 from corpusmill.arrays import text_of
 from corpusmill.articles import Articles
-from corpusmill.tokens.bpe import TEXT, Pieces
-from corpusmill.tokens.bpe.nfc import Composer
-from corpusmill.tokens.bpe.path import BpePath, Splitter
-from corpusmill.tokens.bpe.spelling import byte_tokens
-from corpusmill.tokens.bpe.support import DIGIT, SPLIT_RULES, obstacle
 from corpusmill.tokens.encoder import Encoder
-from corpusmill.tokens.library_call import LibraryCall
+from corpusmill.tokens.fast.parts import NO_JOINTS, Cutter
+from corpusmill.tokens.fast.pieces import Pieces
+from corpusmill.tokens.fast.spelling import byte_tokens
+from corpusmill.tokens.fast.splitting import Split
 from corpusmill.tokens.loading import load_tokenizer
+from corpusmill.tokens.split_rules import DIGIT, SPLIT_RULES
 from tests.corpora import SAMPLE_TEXTS
 from tests.corpusmill.stages import paragraphs_of
+from tests.corpusmill.tokens.paths import assert_same, encoded, paths_of
 from tests.decoders import END, awkward_texts, ids_of_each, saved, small_bpe, splitting_by
 
 DEEPSEEK = [rule for name, rule in SPLIT_RULES.items() if name.startswith("DeepSeek")]
 
 
-def whole(texts):
-    articles = Articles.from_texts(texts)
-    return articles.codes, Pieces(articles.offsets, np.full(len(texts), TEXT, np.int32))
-
-
 def assert_split_alike(rule, library, texts):
-    codes, pieces = whole(texts)
-    ours = Articles(codes, Splitter([rule]).split(codes, pieces).offsets).texts()
-    assert ours == [piece for text in texts for piece, _ in library.pre_tokenize_str(text)]
+    """By the stage, and by the pass that also cuts for the cache."""
+    articles = Articles.from_texts(texts)
+    text, cutter = (
+        Pieces.of(articles.codes, articles.offsets),
+        Cutter(rule, np.zeros(1, np.uint8), NO_JOINTS),
+    )
+    cutter.learn(np.unique(text.codes), 0)
+    expected = [piece for text in texts for piece, _ in library.pre_tokenize_str(text)]
+    for offsets in Split(rule)(text).offsets, cutter.cut(text).starts:
+        assert Articles(text.codes, offsets).texts() == expected
 
 
 @pytest.mark.parametrize("rule", SPLIT_RULES.values(), ids=SPLIT_RULES)
@@ -56,7 +57,7 @@ def test_a_split_rule_cuts_all_short_strings_and_many_long_ones_as_the_library_d
     [
         (DIGIT, pre_tokenizers.Digits(individual_digits=True)),
         (DIGIT + "+", pre_tokenizers.Digits()),
-        (SPLIT_RULES["Qwen2"], pre_tokenizers.Split(Regex(SPLIT_RULES["Qwen2"]), "isolated")),
+        (SPLIT_RULES["qwen"], pre_tokenizers.Split(Regex(SPLIT_RULES["qwen"]), "isolated")),
     ],
 )
 def test_characters_are_classed_as_the_library_classes_them(rule, library):
@@ -64,22 +65,12 @@ def test_characters_are_classed_as_the_library_classes_them(rule, library):
     assert_split_alike(rule, library, ["".join(map(chr, codes))])
 
 
-def test_every_character_is_composed_as_the_library_composes_it():
-    characters = [chr(code) for code in range(0x30000) if not 0xD800 <= code < 0xE000]
-    texts = [unicodedata.normalize("NFD", each) for each in characters]
-    texts = [a for a, b in zip(texts, characters, strict=True) if a != b]
-    marks = [each for each in characters if unicodedata.category(each)[0] == "M"]
-    texts += ["".join(characters), *(f"é{mark}a{mark}\u0323" for mark in marks)]
-    codes, pieces, _ = Composer().compose(*whole(texts))
-    assert Articles(codes, pieces.offsets).texts() == [*map(normalizers.NFC().normalize_str, texts)]
-
-
 @cache
 def both_paths(kind):
     library = small_bpe(END, "<s>")
     if kind == "qwen":
         library.normalizer = normalizers.NFC()
-        library.pre_tokenizer = splitting_by(SPLIT_RULES["Qwen2"])
+        library.pre_tokenizer = splitting_by(SPLIT_RULES["qwen"])
     if kind == "deepseek":
         library.pre_tokenizer = splitting_by(*DEEPSEEK)
         library.add_tokens([AddedToken(t, normalized=False) for t in ("<think>", "s>", "哈哈")])
@@ -90,32 +81,22 @@ def both_paths(kind):
         steps = [pre_tokenizers.Digits(individual_digits=True), library.pre_tokenizer]
         library.pre_tokenizer = pre_tokenizers.Sequence(steps)
     if kind == "llama":  # some tokens can then be reached only as whole pieces
-        library.pre_tokenizer = splitting_by(SPLIT_RULES["Llama 3"])
+        library.pre_tokenizer = splitting_by(SPLIT_RULES["llama3"])
         document = json.loads(library.to_str())
         del document["model"]["merges"][::3]
         document["model"]["ignore_merges"] = True
         library = Tokenizer.from_str(json.dumps(document))
+    if kind == "removed":  # as the tokenizers that were converted from tiktoken's have it
+        split = pre_tokenizers.Split(Regex(SPLIT_RULES["o200k"]), "removed", invert=True)
+        library.pre_tokenizer = pre_tokenizers.Sequence([split, splitting_by()])
+        library.normalizer = normalizers.Sequence([normalizers.NFKC(), normalizers.Lowercase()])
     if kind == "unsplit":
         library.pre_tokenizer = splitting_by()
     return paths_of(library)
 
 
-def paths_of(library):
-    document = json.loads(library.to_str())
-    assert obstacle(document) is None
-    library.encode_special_tokens = True
-    return BpePath(document), LibraryCall(library)
-
-
-def assert_same(paths, texts):
-    articles = Articles.from_texts(texts)
-    ours, theirs = (path(articles.codes, articles.offsets) for path in paths)
-    assert ours[0].tolist() == theirs[0].tolist()
-    assert ours[1].tolist() == theirs[1].tolist()
-
-
 @pytest.mark.parametrize(
-    "kind", ["gpt2", "qwen", "deepseek", "neox", "starcoder", "llama", "unsplit"]
+    "kind", ["gpt2", "qwen", "deepseek", "neox", "starcoder", "llama", "removed", "unsplit"]
 )
 @settings(max_examples=80)
 @given(texts=awkward_texts)
@@ -140,25 +121,32 @@ def test_merges_in_any_order_and_across_torn_characters_give_the_librarys_ids(se
         rng.shuffle(merges)
     library = Tokenizer(models.BPE(vocab, [*dict.fromkeys(merges)]))
     library.pre_tokenizer = splitting_by()
-    assert_same(paths_of(library), texts * 2)
+    paths = paths_of(library)
+    assert_same(paths, texts)
+    assert_same(paths, texts[::-1])  # from the cache
 
 
 @cache
 def lacking_bytes():
     library = small_bpe(END, alphabet=False)
-    return paths_of(library)[0], library
+    return paths_of(library)[:2], library
 
 
 @settings(max_examples=80)
 @given(awkward_texts)
 def test_bytes_that_have_no_token_are_dropped_as_the_library_drops_them_and_counted(texts):
-    (path, library), articles = lacking_bytes(), Articles.from_texts(texts)
-    ids, positions = path(articles.codes, articles.offsets)
+    (paths, library), articles = lacking_bytes(), Articles.from_texts(texts)
     expected = ids_of_each(library, articles.texts())
-    assert ids.tolist() == [each for own in expected for each in own]
-    assert np.diff(positions.searchsorted(articles.offsets)).tolist() == [*map(len, expected)]
-    kept = sum(len(library.id_to_token(each)) for each in ids.tolist())
-    assert path.bytes_dropped == len(text_of(articles.codes).encode()) - kept
+    kept = sum(len(library.id_to_token(each)) for own in expected for each in own)
+    for path in paths:
+        ids, positions = encoded(path, texts)
+        assert ids == expected
+        assert np.diff(np.searchsorted(positions, articles.offsets)).tolist() == [*map(len, ids)]
+        parts = path(articles.codes, articles.offsets, placed=False)
+        assert (
+            sum(each.bytes_dropped for each in parts)
+            == len(text_of(articles.codes).encode()) - kept
+        )
 
 
 @pytest.mark.parametrize(
@@ -166,8 +154,8 @@ def test_bytes_that_have_no_token_are_dropped_as_the_library_drops_them_and_coun
     [
         ({"pre_tokenizer": splitting_by(r"\p{L}{1,4}|\d+(?=\d)|\s")}, "split rule"),
         ({"pre_tokenizer": pre_tokenizers.ByteLevel(add_prefix_space=True)}, "split rule"),
-        ({"pre_tokenizer": pre_tokenizers.Metaspace()}, "not a plain byte-level"),
-        ({"normalizer": normalizers.NFKC()}, "normalizer"),
+        ({"pre_tokenizer": pre_tokenizers.Metaspace()}, "unknown character"),
+        ({"normalizer": normalizers.Replace(Regex(r"\s+"), " ")}, "normalizer"),
     ],
 )
 def test_any_other_tokenizer_gets_the_librarys_ids_from_the_library(tmp_path, change, reason):

@@ -4,7 +4,6 @@ The library says what it does with each character, when that is first seen. Only
 characters go to it. No word is cached, so text that never repeats one takes no more time or memory.
 """
 
-import sys
 import unicodedata
 from collections.abc import Callable, Mapping
 from itertools import chain
@@ -14,9 +13,13 @@ import numpy as np
 import tokenizers
 from tokenizers import models
 
-from corpusmill.arrays import CodeArray, IdArray, IntArray, codes_of, offsets_of, text_of
+from corpusmill.arrays import CodeArray, IdArray, IntArray, text_of
+from corpusmill.articles import Articles
+from corpusmill.hash_tables import EMPTY, ROOT, build_trie, child_of, insert, new_table, slot_of
 from corpusmill.kernel import kernel
-from corpusmill.tokens.unseen import UNSEEN, unseen_codes
+from corpusmill.tokens.fast.characters import CODE_POINTS, Marks
+from corpusmill.tokens.fast.model import Ids
+from corpusmill.tokens.fast.pieces import Pieces, Stage
 
 # A character's kind is its id, if it is always one token by itself, or else:
 SPACE = -1  # separates words and gives no token
@@ -27,8 +30,7 @@ COMPOUND = -5  # becomes several words or tokens
 
 FORM_BITS = 21
 _CODE_MASK = (1 << FORM_BITS) - 1
-_MIXER = 0x2545F4914F6CDD1D
-_FIRST, _LATER = 1, 2  # the trie's roots: for a word's first piece, and for its ## pieces
+_LATER = " "  # in the trie, it takes the place of a piece's ##. No word has one.
 _NO_TOKEN = -1
 _SHORT = 9  # ASCII characters fit one number
 
@@ -36,25 +38,19 @@ _LONGEST_FORM = 3  # a Korean syllable's letters
 _RUNS_PER_CALL = 4096  # the library's results are large objects
 
 
-class Characters(NamedTuple):
-    kinds: IdArray
-    forms: IntArray  # a letter once normalized: up to three code points, the first lowest
+class Vocabulary(NamedTuple):
+    """Most Latin words are one short token. Those are also in `words`, so one look finds them."""
 
-
-class Trie(NamedTuple):
-    """A trie in a hash table, where a node is the index of its slot.
-
-    Most Latin words are one short token. Those are also in `words`, so one look finds them.
-    """
-
-    keys: IntArray  # the parent node and the character, or 0 in an empty slot
-    ids: IdArray
-    words: IntArray  # a hash table of rows: ASCII packed into a number, and its id
+    trie: IntArray
+    ids: IdArray  # by node
+    later: int  # the node at which a word's later pieces begin
+    words: IntArray  # a hash table of ASCII, packed into a number
+    word_ids: IdArray
     unknown_id: int
     max_word_length: int
 
 
-class WordPiecePath:
+class WordPieces(Stage[Ids]):
     """Learns what a slow tokenizer does with each character, by asking it when we first meet one.
 
     `words` normalizes a text and splits it at white space, punctuation and Chinese characters.
@@ -71,14 +67,16 @@ class WordPiecePath:
     ) -> None:
         self._vocabulary, self._words, self._encode = vocabulary, words, encode
         self._decomposes = words("é") != ["é"]
-        self._pieces = _build_trie(model, vocabulary)
-        size = sys.maxunicode + 1
-        self._characters = Characters(np.full(size, UNSEEN, np.int32), np.zeros(size, np.int64))
+        self._tables = _tables(model, vocabulary)
+        self._kinds = np.zeros(CODE_POINTS, np.int32)
+        # A letter once normalized: up to three code points, the first lowest.
+        self._forms = np.zeros(CODE_POINTS, np.int64)
+        self._seen = Marks(self._learn)
 
     @classmethod
-    def of(cls, library: tokenizers.Tokenizer) -> "WordPiecePath":
+    def of(cls, library: tokenizers.Tokenizer) -> "WordPieces":
         def words(text: str) -> list[str]:
-            normalized = library.normalizer.normalize_str(text)
+            normalized = library.normalizer.normalize_str(text) if library.normalizer else text
             return [word for word, _ in library.pre_tokenizer.pre_tokenize_str(normalized)]
 
         def encode(texts: list[str]) -> list[list[int]]:
@@ -86,13 +84,31 @@ class WordPiecePath:
 
         return cls(library.model, library.get_vocab(with_added_tokens=False), words, encode)
 
-    def __call__(self, codes: CodeArray, offsets: IntArray) -> tuple[IdArray, IntArray]:
-        """The ids, and where each one's character or word starts."""
-        kinds, forms = self._characters
-        if len(unseen := unseen_codes(kinds, codes)):
-            entries = map(self._classify, map(chr, unseen.tolist()))
-            kinds[unseen], forms[unseen] = zip(*entries, strict=True)
-        ids, positions, left = _tokenize(self._characters, self._pieces, codes, offsets)
+    def __call__(self, text: Pieces) -> Ids:
+        """A token's place is that of its character or word."""
+        ids, places = self._tokens(text.codes, text.offsets)
+        return Ids(ids, places.searchsorted(text.offsets), lambda: places)
+
+    def settled(self, text: Pieces) -> int:
+        start = int(text.offsets[-2])
+        self._seen.find(text.codes[start:])
+        ends_word = self._kinds[text.codes[start:]] >= SPACE
+        return len(text) - int(ends_word[::-1].argmax()) if ends_word.any() else start
+
+    def _learn(self, codes: CodeArray) -> int:
+        entries = map(self._classify, text_of(codes))
+        self._kinds[codes], self._forms[codes] = zip(*entries, strict=True)
+        return 0
+
+    def _tokens(self, codes: CodeArray, offsets: IntArray) -> tuple[IdArray, IntArray]:
+        self._seen.find(codes)
+        most = _LONGEST_FORM * len(codes) + 1  # what is not used is never touched
+        ids, positions = np.empty(most, np.int32), np.empty(most, np.int64)
+        left = np.empty((len(codes) // 2 + len(offsets), 3), np.int64)
+        word = np.empty(min(self._tables.max_word_length, most) + 2, np.int64)
+        arrays = codes, offsets, word, ids, positions, left
+        count, left_count = _tokenize(self._kinds, self._forms, *self._tables, *arrays)
+        ids, positions, left = ids[:count], positions[:count], left[:left_count]
         if not len(left):
             return ids, positions
         encoded: list[list[int]] = []
@@ -114,7 +130,7 @@ class WordPiecePath:
             case [_]:
                 return MOVABLE, 0
             case ["a", word, "a"] if len(word) == 1:
-                return self._vocabulary.get(word, self._pieces.unknown_id), 0
+                return self._vocabulary.get(word, self._tables.unknown_id), 0
         return COMPOUND, 0
 
     def _stays(self, letter: str) -> bool:
@@ -123,87 +139,70 @@ class WordPiecePath:
         return letter != "\0" and not (self._decomposes and is_mark)
 
 
-def _build_trie(model: models.WordPiece, ids: Mapping[str, int]) -> Trie:
+def _tables(model: models.WordPiece, ids: Mapping[str, int]) -> Vocabulary:
     prefix = model.continuing_subword_prefix
-    later = {token.removeprefix(prefix): n for token, n in ids.items() if token.startswith(prefix)}
-    size = 2 << (sum(map(len, ids)) + sum(map(len, later)) + _LATER).bit_length()
-    trie = np.zeros(size, np.int64), np.full(size, _NO_TOKEN, np.int32)
-    words = np.zeros((2 << len(ids).bit_length(), 2), np.int64)
-    pieces = Trie(*trie, words, ids[model.unk_token], model.max_input_chars_per_word)
-    pieces.keys[: _LATER + 1] = -1  # taken
-    for root, tokens in (_FIRST, ids), (_LATER, later):
-        texts = codes_of("".join(tokens)), offsets_of([*map(len, tokens)])
-        _insert(pieces, root, *texts, np.array([*tokens.values()], np.int32))
-    return pieces
+    first = {token: n for token, n in ids.items() if token and _LATER not in token}
+    later = {_LATER + t.removeprefix(prefix): n for t, n in first.items() if t.startswith(prefix)}
+    pieces = first | later | {_LATER: _NO_TOKEN}
+    texts = Articles.from_texts([*pieces])
+    trie, nodes = build_trie(texts.codes, texts.offsets)
+    by_node = np.full(len(trie), _NO_TOKEN, np.int32)
+    by_node[nodes] = [*pieces.values()]
+
+    longest = min(_SHORT, model.max_input_chars_per_word)
+    short = [t for t in first if len(t) <= longest and t.isascii() and "\0" not in t]
+    letters = np.array([token.rjust(_SHORT, "\0") for token in short], f"S{_SHORT}").view(np.uint8)
+    words = new_table(len(short))
+    word_ids = np.full(len(words), _NO_TOKEN, np.int32)
+    packed = letters.reshape(-1, _SHORT) @ (1 << 7 * np.arange(_SHORT))[::-1]
+    word_ids[insert(words, packed)] = [first[token] for token in short]
+    limits = ids[model.unk_token], model.max_input_chars_per_word
+    return Vocabulary(trie, by_node, int(nodes[[*pieces].index(_LATER)]), words, word_ids, *limits)
 
 
 @kernel
-def _child(keys: IntArray, parent: int, code: int) -> int:
-    """The slot that holds it, or the empty one where it would go."""
-    key, mask = parent << FORM_BITS | code, len(keys) - 1
-    slot = key * _MIXER >> 32 & mask
-    while keys[slot] != key and keys[slot] != 0:
-        slot = slot + 1 & mask
-    return slot
-
-
-@kernel
-def _word_row(words: IntArray, packed: int) -> int:
-    """The row that holds it, or the empty one where it would go."""
-    row = (packed ^ packed >> 31) * _MIXER >> 32 & len(words) - 1
-    while words[row, 0] != packed and words[row, 0] != 0:
-        row = row + 1 & len(words) - 1
-    return row
-
-
-@kernel
-def _insert(pieces: Trie, root: int, codes: CodeArray, offsets: IntArray, ids: IdArray) -> None:
-    for token in range(len(ids)):
-        node, packed, text = root, 0, codes[offsets[token] : offsets[token + 1]]
-        for code in text:
-            packed = packed << 7 | code
-            parent, node = node, _child(pieces.keys, node, code)
-            pieces.keys[node] = parent << FORM_BITS | code
-        pieces.ids[node] = ids[token]
-        is_short = 0 < len(text) <= min(_SHORT, pieces.max_word_length)
-        if root == _FIRST and is_short and 0 < text.min() <= text.max() < 0x80:
-            pieces.words[_word_row(pieces.words, packed)] = packed, np.int64(ids[token])
-
-
-@kernel
-def _put_word(pieces: Trie, word: IntArray, length: int, out: IdArray, count: int) -> int:
-    """Append the longest piece, again and again, or else one [UNK]. Gives the new count."""
-    keys, ids, _, unknown_id, max_word_length = pieces
+def _put_word(
+    trie: IntArray, ids: IdArray, later: int, word: IntArray, length: int, out: IdArray, count: int
+) -> int:
+    """Append the longest piece, again and again. Gives the new count, or the old if that fails."""
     at, start = count, 0
     while start < length:
-        node, stop = _LATER if start else _FIRST, start
-        for index in range(start, length if length <= max_word_length else 0):
-            node = _child(keys, node, word[index])
-            if keys[node] == 0:
+        node, stop = later if start else ROOT, start
+        for index in range(start, length):
+            node = child_of(trie, node, word[index])
+            if trie[node] == EMPTY:
                 break
             if ids[node] != _NO_TOKEN:
                 out[at], stop = ids[node], index + 1
         if stop == start:
-            out[count] = unknown_id
-            return count + 1
+            return count
         at, start = at + 1, stop
     return at
 
 
 @kernel
 def _tokenize(
-    characters: Characters, pieces: Trie, codes: CodeArray, offsets: IntArray
-) -> tuple[IdArray, IntArray, IntArray]:
-    """The ids, where each one's character or word starts, and what is left to the library.
+    kinds: IdArray,
+    forms: IntArray,
+    trie: IntArray,
+    node_ids: IdArray,
+    later: int,
+    words: IntArray,
+    word_ids: IdArray,
+    unknown_id: int,
+    max_word_length: int,
+    codes: CodeArray,
+    offsets: IntArray,
+    word: IntArray,
+    ids: IdArray,
+    positions: IntArray,
+    left: IntArray,
+) -> tuple[int, int]:
+    """Gives the number of tokens, and of rows in `left`, which is what is left to the library.
 
     That is a row (start, end, tokens before it) for each run with a character that no table can
     answer for. No word crosses an offset.
     """
-    (kinds, forms), words = characters, pieces.words
-    most = 3 * len(codes)
-    ids, positions = np.empty(most, np.int32), np.empty(most, np.int64)
-    left = np.empty((len(codes) // 2 + len(offsets), 3), np.int64)
-    word = np.empty(min(pieces.max_word_length, most) + 2, np.int64)
     count = left_count = 0
     for text in range(len(offsets) - 1):
         index, end = offsets[text], offsets[text + 1]
@@ -220,9 +219,9 @@ def _tokenize(
                     break
                 packed, index = packed << 7 | form, index + 1
             if packed and (index == end or kinds[codes[index]] >= SPACE):
-                row = _word_row(words, packed)
-                if words[row, 0]:
-                    ids[count], positions[count] = words[row, 1], start
+                token = word_ids[np.uint64(slot_of(words, packed))]
+                if token != _NO_TOKEN:
+                    ids[count], positions[count] = token, start
                     count += 1
                     continue
             index, length, hardest = start, 0, LETTER
@@ -232,12 +231,16 @@ def _tokenize(
                     word[min(length, len(word) - 1)] = form & _CODE_MASK
                     length, form = length + 1, form >> FORM_BITS
                 index += 1
-            if hardest == COMPOUND or (hardest == MOVABLE and length <= pieces.max_word_length):
-                left[left_count] = start, index, count
+            if hardest == COMPOUND or (hardest == MOVABLE and length <= max_word_length):
+                left[left_count, 0], left[left_count, 1], left[left_count, 2] = start, index, count
                 left_count += 1
                 continue
-            stop = _put_word(pieces, word, length, ids, count)
+            stop = count
+            if length <= max_word_length:
+                stop = _put_word(trie, node_ids, later, word, length, ids, count)
+            if length and stop == count:
+                ids[count], stop = unknown_id, count + 1
             while count < stop:
                 positions[count] = start
                 count += 1
-    return ids[:count], positions[:count], left[:left_count]
+    return count, left_count

@@ -1,0 +1,182 @@
+"""A Unigram model: of all the ways to cut a word into tokens, it takes the likeliest.
+
+Sums are made in the library's order and precision, so that even ties fall the same way.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from corpusmill.arrays import BoolArray, ByteArray, CodeArray, FloatArray, IdArray, IntArray, as_int
+from corpusmill.articles import Articles
+from corpusmill.hash_tables import EMPTY, ROOT, build_trie, child_of
+from corpusmill.kernel import kernel
+from corpusmill.tokens.fast.cache import Cache
+from corpusmill.tokens.fast.characters import CODE_POINTS, Marks
+from corpusmill.tokens.fast.joints import Joints, is_pair, joints_of_characters, last_gap
+from corpusmill.tokens.fast.model import Ids, Spelled, Unknowns
+from corpusmill.tokens.fast.parts import NO_JOINTS, Cutter
+from corpusmill.tokens.fast.pieces import Pieces, Stage
+from corpusmill.tokens.fast.spelling import fallback_ids
+
+_UNKNOWN_PENALTY = 10.0  # below the lowest score
+_LARGEST_SUM = 100_000.0  # past which SentencePiece counts from zero again
+_LONGEST_UNKNOWN_WORD = 1 << 17
+
+
+class Lattice(NamedTuple):
+    trie: IntArray
+    scores: FloatArray  # by node, and minus infinity where no token ends
+    ids: IdArray  # by node
+    sizes: IdArray  # by id, in characters
+    unknown_score: float
+    is_single: bool  # whether sums have single precision, as SentencePiece's have
+
+
+class UnigramTables(NamedTuple):
+    lattice: Lattice
+    joints: Joints
+    unknowns: Unknowns
+
+
+def unigram_tables(
+    model: Mapping[str, Any], *, is_single: bool = False, is_silent: BoolArray | None = None
+) -> UnigramTables:
+    """From a tokenizer.json's model. No text gives a token that `is_silent`."""
+    texts, its_scores = zip(*model["vocab"], strict=True)
+    tokens = Articles.from_texts(texts)
+    by_id = np.array(its_scores, np.float32 if is_single else np.float64)
+    trie, nodes = build_trie(tokens.codes, tokens.offsets)
+    scores, ids = np.full(len(trie), -np.inf), np.zeros(len(trie), np.int32)
+    spoken = np.flatnonzero(tokens.lengths * (True if is_silent is None else ~is_silent))
+    scores[nodes[spoken]], ids[nodes[spoken]] = by_id[spoken], spoken
+    unknown_score = float(by_id[spoken].min() - _UNKNOWN_PENALTY)
+    sizes = np.append(tokens.lengths, 1).astype(np.int32)
+    by_text = {text: n for n, text in enumerate(texts)} if model["byte_fallback"] else {}
+    return UnigramTables(
+        Lattice(trie, scores, ids, sizes, unknown_score, is_single),
+        joints_of_characters(tokens.codes, tokens.offsets),
+        Unknowns(len(tokens), model["unk_id"] or 0, fallback_ids(by_text), are_fused=True),
+    )
+
+
+class Unigram(Stage[Ids]):
+    """A sum's rounding depends on all of its word, so only whole words are cached."""
+
+    def __init__(self, tables: UnigramTables) -> None:
+        self._lattice, self._joints, self._unknowns = tables
+        self._first_nodes = np.zeros(CODE_POINTS, np.int32)
+        self._cutter, self._cache = Cutter(None, tables.joints.pairs, NO_JOINTS), Cache(self._spell)
+        self._seen = Marks(self._learn)
+        self._ring_size = 1 << int(self._lattice.sizes.max()).bit_length()
+        self._sum = 0.0  # at the end of the last window, in which a word may go on
+
+    def __call__(self, text: Pieces) -> Ids:
+        self._seen.find(text.codes)
+        if text.opens and text.closes and not self._lattice.is_single:
+            return self._cache(text.codes, self._cutter.cut(text))
+        starts = text.offsets[:-1]
+        found, total = self._cut(
+            text.codes, starts, text.offsets[1:], 0.0 if text.opens else self._sum
+        )
+        self._sum = self._sum if text.closes else total
+        return Ids(
+            found.ids, found.bounds, lambda: starts.repeat(np.diff(found.bounds)) + found.places
+        )
+
+    def settled(self, text: Pieces) -> int:
+        self._seen.find(text.codes)
+        start, pairs = int(text.offsets[-2]), self._joints.pairs
+        place = last_gap(pairs, self._cutter.masks, text.codes, start)
+        # Unknown characters in a row are one word, which may be cut if they are spelled in bytes.
+        if len(self._unknowns.byte_ids) and len(text) - place > _LONGEST_UNKNOWN_WORD:
+            return last_gap(pairs, np.zeros_like(self._cutter.masks), text.codes, start)
+        return place
+
+    def _spell(self, codes: CodeArray, starts: IntArray, ends: IntArray, _: BoolArray) -> Spelled:
+        return self._cut(codes, starts, ends, 0.0)[0]
+
+    def _cut(
+        self, codes: CodeArray, starts: IntArray, ends: IntArray, so_far: float
+    ) -> tuple[Spelled, float]:
+        ids, places = (np.empty((ends - starts).sum(), np.int32) for _ in range(2))
+        sums, bounds = np.full(self._ring_size, -np.inf), np.empty(len(starts) + 1, np.int64)
+        tables = *self._lattice, self._first_nodes, self._joints.pairs
+        total = _likeliest(*tables, codes, starts, ends, so_far, sums, ids, places, bounds)
+        found = Spelled(ids[: bounds[-1]], places[: bounds[-1]], bounds)
+        return self._unknowns.resolved(found, codes, starts), total
+
+    def _learn(self, codes: CodeArray) -> int:
+        _find_first_nodes(self._lattice.trie, codes, self._first_nodes)
+        is_unknown = np.isinf(self._lattice.scores[self._first_nodes[codes]])
+        self._cutter.learn(codes, self._joints.masks(codes, np.zeros_like(is_unknown), is_unknown))
+        return 0
+
+
+@kernel
+def _find_first_nodes(trie: IntArray, codes: CodeArray, first_nodes: IdArray) -> None:
+    for code in codes:
+        first_nodes[code] = child_of(trie, ROOT, code)
+
+
+@kernel
+def _likeliest(
+    trie: IntArray,
+    scores: FloatArray,
+    node_ids: IdArray,
+    sizes: IdArray,
+    unknown_score: float,
+    is_single: bool,
+    first_nodes: IdArray,
+    pairs: ByteArray,
+    codes: CodeArray,
+    starts: IntArray,
+    ends: IntArray,
+    so_far: float,
+    sums: FloatArray,
+    ids: IdArray,
+    places: IdArray,
+    bounds: IntArray,
+) -> float:
+    """Gives the last stretch's sum. The first one's begins at `so_far`.
+
+    `sums` is a ring, with the best sum up to each place ahead. Until a stretch is finished,
+    `places` has the node of the best token that ends with each character.
+    """
+    bounds[0] = count = 0
+    ring, best = len(sums) - 1, 0.0
+    for stretch in range(len(starts)):
+        first, end, best = starts[stretch], ends[stretch], 0.0 if stretch else so_far
+        for start in range(first, end):
+            if is_single and abs(best) > _LARGEST_SUM:
+                for each in range(len(sums)):
+                    sums[each] = np.float32(sums[each] - best)
+                best = 0.0
+            index, node = start, as_int(first_nodes[codes[np.uint64(start)]])
+            score = scores[np.uint64(node)]
+            last, score = (node, score) if score > -np.inf else (ROOT, unknown_score)
+            while True:
+                total = np.float64(np.float32(best + score)) if is_single else best + score
+                at, ahead = np.uint64(count + index - first), np.uint64(index + 1 & ring)
+                places[at] = last if total > sums[ahead] else places[at]
+                sums[ahead], index = max(total, sums[ahead]), index + 1
+                if index == end or trie[np.uint64(node)] == EMPTY:
+                    break
+                code = as_int(codes[np.uint64(index)])
+                if not is_pair(pairs, as_int(codes[np.uint64(index - 1)]), code):
+                    break
+                last = node = child_of(trie, node, code)
+                score = scores[np.uint64(node)]
+            best, sums[np.uint64(start + 1 & ring)] = sums[np.uint64(start + 1 & ring)], -np.inf
+
+        place = taken = end - first  # from the last token back, and then they are moved forward
+        while place:
+            node = places[count + place - 1]
+            token = len(sizes) - 1 if node == ROOT else node_ids[node]
+            place, taken = place - sizes[token], taken - 1
+            ids[count + taken], places[count + taken] = token, place
+        for index in range(count + taken, count + end - first):
+            ids[count], places[count], count = ids[index], places[index], count + 1
+        bounds[stretch + 1] = count
+    return best

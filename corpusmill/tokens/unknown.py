@@ -1,0 +1,45 @@
+"""Naming the characters that a vocabulary lacks."""
+
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
+
+from corpusmill.arrays import BoolArray, CodeArray, IdArray, IntArray, ranges
+
+_SEARCHED = 100  # characters of a word; a longer one is [UNK] for its length
+
+
+class Culprits:
+    """`ids_of` tokenizes texts, given their code points and offsets."""
+
+    def __init__(self, unknown_id: int | None, ids_of: Callable[[CodeArray, IntArray], IdArray]):
+        self._unknown_id, self._ids_of = unknown_id, ids_of
+        self._lacks: dict[int, bool] = {}  # by code point
+
+    def among(self, ids: IdArray, codes: CodeArray, places: Callable[[], IntArray]) -> Counter[str]:
+        """Blames each unknown token on its first character that the vocabulary lacks."""
+        if self._unknown_id is None or not len(unknown := np.flatnonzero(ids == self._unknown_id)):
+            return Counter()
+        positions = places()
+        starts, following = positions[unknown], unknown + 1
+        shared = positions.take(following, mode="clip") == starts  # rare, and searching is slow
+        following[shared] = np.searchsorted(positions, starts[shared], side="right")
+        ends = np.where(
+            following < len(positions), positions.take(following, mode="clip"), len(codes)
+        )
+        lengths = np.minimum(ends - starts, _SEARCHED)
+        tokens = np.repeat(np.arange(len(starts)), lengths)
+        characters = codes[ranges(starts, lengths)]
+        lacking = np.flatnonzero(self._are_lacking(characters))
+        _, firsts = np.unique(tokens[lacking], return_index=True)
+        culprits, counts = np.unique(characters[lacking[firsts]], return_counts=True)
+        return Counter(dict(zip(map(chr, culprits.tolist()), counts.tolist(), strict=True)))
+
+    def _are_lacking(self, codes: CodeArray) -> BoolArray:
+        distinct, which = np.unique(codes, return_inverse=True)
+        for code in {*distinct.tolist()} - self._lacks.keys():
+            # Twice, since a letter also needs its ## form.
+            ids = self._ids_of(np.full(2, code, np.uint32), np.array([0, 2]))
+            self._lacks[code] = self._unknown_id in ids
+        return np.array([*map(self._lacks.get, distinct.tolist())], bool)[which]
