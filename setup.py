@@ -47,7 +47,7 @@ setup(
         "python-dateutil>=2.8",
         "pyyaml>=6.0",
         "requests>=2.32",
-        "sentencepiece>=0.2.1",
+        "sentencepiece>=0.2.3",
         "tokenizers>=0.22,<1.0",  # transformers holds it below 1.0, which has another API
         "tqdm>=4.66",
         "universal-pathlib>=0.3",

@@ -14,6 +14,8 @@ Function = TypeVar("Function", bound=Callable[..., object])
 
 _KERNELS: dict[Any, FunctionType] = {}  # what `kernel` gave, to what it was given
 _COMPILED: dict[FunctionType, Any] = {}
+_EMITTERS: dict[Any, Callable[..., Any]] = {}
+_MAKERS = {"arange", "array", "astype", "copy", "empty", "full", "ones", "zeros"}
 _LOCK = threading.Lock()
 _on_compiling: list[Callable[[], object]] = []
 _is_interpreted = ContextVar("is_interpreted", default=False)
@@ -35,6 +37,16 @@ def kernel(function: Function) -> Function:
 
     _KERNELS[call] = plain
     return cast(Function, call)
+
+
+def instruction(emit: Callable[..., Any]) -> Callable[[Function], Function]:
+    """For a function of arrays and whole numbers. In a kernel, what `emit` builds stands for it."""
+
+    def declare(function: Function) -> Function:
+        _KERNELS[function], _EMITTERS[function] = cast(FunctionType, function), emit
+        return function
+
+    return declare
 
 
 @contextmanager
@@ -86,13 +98,13 @@ def _compiled(function: FunctionType) -> Any:
     with _LOCK:
         called = _called_by(function)
         for each in called:
-            _offer_to_kernels(each)
+            (_offer_instruction if each in _EMITTERS else _offer_kernel)(each)
         # Numba's cache goes by a function's name, and watches only the file that defines it.
         files = {_KERNELS[each].__code__.co_filename for each in called}
         if others := sorted(files - {function.__code__.co_filename}):
             digest = hashlib.sha256(b"".join(Path(each).read_bytes() for each in others))
             function.__qualname__ = f"{function.__name__}_{digest.hexdigest()[:8]}"
-        options = {"nogil": True, "no_cfunc_wrapper": True}
+        options = {"nogil": True, **_options(function)}
         try:
             compiled = _numba().njit(cache=True, **options)(function)
         except RuntimeError:  # neither the package's folder nor the user's cache can be written
@@ -100,11 +112,18 @@ def _compiled(function: FunctionType) -> Any:
         return _COMPILED.setdefault(function, compiled)
 
 
+def _options(function: FunctionType) -> dict[str, bool]:
+    """One that makes no array counts no references, which would cost more than a short call."""
+    makes_arrays = "ndarray" in str(function.__annotations__.get("return"))
+    makes_arrays |= not _MAKERS.isdisjoint(_names_in(function.__code__))
+    return {"no_cfunc_wrapper": True, "_nrt": makes_arrays}
+
+
 def _called_by(function: FunctionType) -> set[Any]:
     """The kernels that it calls, and those that they call."""
     named = (function.__globals__.get(name) for name in _names_in(function.__code__))
     called = {each for each in named if isinstance(each, FunctionType) and each in _KERNELS}
-    return called.union(*(_called_by(_KERNELS[each]) for each in called))
+    return called.union(*(_called_by(_KERNELS[each]) for each in called - _EMITTERS.keys()))
 
 
 def _names_in(code: Any) -> set[str]:
@@ -113,7 +132,29 @@ def _names_in(code: Any) -> set[str]:
 
 
 @cache
-def _offer_to_kernels(call: Any) -> None:
+def _offer_kernel(call: Any) -> None:
     """Compiled for a caller that is a kernel, it needs no way in from Python. That saves time."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    options = {"no_cpython_wrapper": True, **_options(_KERNELS[call])}
     _numba().extending.overload(call, options, strict=False)(lambda *_: _KERNELS[call])
+
+
+@cache
+def _offer_instruction(function: Any) -> None:
+    from llvmlite import ir
+
+    types, extending = _numba().types, _numba().extending
+    extending.type_callable(function)(lambda _: wraps(function)(lambda *_: types.int64))
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values, signature.args, strict=True)
+        values = [
+            value
+            if isinstance(kind, types.Array)
+            else context.cast(builder, value, kind, types.int64)
+            for value, kind in pairs
+        ]
+        return _EMITTERS[function](ir, context, builder, signature.args, values) or ir.IntType(64)(
+            0
+        )
+
+    extending.lower_builtin(function, types.VarArg(types.Any))(lower)

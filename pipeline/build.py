@@ -12,6 +12,7 @@ from corpusmill.vocab import COUNTED_VOCAB, Vocab
 from pipeline.estimating import dry_run
 from pipeline.launch import check_way_is_free, checked_build, choose_runner, run_builds, translate
 from pipeline.options import Job
+from pipeline.process import return_freed_memory
 from pipeline.summary import print_rows, print_summary, reading_rows, time_row
 
 
@@ -28,6 +29,8 @@ def run_job(job: Job) -> Manifest | None:
     runner.check(job)
     output = location(job.output, "--output")
     plan = job.task.plan_input(job.reading, job.writing, own_output(output, job.output_format))
+    job.task.tokenizer  # noqa: B018 (a new one takes much memory to load, so no worker starts yet)
+    return_freed_memory()
     with runner.getting_ready([plan]):
         build = checked_build(job, plan)
         if runner.is_dry_run:

@@ -69,14 +69,14 @@ def check_way_is_free(build: Build) -> None:
     check_output(build.staging.output, job.output_format, overwrite=job.writing.overwrite)
 
 
-def run_builds(runner: Runner, builds: Sequence[Build], *, spare_beam: bool = False) -> None:
+def run_builds(runner: Runner, builds: Sequence[Build]) -> None:
     """One after another, in one pipeline. Each is published as soon as it is finished.
 
-    With `spare_beam`, a build that is too small for a second worker gets no pipeline.
+    A build that is too small for a second worker gets no pipeline, unless Beam's flags are given.
     """
     with ExitStack() as stack:
         finished = [stack.enter_context(_taken_over(build, runner)) for build in builds]
-        if spare_beam and runner.does_without_beam(builds[0].input):
+        if runner.does_without_beam(builds[0].input):
             run_in_loop(_staged_readings(builds[0]))
         else:
             _run(runner, builds, _staged_readings, finished)
@@ -132,6 +132,7 @@ def _run(
 
         readings = [*map(readings_of, builds)]  # only now, so that no warning precedes a refusal
         add_builds(pipeline, readings, runner.takers)
+        return_freed_memory()
         progress = [
             Progress(reading.turn, build.input, done)
             for build, its_readings, done in zip(builds, readings, finished, strict=True)

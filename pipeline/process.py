@@ -2,9 +2,11 @@
 
 import ctypes
 import gc
+import importlib
 import logging
 import os
 import platform
+import sys
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -38,6 +40,19 @@ def configure_process(*, verbose: bool) -> None:
         logging.basicConfig(handlers=[logging.NullHandler()])
         warnings.simplefilter("ignore")
     warnings.simplefilter("always", CorpusmillWarning)
+
+
+def import_beam() -> None:
+    """Beam imports two libraries if it can, for transforms that we do not use. They would cost each
+    process 80 MB, and nearly half of Beam's time. Whoever needs them can still import them later.
+    """
+    hidden = [name for name in ("pandas", "pyarrow") if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        importlib.import_module("apache_beam")
+    finally:
+        for name in hidden:
+            del sys.modules[name]
 
 
 def configure_libraries() -> None:

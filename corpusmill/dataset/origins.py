@@ -23,6 +23,7 @@ from corpusmill.errors import DatasetError
 from corpusmill.kernel import kernel
 from corpusmill.reading.input_file import short_names
 from corpusmill.storage import Location, open_file, read_bytes
+from corpusmill.varints import MOST_BYTES, put_varint
 
 Origin = dict[str, str | int | None]  # a "file" and a "line"
 UNIT, FILE, LINE = range(3)  # an origin's columns. Line 0 stands in for a record that has none.
@@ -92,8 +93,11 @@ def _explaining_damage(path: Location) -> Iterator[None]:
 
 
 def encode_block(shard: int, origins: Ragged) -> bytes:
-    data, articles = _encode(origins.values, origins.offsets)
-    return _HEADER.pack(shard, len(origins), articles, len(data)) + data.tobytes()
+    most = MOST_BYTES * (len(origins.values) + len(origins.offsets))
+    heads, changes = np.empty(most, np.uint8), np.empty(2 * most, np.uint8)
+    articles, head_size, changes_size = _encode(origins.values, origins.offsets, heads, changes)
+    data = heads[:head_size].tobytes() + changes[:changes_size].tobytes()
+    return _HEADER.pack(shard, len(origins), articles, len(data)) + data
 
 
 def read_blocks(path: Location, shard: int, skip: int = 0) -> Iterator[Ragged]:
@@ -135,25 +139,16 @@ def _from_varints(data: bytes) -> IntArray:
 
 
 @kernel
-def _put_varint(out: ByteArray, at: int, value: int) -> int:
-    while value > 127:
-        out[at] = value & 127 | 128
-        value, at = value >> 7, at + 1
-    out[at] = value
-    return at + 1
-
-
-@kernel
 def _unsigned(step: int) -> int:
     """So that a small negative number is small too."""
     return step << 1 ^ step >> 63
 
 
 @kernel
-def _encode(rows: IntArray, offsets: IntArray) -> tuple[ByteArray, int]:
-    """The varints, and how many articles they stand for."""
-    most = 10 * (len(rows) + len(offsets))
-    heads, changes = np.empty(most, np.uint8), np.empty(2 * most, np.uint8)
+def _encode(
+    rows: IntArray, offsets: IntArray, heads: ByteArray, changes: ByteArray
+) -> tuple[int, int, int]:
+    """Gives how many articles the varints stand for, and the sizes of the two kinds."""
     unit = file = line = articles = head_size = changes_size = 0
     for record in range(len(offsets) - 1):
         start, stop = offsets[record], offsets[record + 1]
@@ -162,8 +157,8 @@ def _encode(rows: IntArray, offsets: IntArray) -> tuple[ByteArray, int]:
             head = _unsigned(new[LINE] - line) << 2 | (row + 1 >= stop) * _ENDS_RECORD
             if new[UNIT] != unit or new[FILE] != file:
                 head |= _CHANGES_FILE
-                changes_size = _put_varint(changes, changes_size, _unsigned(new[UNIT] - unit))
-                changes_size = _put_varint(changes, changes_size, _unsigned(new[FILE] - file))
-            head_size, articles = _put_varint(heads, head_size, head), articles + 1
+                changes_size = put_varint(changes, changes_size, _unsigned(new[UNIT] - unit))
+                changes_size = put_varint(changes, changes_size, _unsigned(new[FILE] - file))
+            head_size, articles = put_varint(heads, head_size, head), articles + 1
             unit, file, line = new
-    return np.concatenate((heads[:head_size], changes[:changes_size])), articles
+    return articles, head_size, changes_size

@@ -22,6 +22,7 @@ else:
     from backports import zstd
 
 CHUNK_BYTES = 1 << 18
+LATER_CHUNK_BYTES = 1 << 20  # of a plain file, once it is more than glanced at
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bzip2", ".xz": "xz", ".zst": "zstd", ".zstd": "zstd"}
 _FIRST_LINE = re.compile(rb"[^\r\n]*+(\r\n?|\n)")
@@ -76,8 +77,10 @@ def range_chunks(file: BinaryIO, start: int, end: int) -> Iterator[bytes]:
         while (piece := file.readline(CHUNK_BYTES)) and not piece.endswith(b"\n"):
             if file.tell() >= end:
                 return
-    while file.tell() < end and (piece := file.read(min(CHUNK_BYTES, end - file.tell()))):
+    size = CHUNK_BYTES
+    while file.tell() < end and (piece := file.read(min(size, end - file.tell()))):
         yield piece
+        size = LATER_CHUNK_BYTES
     while not piece.endswith(b"\n") and (piece := file.readline(CHUNK_BYTES)):
         yield piece
 

@@ -18,6 +18,7 @@ from corpusmill.reading.chunks import compression_of, decompressed_chunks, range
 from corpusmill.reading.fields import ABSENT, FieldError, Item, Pick, TextFields, paths_in, value_at
 from corpusmill.reading.input_file import InputFile
 from corpusmill.reading.options import InputOptions
+from corpusmill.reading.room import Room
 from corpusmill.rows import Row
 
 TOO_LONG = "too_long"
@@ -71,6 +72,7 @@ class Source:
         self.path = self.part.file.path
         self.field_names: Sequence[str] = ()  # some that the file has, to tell whoever mistyped one
         self.counts: Counter[str] = Counter()  # of what a reader passes over
+        self.room: Room | None = None  # where the batcher would like the text to be decoded
         self.line_count = 0
         self.last_chunk = b""
         self._is_exhausted = False

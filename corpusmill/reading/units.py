@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from corpusmill.arrays import IntArray, join_offsets
 from corpusmill.articles import Articles, Origins
 from corpusmill.batch import Batch, Ledger, Reject
 from corpusmill.concurrency import ahead, fitting
 from corpusmill.reading.chunks import CHUNK_BYTES
 from corpusmill.reading.input_plan import SMALL_FILE_BYTES, Unit
 from corpusmill.reading.readers import ArticleReader, Reader
+from corpusmill.reading.room import Room
 from corpusmill.reading.source import Article, Slice, Source
 from corpusmill.rows import Row, Rows
 from corpusmill.sizes import MB
@@ -22,6 +24,9 @@ from corpusmill.storage import in_store
 # Masks depend on where batches end, so changing these changes the bytes of a dataset.
 _BATCH_CHARACTERS = 400_000
 _BATCH_ARTICLES = 20_000
+# Where no record depends on it, a batch is this many times as large, going by its first article.
+_LARGE_IN_ASCII, _LARGE = 5, 2
+_GLANCE = 1000  # characters
 
 _FETCHED_AHEAD_BYTES = 32 * MB
 
@@ -60,7 +65,9 @@ def read_unit(
 
 def _batches(unit: Unit, reader: Reader, whole: Batch[None], read: Read) -> Iterator[Batch[Any]]:
     if isinstance(reader, ArticleReader):
-        batcher: Any = Batcher(whole, reader.other_fields, keep_empty=reader.keep_empty)
+        batcher: Any = Batcher(
+            whole, reader.other_fields, keep_empty=reader.keep_empty, is_large=reader.large_batches
+        )
     else:
         batcher = _RowBatcher(whole, reader.other_fields)
     first, contents = 0, _small_objects(unit.slices)
@@ -78,7 +85,7 @@ def _batches(unit: Unit, reader: Reader, whole: Batch[None], read: Read) -> Iter
 
 
 def _read_slice(source: Source, read: Read, batcher: Any) -> Iterator[Batch[Any]]:
-    part, reported, batcher.file = source.part, 0, source.number
+    part, reported, batcher.file, source.room = source.part, 0, source.number, batcher.room
     for batch in batcher.add(read(source)):
         position = max(source.bytes_read, reported)
         yield batch.counting({"input_bytes": position - reported})
@@ -121,14 +128,20 @@ class Batcher:
     """Makes the children of `unit`, an otherwise empty batch that stands for the whole unit."""
 
     def __init__(
-        self, unit: Batch[None], fields: Sequence[str] = (), *, keep_empty: bool = False
+        self,
+        unit: Batch[None],
+        fields: Sequence[str] = (),
+        *,
+        keep_empty: bool = False,
+        is_large: bool = False,
     ) -> None:
         self._unit, self._keep_empty, self._fields = unit, keep_empty, fields
-        self._index = 0
+        self._index, self._is_large, self._most_characters = 0, is_large, _BATCH_CHARACTERS
+        self.room = Room(_BATCH_CHARACTERS * (_LARGE_IN_ASCII if is_large else 1))
         self._start_batch()
 
     def _start_batch(self) -> None:
-        self._parts: list[Articles] = []
+        self._parts: list[tuple[IntArray, Origins]] = []  # whose code points are in the room
         self._singles: list[Article] = []  # that follow the parts
         self._characters = self._empty = self._places = 0
         self.ledger = Ledger()
@@ -142,6 +155,8 @@ class Batcher:
                 self.ledger.rejects.append(article)
                 self._places += 1
             elif article.text and not article.text.isspace():
+                if self._is_large and not self._characters:
+                    self._size_batch(article.text[:_GLANCE])
                 self._singles.append(article)
                 self._characters += len(article.text)
                 self._places += 1
@@ -150,15 +165,19 @@ class Batcher:
                 if self._keep_empty:
                     self._singles.append(article._replace(text=""))
                     self._places += 1
-            if self._characters >= _BATCH_CHARACTERS or self._places >= _BATCH_ARTICLES:
+            if self._characters >= self._most_characters or self._places >= _BATCH_ARTICLES:
                 yield self.take(last=False)
 
     def _add_many(self, articles: Articles) -> Iterator[Batch[Articles]]:
         """Batches end where they would if these came one by one. None of them is empty."""
-        self._close_singles()
+        if self._singles:  # which would be put where these may have been decoded
+            articles = replace(articles, codes=articles.codes.copy())
+            self._close_singles()
         while True:
+            if self._is_large and not self._characters:
+                self._size_batch("".join(articles.openings(1, _GLANCE)))
             characters, places = (
-                _BATCH_CHARACTERS - self._characters,
+                self._most_characters - self._characters,
                 _BATCH_ARTICLES - self._places,
             )
             if len(articles.codes) < characters and len(articles) <= places:
@@ -169,19 +188,30 @@ class Batcher:
             articles = articles.between(taken, len(articles))
         self._add_part(articles)
 
+    def _size_batch(self, opening: str) -> None:
+        is_mostly_ascii = len(opening.encode(errors="ignore")) < 1.5 * len(opening)
+        self._most_characters = _BATCH_CHARACTERS * (_LARGE_IN_ASCII if is_mostly_ascii else _LARGE)
+
     def _add_part(self, articles: Articles) -> None:
-        self._parts.append(articles)
+        self._hold(articles)
         self._characters += len(articles.codes)
         self._places += len(articles)
 
     def _close_singles(self) -> None:
         if self._singles:
-            self._parts.append(_together(self._singles, self._fields))
+            self._hold(_together(self._singles, self._fields))
             self._singles = []
+
+    def _hold(self, articles: Articles) -> None:
+        self.room.add(articles.codes)
+        self._parts.append((articles.offsets, articles.known_origins))
 
     def take(self, *, last: bool) -> Batch[Articles]:
         self._close_singles()
-        articles, ledger = Articles.join(self._parts or [_together([], self._fields)]), self.ledger
+        if not self._parts:
+            self._hold(_together([], self._fields))
+        (offsets, origins), ledger = zip(*self._parts, strict=True), self.ledger
+        articles = Articles(self.room.take(), join_offsets(offsets), Origins.join(origins))
         used = len(articles) - (self._empty if self._keep_empty else 0)
         read = used + self._empty + len(ledger.rejects)
         ledger.count_reading(read, used, self._characters, len(articles.codes))
@@ -208,6 +238,7 @@ class _RowBatcher:
         self._unit, self._fields = unit, fields
         self._index = self._before = 0
         self.file = 0  # the number of the one that is being read
+        self.room = None
         self._start_batch()
 
     def _start_batch(self) -> None:

@@ -124,8 +124,8 @@ class ArticlePacker:
             starts, self._starts_segment = np.split(self._starts_segment, [offsets[-1]])
             numbers = Ragged(starts, offsets).padded(length, 0).cumsum(axis=1, dtype=np.int32)
             features[SEGMENT_IDS] = numbers * (np.arange(length) < sizes[:, None])
-        is_text = np.ones(token_ids.shape, bool)
-        for control in {special.pad, special.sep, *self._tokenizer.start_ids}:
+        is_text = token_ids != special.sep
+        for control in {special.pad, *self._tokenizer.start_ids} - {special.sep}:
             is_text &= token_ids != control
         return Records(
             self._tokenizer, features, is_text.view(np.uint8), sizes, self._trail.take(sizes)

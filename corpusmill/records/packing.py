@@ -42,10 +42,10 @@ class Records:
         return replace(self, features={**self.features, feature: np.asarray(values, np.int32)})
 
     def in_order(self, order: IntArray) -> "Records":
-        features = {name: matrix[order] for name, matrix in self.features.items()}
+        features = {name: matrix.take(order, axis=0) for name, matrix in self.features.items()}
         lengths = None if self.lengths is None else self.lengths[order]
         origins = None if self.origins is None else self.origins.take(order)
-        return Records(self.tokenizer, features, self.roles[order], lengths, origins)
+        return Records(self.tokenizer, features, self.roles.take(order, axis=0), lengths, origins)
 
     @property
     def text_tokens(self) -> int:
@@ -139,7 +139,12 @@ def places_by_record(records: IntArray, places: IntArray, count: int) -> Ragged:
     >>> found.values[:, 1], found.offsets
     (array([7, 8, 8]), array([0, 2, 2, 3]))
     """
-    return Ragged(*_without_repeats(records, places, count))
+    is_new = np.ones(len(records), bool)
+    is_new[1:] = (records[1:] != records[:-1]) | (places[1:, 1] != places[:-1, 1])
+    is_new[1:] |= places[1:, 0] != places[:-1, 0]
+    return Ragged(
+        places.compress(is_new, axis=0), records[is_new].searchsorted(np.arange(count + 1))
+    )
 
 
 def one_place_each(places: IntArray) -> Ragged:
@@ -193,7 +198,13 @@ def place_sentences(
                     stop = (
                         _last_word_start(word_starts, start, start + capacity) if too_long else end
                     )
-                    placements[count] = record, 1 + used + gap, start, stop
+                    row = placements[count]
+                    row[_RECORD], row[_COLUMN], row[_START], row[_END] = (
+                        record,
+                        1 + used + gap,
+                        start,
+                        stop,
+                    )
                     count += 1
                     used, gap, start = used + gap + stop - start, 0, stop
         if used or truncates:
@@ -220,15 +231,3 @@ def _fill(
             roles[row, target] = WORD_START if word_starts[source] else IN_WORD
         roles[row, column] = WORD_START
         token_ids[row, column + size] = sep_id  # the article's next sentence overwrites it
-
-
-@kernel
-def _without_repeats(records: IntArray, places: IntArray, count: int) -> tuple[IntArray, IntArray]:
-    kept, sizes, size = np.empty((len(places), 2), np.int64), np.zeros(count + 1, np.int64), 0
-    for piece in range(len(records)):
-        file, line, record = places[piece, 0], places[piece, 1], records[piece]
-        if not sizes[record + 1] or kept[size - 1, 0] != file or kept[size - 1, 1] != line:
-            kept[size, 0], kept[size, 1] = file, line
-            sizes[record + 1] += 1
-            size += 1
-    return kept[:size], sizes.cumsum()

@@ -17,6 +17,7 @@ class GroupArticles(Step):
     keeps_state: ClassVar[bool] = True
 
     size: int = 10
+    across_batches: bool = True  # needless, and a copy, if the packer pays no heed to paragraphs
 
     def check(self) -> None:
         check_range("articles_per_paragraph", self.size, 1)
@@ -34,5 +35,5 @@ class GroupArticles(Step):
         splits = [*groupers] if batch.last else [batch.split]
         for index, split in enumerate(splits):
             sentences = batch.data if split == batch.split else batch.data.between(0, 0)
-            paragraphs = groupers[split].add(sentences, last=batch.last)
+            paragraphs = groupers[split].add(sentences, last=batch.last or not self.across_batches)
             yield batch.child(index, last=split == splits[-1], split=split).holding(paragraphs)

@@ -10,10 +10,14 @@ from corpusmill.arrays import ByteArray, CodeArray, IntArray, codes_of, join_off
 from corpusmill.articles import Articles
 from corpusmill.kernel import kernel
 from corpusmill.text.cut_sent import sentence_spans
+from corpusmill.vectors import LANES, bit_count, bit_length, lowest_bit, within, within_byte
 
 # Those up to _QUOTE matter anywhere, and the rest only near them.
 _STOP, _NEWLINE, _DOT, _WIDE_DOT, _QUOTE, _CLOSER, _SPACE, _DIGIT, _OTHER = range(9)
 _LAST_CODE = np.uint32(0xFFFF)  # stands for all beyond it too
+_AT_ONCE = 4  # offsets, for which the 64 characters ahead leave room
+_LF, _CR, _BANG, _QUERY, _PERIOD, _WIDE_PERIOD, _TICKS = map(ord, '\n\r!?.．"')
+_WIDE_STOPS, _ASCII_CLOSERS = tuple(map(ord, "。！？…")), tuple(b"')]}")
 
 
 def _roles() -> ByteArray:
@@ -50,6 +54,8 @@ class Sentences:
 
     @staticmethod
     def join(parts: Sequence["Sentences"]) -> "Sentences":
+        if len(parts) == 1:
+            return parts[0]
         articles = Articles.join([part.articles for part in parts])
         return Sentences(articles, join_offsets([part.offsets for part in parts]))
 
@@ -81,7 +87,7 @@ class Grouper:
         self._held_count = total - ready
         if ready:
             joined = Sentences.join(self._held)
-            self._held = [joined.between(ready, total)]
+            self._held = [joined.between(ready, total)] if ready < total else []
             sentences = joined
         offsets = np.array([*range(0, ready, self._size), ready], np.int64)
         return Paragraphs(sentences.between(0, ready), offsets)
@@ -93,7 +99,10 @@ def cut_sentences(articles: Articles) -> Sentences:
     >>> cut_sentences(Articles.from_texts(["她问：“下雨吗？”涨了3．5元。Yes. No"])).texts()
     ['她问：“下雨吗？”', '涨了3．5元。', 'Yes.', ' No']
     """
-    return Sentences(articles, _sentence_offsets(articles.codes, articles.offsets, _ROLES))
+    offsets = np.empty(len(articles.codes) + 1, np.int64)
+    count = _find_sentences(articles.codes, articles.offsets, _ROLES, offsets)
+    offsets.resize(count, refcheck=False)
+    return Sentences(articles, offsets)
 
 
 def cut_like_bert4keras(articles: Articles) -> Sentences:
@@ -149,15 +158,58 @@ def _dot_ends_sentence(
 
 
 @kernel
-def _sentence_offsets(codes: CodeArray, article_offsets: IntArray, roles: ByteArray) -> IntArray:
-    offsets = np.empty(len(codes) + 1, np.int64)
+def _plain_stretch(codes: CodeArray, at: int, end: int, quoted: bool) -> tuple[int, int, bool]:
+    """Looks at up to 63 characters, as far as a mark that a quote or a bracket may follow.
+
+    Gives their number, a bit for each that is among the marks that end a sentence, and `quoted`.
+    """
+    newlines = within_byte(codes, at, _LF, _LF) | within_byte(codes, at, _CR, _CR)
+    stops = within_byte(codes, at, _BANG, _BANG) | within_byte(codes, at, _QUERY, _QUERY)
+    dots, quotes = within_byte(codes, at, _PERIOD, _PERIOD), within_byte(codes, at, _TICKS, _TICKS)
+    spaces = within_byte(codes, at, 9, 13) | within_byte(codes, at, 0x1C, 0x20)
+    others, unusual, doubtful = within_byte(codes, at, 0x80, 0xFF), 0, quotes
+    for code in _ASCII_CLOSERS:
+        doubtful |= within_byte(codes, at, code, code)
+    if others:
+        for code in _WIDE_STOPS:
+            stops |= within(codes, at, code, code)
+        doubtful |= others ^ within(codes, at, 0x4E00, 0x9FFF)
+        unusual = within(codes, at, _WIDE_PERIOD, _WIDE_PERIOD)
+    size = lowest_bit(unusual | (stops | dots) & doubtful >> 1 | -1 << min(end - at, LANES) - 1)
+    inside = (1 << size) - 1
+    earlier_lines = (1 << bit_length(newlines & inside)) - 1
+    quoted = (bit_count(quotes & inside & ~earlier_lines) + (quoted & (not earlier_lines))) & 1 == 1
+    return size, (stops | newlines | dots & spaces >> 1) & inside, quoted
+
+
+@kernel
+def _find_sentences(
+    codes: CodeArray, article_offsets: IntArray, roles: ByteArray, offsets: IntArray
+) -> int:
+    """Gives how many `offsets` it has written."""
     offsets[0], count = 0, 1
     for article in range(len(article_offsets) - 1):
         start, end = article_offsets[article], article_offsets[article + 1]
         ending = False  # inside the run of marks that ends a sentence
         quoted = False  # a straight quote closes only if this line has opened one
-        previous = _OTHER
-        for index in range(start, end):
+        index, previous = start - 1, _OTHER
+        while index + 1 < end:
+            index += 1
+            if not ending and index + LANES <= len(codes):
+                size, marks, quoted = _plain_stretch(codes, index, end, quoted)
+                cuts = marks << 1 & ~marks & (1 << size) - 1
+                at, count = count, count + bit_count(cuts)
+                while True:  # too many are cheaper than a branch for each
+                    for spare in range(_AT_ONCE):
+                        offsets[np.uint64(at + spare)], cuts = (
+                            index + lowest_bit(cuts),
+                            cuts & cuts - 1,
+                        )
+                    at += _AT_ONCE
+                    if not cuts:
+                        break
+                index, ending = index + size, marks << 1 >> size & 1 != 0
+                previous = _role_at(codes, index - 1, roles) if ending else _OTHER
             role = roles[min(codes[np.uint64(index)], _LAST_CODE)]
             if role > _QUOTE and not ending:
                 continue
@@ -179,4 +231,4 @@ def _sentence_offsets(codes: CodeArray, article_offsets: IntArray, roles: ByteAr
         if end > start:
             offsets[count] = end
             count += 1
-    return offsets[:count].copy()
+    return count

@@ -146,8 +146,7 @@ class _Gathered:
         self.ids.extend(part.ids)
         self._unknown_characters.update(part.unknown_characters)
         self._bytes_dropped += part.bytes_dropped
-        if (unknown_id := self._tokenizer.id_of("unk")) is not None:
-            self._unknown += int(np.count_nonzero(part.ids == unknown_id))
+        self._unknown += part.unknown_count
 
     def tokens(
         self, text: Paragraphs, word_starts: BoolArray, sentences: IntArray, articles: IntArray

@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 import tokenizers
 
-from corpusmill.arrays import CodeArray, IdArray, IntArray, text_of
+from corpusmill.arrays import CodeArray, IdArray, IntArray, Ragged, text_of
 from corpusmill.articles import Articles
 from corpusmill.tokens.path import WINDOW, Encoded, runs
 from corpusmill.tokens.unknown import Culprits
@@ -25,7 +25,7 @@ class LibraryCall:
     ) -> None:
         library.post_processor = None  # it would only trim white space off the offsets
         self._library, self._window = library, window
-        self._culprits = Culprits(unknown_id, lambda *text: self._whole(Articles(*text), 0)[0])
+        self._culprits = Culprits(unknown_id, self._ids_of)
 
     def __call__(self, codes: CodeArray, offsets: IntArray, *, placed: bool) -> Iterator[Encoded]:
         """It gives positions whether or not they are `placed`."""
@@ -36,8 +36,12 @@ class LibraryCall:
                 parts = [self._whole(Articles(codes, offsets).between(first, stop), starts[0])]
             for ids, positions in parts:
                 unknown = self._culprits.among(ids, codes[:end], positions.copy)
-                yield Encoded(ids, positions.searchsorted(starts), positions, unknown)
+                yield Encoded(ids, positions.searchsorted(starts), positions, *unknown)
                 starts = starts[:0]
+
+    def _ids_of(self, articles: Articles) -> Ragged:
+        ids, positions = self._whole(articles, 0)
+        return Ragged(ids, positions.searchsorted(articles.offsets))
 
     def _whole(self, articles: Articles, start: int) -> Placed:
         return _arrays(self._encode(articles.texts()), start + articles.offsets[:-1])

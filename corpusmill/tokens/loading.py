@@ -5,7 +5,6 @@ import os
 import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,12 +21,13 @@ from corpusmill.tokens.options import TokenizerOptions
 from corpusmill.tokens.roles import Configs, Role, choose_roles, configured_token, special_tokens
 from corpusmill.tokens.sources import CHAT_TEMPLATE, TOKENIZER_CONFIG, locate
 from corpusmill.tokens.special import CLS, PAD, SEP, UNK, is_word_piece
-from corpusmill.tokens.tables import WORTH_CACHING, own_code, tables_of
+from corpusmill.tokens.tables import own_code, tables_of
 from corpusmill.tokens.tokenizer import Tokenizer, has_capitals, is_reserved
 from corpusmill.user_cache import cached_arrays
 
 _NEVER_IN_UTF8 = {chr(byte) for byte in (0xC0, 0xC1, *range(0xF5, 0x100))}
 _CHINESE = re.compile("[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0002fa1f]")
+_FEWEST_CACHED_BYTES = 300_000  # a smaller file loads in a blink
 _WORD_PIECE = b'"max_input_chars_per_word"'  # a setting that no other model has
 _BERTS_ROLES = {"pad": PAD, "unk": UNK, "bos": CLS, "eos": SEP}
 _KEPT_SETTINGS = (
@@ -98,7 +98,7 @@ def read_tokenizer(name: str, lower_case: bool | None, flags: TokenizerOptions) 
             text = json.dumps(from_vocab_and_merges(name, text, merges, configs, flags))
         return _finish(_parsed(text, name), name, lower_case, flags, configs)
 
-    if len(data) < WORTH_CACHING:
+    if len(data) < _FEWEST_CACHED_BYTES:
         return make()
     return _cached(
         make, data, json.dumps([name, lower_case, vars(flags), configs, merges]).encode()
@@ -148,7 +148,7 @@ def _from_sentencepiece(
         )
     configs = {**configs, "its model": model.config(configs)}
     tokenizer = _finish(library, name, lower_case, flags, configs)
-    return replace(tokenizer, sentencepiece=model.to_text(), slow_because=None)
+    return tokenizer.made_from(model.to_bytes())
 
 
 def tokenizer_from_tokens(lines: Sequence[str], name: str, lower_case: bool | None) -> Tokenizer:

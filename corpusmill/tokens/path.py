@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corpusmill.arrays import CodeArray, IdArray, IntArray, offsets_of
+from corpusmill.arrays import CodeArray, IdArray, IntArray, Ragged, offsets_of
 from corpusmill.histograms import Histogram
 from corpusmill.tokens.fast.bpe import Bpe
 from corpusmill.tokens.fast.model import Ids
@@ -17,8 +17,6 @@ from corpusmill.tokens.fast.word_pieces import WordPieces
 from corpusmill.tokens.unknown import Culprits
 
 WINDOW = 1 << 18  # characters
-
-_WINDOWS_AT_ONCE = 4  # as much text as this goes whole, which most batches do
 
 
 class Encoded(NamedTuple):
@@ -29,6 +27,7 @@ class Encoded(NamedTuple):
     # Where in the text each token starts, if that was asked for. Tokens that share a character get
     # the first one's position, and are not cut apart.
     positions: IntArray | None
+    unknown_count: int
     unknown_characters: Histogram
     bytes_dropped: int = 0
 
@@ -42,13 +41,18 @@ class Path:
         window: int = WINDOW,
     ) -> None:
         self._stages, self._model, self._window = stages, model, window
-        self._culprits = Culprits(unknown_id, lambda *text: model(Pieces.of(*text)).ids)
+        # So much text goes at once. Only the fastest model gains by more, and the others' arrays
+        # are larger.
+        self._most = window * (10 if isinstance(model, Bpe) and model.in_bytes else 2)
+        self._culprits = Culprits(
+            unknown_id, lambda text: Ragged(*model(Pieces.of(text.codes, text.offsets))[:2])
+        )
 
     def __call__(self, codes: CodeArray, offsets: IntArray, *, placed: bool) -> Iterator[Encoded]:
-        for first, stop in runs(offsets, _WINDOWS_AT_ONCE * self._window):
+        for first, stop in runs(offsets, self._most):
             start, own = int(offsets[first]), codes[offsets[first] : offsets[stop]]
             text = Pieces.of(own, offsets[first : stop + 1] - start)
-            if len(own) > _WINDOWS_AT_ONCE * self._window:
+            if len(own) > self._most:
                 yield from self._in_windows(text, start, placed)
                 continue
             places = np.arange(len(own), dtype=np.int32) if placed and self._stages else None
@@ -117,7 +121,7 @@ class _Finish(Stage[Encoded]):
                 places = np.insert(places, gaps, text.offsets[added])
         firsts = found.bounds[text.firsts] + added.searchsorted(text.firsts)
         positions = None if places is None else self._positions(places, text.origins)
-        return Encoded(ids, firsts, positions, unknown, found.bytes_dropped)
+        return Encoded(ids, firsts, positions, *unknown, found.bytes_dropped)
 
     def settled(self, text: Pieces) -> int:
         return self._model.settled(text) if text.ids[-1] == TEXT else len(text)

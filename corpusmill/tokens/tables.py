@@ -24,7 +24,7 @@ from corpusmill.tokens.support import StageCall, is_byte_level, stages_of
 from corpusmill.tokens.tokenizer import Tokenizer
 from corpusmill.user_cache import cached_arrays
 
-WORTH_CACHING = 300_000  # bytes of a tokenizer's file. A smaller one loads in a blink.
+_FEWEST_CACHED_TOKENS = 10_000
 
 _CLASSES = AddedTokens, Metaspace, Normalize, NormalizeAsSentencePiece, Prepend, Replace, Split
 _STAGES = {each.__name__: each for each in (*_CLASSES, Strip, Swap)}
@@ -45,12 +45,13 @@ def path_for(tokenizer: Tokenizer, window: int = WINDOW) -> Path | LibraryCall:
     if isinstance(tables, UnigramTables):
         return Path(_made(stages), Unigram(tables), unknown_id, window)
     last_rule = stages.pop()[1] if stages and stages[-1][0] == "Split" else None
-    return Path(_made(stages), Bpe(tables, last_rule), unknown_id, window)
+    spells_all = not len(tables.symbols) or len(tables.unknowns.byte_ids)
+    return Path(_made(stages), Bpe(tables, last_rule), None if spells_all else unknown_id, window)
 
 
 def tables_of(tokenizer: Tokenizer) -> tuple[list[StageCall], BpeTables | UnigramTables]:
     """With them in the cache, a worker parses no vocabulary, which takes time and memory."""
-    if len(tokenizer.tokenizer_json) < WORTH_CACHING:
+    if tokenizer.vocab_size < _FEWEST_CACHED_TOKENS:
         return _new_tables(tokenizer)
 
     def make() -> list[Any]:
@@ -58,7 +59,7 @@ def tables_of(tokenizer: Tokenizer) -> tuple[list[StageCall], BpeTables | Unigra
         head = json.dumps([stages, isinstance(tables, BpeTables)]).encode()
         return [np.frombuffer(head, np.uint8), *_flat(tables)]
 
-    sources = [tokenizer.sha256.encode(), tokenizer.sentencepiece.encode(), *own_code()]
+    sources = [*map(str.encode, tokenizer.packed.values()), *own_code()]
     head, *arrays = cached_arrays("tables", sources, make)
     stages, is_bpe = json.loads(head.tobytes())
     return stages, _nested(BpeTables if is_bpe else UnigramTables, iter(arrays))
@@ -73,8 +74,8 @@ def own_code() -> list[FilePath | bytes]:
 
 def _new_tables(tokenizer: Tokenizer) -> tuple[list[StageCall], BpeTables | UnigramTables]:
     document = tokenizer.document()
-    if tokenizer.sentencepiece:
-        own = SentencePieceModel.from_text(tokenizer.sentencepiece)
+    if data := tokenizer.sentencepiece_model:
+        own = SentencePieceModel(data)
         return own.stages(document), own.tables(document["model"])
     if document["model"]["type"] == "Unigram":
         return stages_of(document), unigram_tables(document["model"])

@@ -1,10 +1,11 @@
 """A tokenizer as a value: small enough to send to workers, complete enough to save."""
 
+import base64
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -21,6 +22,7 @@ from corpusmill.tokens.special import MASK, SpecialIds
 from corpusmill.tokens.support import Document, obstacle, steps_of
 
 _RESERVED = re.compile(r"\[\w+\]|</?\w+>")  # [unused7], <S>
+_SENTENCEPIECE = "tokenizer.model"
 _BYTE = re.compile(r"<0x[0-9A-F]{2}>")
 
 
@@ -49,9 +51,9 @@ class Tokenizer:
     vocab_size: int
     slow_because: str | None  # why the library must do the work, and not our kernels
     kept_settings: Mapping[str, Any] = field(repr=False)  # the model's, such as chat_template
-    sentencepiece: str = field(repr=False)  # the model that it was made from, if any, as text
-    vocab_txt: str = field(repr=False)
-    tokenizer_json: str = field(repr=False)
+    sha256: str  # of its tokenizer.json
+    # Each file is packed. As strings, a large tokenizer's would take 50 MB of each process.
+    packed: Mapping[str, str] = field(repr=False)
 
     @classmethod
     def from_library(
@@ -66,6 +68,7 @@ class Tokenizer:
         document = orjson.loads(text)
         model, tokens = document["model"], _tokens_by_id(document)
         is_word_piece = model["type"] == "WordPiece"
+        lines = "".join(token.replace("\n", "\\n") + "\n" for token in tokens)
         return cls(
             name=name,
             lower_case=lower_case,
@@ -76,35 +79,41 @@ class Tokenizer:
             vocab_size=len(tokens),
             slow_because=obstacle(document),
             kept_settings=kept_settings or {},
-            sentencepiece="",
-            vocab_txt="".join(token.replace("\n", "\\n") + "\n" for token in tokens),
-            tokenizer_json=text,
+            sha256=hashlib.sha256(text.encode()).hexdigest(),
+            packed={VOCAB: _packed(lines.encode()), TOKENIZER: _packed(text.encode())},
         )
+
+    def made_from(self, sentencepiece_model: bytes) -> "Tokenizer":
+        packed = {**self.packed, _SENTENCEPIECE: _packed(sentencepiece_model)}
+        return replace(self, packed=packed, slow_because=None)
+
+    @property
+    def sentencepiece_model(self) -> bytes | None:
+        return self.content(_SENTENCEPIECE) if _SENTENCEPIECE in self.packed else None
+
+    def content(self, file_name: str) -> bytes:
+        return bytes(isal_zlib.decompress(base64.b64decode(self.packed[file_name])))
+
+    @property
+    def vocab_txt(self) -> str:
+        return self.content(VOCAB).decode()
+
+    @property
+    def tokenizer_json(self) -> str:
+        return self.content(TOKENIZER).decode()
 
     def to_text(self) -> str:
         """For workers, which then need not build the library's tokenizer: that takes a second."""
-        *values, document = (getattr(self, each.name) for each in fields(self))
-        return f"[{json.dumps(values)},\n{document}]"
+        return json.dumps([getattr(self, each.name) for each in fields(self)])
 
     @classmethod
     def from_text(cls, text: str) -> "Tokenizer":
-        header, _, document = text[1:-1].partition(",\n")  # the document need not be parsed
-        values: list[Any] = [*json.loads(header), document]
-        name, lower_case, roles, *rest = values
+        name, lower_case, roles, *rest = json.loads(text)
         return cls(name, lower_case, {key: Role(*each) for key, each in roles.items()}, *rest)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Beam pickles a sample of the batches to learn their size, and each refers to this."""
-        return _unpack, (self._packed,)
-
-    @cached_property
-    def _packed(self) -> bytes:
-        packed: bytes = isal_zlib.compress(self.to_text().encode())
-        return packed
-
-    @cached_property
-    def sha256(self) -> str:
-        return hashlib.sha256(self.tokenizer_json.encode()).hexdigest()
+        return Tokenizer, tuple(getattr(self, each.name) for each in fields(self))
 
     def id_of(self, role: str) -> int | None:
         return self.roles[role].id if role in self.roles else None
@@ -127,7 +136,7 @@ class Tokenizer:
     @cached_property
     def ordinary_ids(self) -> IdArray:
         """What a masked token may be replaced with."""
-        document = orjson.loads(self.tokenizer_json)
+        document = orjson.loads(self.content(TOKENIZER))
         special = {token["id"] for token in document["added_tokens"] if token["special"]}
         tokens = enumerate(_tokens_by_id(document))
         ids = [n for n, token in tokens if token and not is_reserved(token) and n not in special]
@@ -136,15 +145,14 @@ class Tokenizer:
     @cached_property
     def continues_word(self) -> BoolArray:
         """By id: whether it is a ## piece."""
-        tokens = _tokens_by_id(orjson.loads(self.tokenizer_json))
+        tokens = _tokens_by_id(orjson.loads(self.content(TOKENIZER)))
         return np.array([token.startswith(self.word_prefix or ()) for token in tokens])
 
-    @cached_property
-    def files(self) -> dict[str, str]:
-        config = json.dumps(self._config(), indent=1, ensure_ascii=False) + "\n"
-        return {VOCAB: self.vocab_txt, TOKENIZER: self.tokenizer_json, TOKENIZER_CONFIG: config}
+    @property
+    def files(self) -> Mapping[str, str]:
+        return _Files(self)
 
-    def _config(self) -> dict[str, Any]:
+    def config(self) -> dict[str, Any]:
         """What `AutoTokenizer` needs to load it as it is, with our roles."""
         chosen = {name: role.token for name, role in self.roles.items()}
         tokens = {"bos": None, "pad": chosen.get("eos"), **chosen}
@@ -173,7 +181,7 @@ class Tokenizer:
 
     def document(self) -> Document:
         """Its tokenizer.json, changed so that no text gives a special token's id."""
-        document: Document = orjson.loads(self.tokenizer_json)
+        document: Document = orjson.loads(self.content(TOKENIZER))
         _hide_controls(document)
         return document
 
@@ -201,8 +209,26 @@ class Tokenizer:
         return self.roles["mask"].id
 
 
-def _unpack(packed: bytes) -> Tokenizer:
-    return Tokenizer.from_text(isal_zlib.decompress(packed).decode())
+@dataclass(frozen=True, eq=False)
+class _Files(Mapping[str, str]):
+    """Every batch has these, and only one is asked for them."""
+
+    tokenizer: Tokenizer
+
+    def __iter__(self) -> Iterator[str]:
+        return iter((VOCAB, TOKENIZER, TOKENIZER_CONFIG))
+
+    def __len__(self) -> int:
+        return len([*iter(self)])
+
+    def __getitem__(self, name: str) -> str:
+        if name == TOKENIZER_CONFIG:
+            return json.dumps(self.tokenizer.config(), indent=1, ensure_ascii=False) + "\n"
+        return self.tokenizer.content(name).decode()
+
+
+def _packed(data: bytes) -> str:
+    return base64.b64encode(isal_zlib.compress(data)).decode()
 
 
 def _tokens_by_id(document: Document) -> list[str]:

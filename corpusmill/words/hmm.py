@@ -15,6 +15,7 @@ from corpusmill.kernel import kernel
 _STATES = "BEMS"
 _B, _E, _M, _S = range(4)
 _PREDECESSORS = ((_E, _S), (_B, _M), (_B, _M), (_E, _S))
+_DOT, _PER_CENT = b".%"
 _FIRST_HAN, _LAST_HAN = 0x4E00, 0x9FD5
 
 
@@ -107,7 +108,8 @@ def _is_alphanumeric(code: int) -> bool:
 @kernel
 def _cut_ascii(codes: CodeArray, start: int, end: int, starts: BoolArray) -> None:
     """A word is letters and digits with optional decimals and `%`, or what lies between two."""
-    starts[start:end] = False
+    for index in range(start, end):
+        starts[index] = False
     index = start
     while index < end:
         starts[index] = True
@@ -116,9 +118,9 @@ def _cut_ascii(codes: CodeArray, start: int, end: int, starts: BoolArray) -> Non
             index += 1
         if not alphanumeric:
             continue
-        if index + 1 < end and codes[index] == ord(".") and _is_digit(codes[index + 1]):
+        if index + 1 < end and codes[index] == _DOT and _is_digit(codes[index + 1]):
             index += 1
             while index < end and _is_digit(codes[index]):
                 index += 1
-        if index < end and codes[index] == ord("%"):
+        if index < end and codes[index] == _PER_CENT:
             index += 1

@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from corpusmill import hash_tables
 from corpusmill.arrays import BoolArray
 from corpusmill.articles import Articles
 from corpusmill.errors import InputError, warn
@@ -88,6 +89,7 @@ def _tables(user_words: str) -> tuple[Trie, Hmm]:
         jieba / "dict.txt",
         *jieba.glob("finalseg/prob_*"),
         *Path(__file__).parent.glob("*.py"),
+        Path(hash_tables.__file__),
     ]
     slots, weights, *hmm = cached_arrays(
         "jieba", sorted(sources, key=lambda path: path.name), lambda: [*_make_trie(""), *load_hmm()]

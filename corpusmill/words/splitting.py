@@ -1,7 +1,6 @@
 """Cutting text into characters, jieba's words or white-space words, and finding the distinct."""
 
 import numpy as np
-import pyarrow
 
 from corpusmill.arrays import IdArray, IntArray, offsets_of
 from corpusmill.articles import Articles, is_space
@@ -39,9 +38,12 @@ def distinct(tokens: Articles) -> tuple[list[str], IdArray]:
     >>> distinct(Articles.from_texts(["b", "ab", "b"]))
     (['b', 'ab'], array([0, 1, 0], dtype=int32))
     """
+    import pyarrow  # which most jobs never need
+
     byte_offsets = tokens.offsets * tokens.codes.itemsize
     buffers = [None, pyarrow.py_buffer(byte_offsets), pyarrow.py_buffer(tokens.codes)]
     array = pyarrow.Array.from_buffers(pyarrow.large_binary(), len(tokens), buffers)
     found = array.dictionary_encode()
     texts = [each.decode("utf-32-le") for each in found.dictionary.to_pylist()]
-    return texts, found.indices.to_numpy()
+    # Its own `to_numpy` would import pandas.
+    return texts, np.frombuffer(found.indices.buffers()[1], np.int32, len(tokens))

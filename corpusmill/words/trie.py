@@ -19,11 +19,15 @@ from corpusmill.arrays import (
     CodeArray,
     FloatArray,
     IntArray,
+    as_int,
     codes_of,
     offsets_of,
 )
 from corpusmill.kernel import kernel
+from corpusmill.hash_tables import MIXER
+from corpusmill.vectors import prefetch
 
+_AHEAD = 8  # characters
 _KEY_SHIFT = 21
 _WEIGHT_MASK = (1 << _KEY_SHIFT) - 2
 _FIRST_HASHED = 0x10000  # a word's first character is its own slot
@@ -69,26 +73,32 @@ def _node_of(first_code: int) -> int:
 
 
 @kernel
+def _first_slot(slots: IntArray, parent: int, code: int) -> int:
+    return _FIRST_HASHED + ((parent << 16 | code) * MIXER >> 32 & len(slots) - _FIRST_HASHED - 1)
+
+
+@kernel
 def _slot_of(slots: IntArray, parent: int, code: int) -> int:
     """The slot that holds this child, or the empty one where it would go."""
-    key = parent << 16 | code
-    mask = len(slots) - _FIRST_HASHED - 1
-    place = (key * 0x2545F4914F6CDD1D >> 32) & mask
-    while slots[_FIRST_HASHED + place] and slots[_FIRST_HASHED + place] >> _KEY_SHIFT != key:
-        place = (place + 1) & mask
-    return _FIRST_HASHED + place
+    key, slot = parent << 16 | code, _first_slot(slots, parent, code)
+    while (slots[np.uint64(slot)] != 0) & (slots[np.uint64(slot)] >> _KEY_SHIFT != key):
+        slot = slot + 1 if slot + 1 < len(slots) else _FIRST_HASHED
+    return slot
 
 
 @kernel
 def _insert(slots: IntArray, codes: CodeArray, offsets: IntArray, weights: IntArray) -> None:
     for word in range(len(offsets) - 1):
         start, end = offsets[word], offsets[word + 1]
-        if codes[start:end].max() >= _FIRST_HASHED:
+        bits = 0
+        for index in range(start, end):
+            bits |= codes[index]
+        if bits >= _FIRST_HASHED:
             continue  # such characters are never joinable
         node = _node_of(codes[start])
         for code in codes[start + 1 : end]:
             slots[node] |= 1
-            child = _slot_of(slots, node, code)
+            child = _slot_of(slots, node, as_int(code))
             slots[child] |= (node << 16 | code) << _KEY_SHIFT
             node = child
         slots[node] = slots[node] & ~_WEIGHT_MASK | weights[word] << 1
@@ -100,7 +110,7 @@ def _weight_index(slots: IntArray, codes: CodeArray, start: int, end: int) -> in
     for index in range(start + 1, end):
         if not slots[node] & 1:
             return _PREFIX
-        node = _slot_of(slots, node, codes[index])
+        node = _slot_of(slots, node, as_int(codes[index]))
     return int(slots[node] & _WEIGHT_MASK) >> 1
 
 
@@ -113,18 +123,22 @@ def _best_lengths(trie: Trie, codes: CodeArray, offsets: IntArray) -> ByteArray:
     for article in range(len(offsets) - 1):
         block_end = offsets[article + 1]
         for start in range(block_end - 1, offsets[article] - 1, -1):
+            if start >= _AHEAD:  # the slots are seldom in the processor's cache
+                first, second = codes[np.uint64(start - _AHEAD)], codes[np.uint64(start - _AHEAD + 1)]
+                prefetch(slots, _first_slot(slots, _node_of(first), as_int(second)))
             if not is_joinable(codes[start]):
                 block_end = start
                 continue
             best, best_end = -np.inf, 0
             node, end = _node_of(codes[start]), start + 1
             while True:
-                weight = (slots[node] & _WEIGHT_MASK) >> 1
-                if weight >= _FIRST_WORD and weights[weight] + scores[end] >= best:
-                    best, best_end = weights[weight] + scores[end], end
-                if end == block_end or not slots[node] & 1:
+                weight = (slots[np.uint64(node)] & _WEIGHT_MASK) >> 1
+                score = weights[np.uint64(weight)] + scores[np.uint64(end)]
+                is_better = (weight >= _FIRST_WORD) & (score >= best)
+                best, best_end = score if is_better else best, end if is_better else best_end
+                if (end == block_end) | (slots[np.uint64(node)] & 1 == 0):
                     break
-                node, end = _slot_of(slots, node, codes[end]), end + 1
+                node, end = _slot_of(slots, node, as_int(codes[np.uint64(end)])), end + 1
             if best_end == 0:
                 best, best_end = weights[_PREFIX] + scores[start + 1], start + 1
             scores[start], lengths[start] = best, best_end - start

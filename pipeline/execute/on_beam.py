@@ -1,16 +1,35 @@
 """A plan as a Beam graph. Its prepasses are in the same job, so that they need no launcher."""
 
+import pickle
 from collections.abc import Sequence
 from typing import Any
 
 import apache_beam as beam
+from apache_beam.coders.typecoders import registry
 from apache_beam.transforms.combiners import Count
 
+from corpusmill.batch import Batch
 from corpusmill.building.plan import Reading
 from corpusmill.building.running import RunningStep
 from corpusmill.building.turns import Turn
 from transforms.adapter import Collection, Process, Transform, drained
 from transforms.write import WriteExamples
+
+
+class _BatchCoder(beam.coders.Coder):
+    """Beam would pickle a sample of the batches at every step, only to learn their size."""
+
+    def encode(self, value: Any) -> bytes:
+        return pickle.dumps(value)
+
+    def decode(self, encoded: bytes) -> Any:
+        return pickle.loads(encoded)
+
+    def estimate_size(self, value: Any) -> int:
+        return int(value.ledger.counts["input_bytes"])
+
+
+registry.register_coder(Batch, _BatchCoder)
 
 
 def add_builds(
@@ -36,7 +55,7 @@ class Read(Transform):
         batches, finished = self._units(start), []
         for part in source, *parts:
             if isinstance(part, RunningStep):
-                batches |= part.step.name >> beam.ParDo(Process(part))
+                batches |= part.step.name >> beam.ParDo(Process(part)).with_output_types(Batch)
             elif turn.writes:
                 return batches | WriteExamples.of(turn.staging, part)
             else:

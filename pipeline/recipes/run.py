@@ -107,7 +107,7 @@ def _build(decisions: Sequence[Decision], runner: Runner) -> None:
             for each, _ in group:
                 each.history.note_begun(each.identity)
             try:
-                run_builds(its_runner, [build for _, build in group], spare_beam=True)
+                run_builds(its_runner, [build for _, build in group])
             except BaseException as error:
                 for each, _ in () if its_runner.left_running else group:
                     with suppress(OSError, CorpusmillError):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 from etils import epy
@@ -21,7 +21,7 @@ from pipeline.tasks.pretraining import Pretraining
 
 with epy.lazy_imports():
     from corpusmill.reading import input_plan
-    from corpusmill.steps import frame, tokenize
+    from corpusmill.steps import frame
 
 _UNIT_BYTES_PER_POSITION = 900  # about 200 records a unit
 _PACKING_FLAGS = "packing", "sequence_length", "articles_per_paragraph", "compat"
@@ -46,11 +46,10 @@ class Gpt(Pretraining):
             if each in given and self._is_for_megatron:
                 raise UsageError(f"Megatron packs whole articles for itself. Leave --{each} out.")
 
-    def tokenize_step(self) -> tokenize.Tokenize:
-        cuts_anywhere = self._arrangement in (("article", "stream"), ("article", "none"))
-        return replace(
-            super().tokenize_step(), finds_cuts=not (cuts_anywhere or self._is_for_megatron)
-        )
+    @property
+    def cuts_anywhere(self) -> bool:
+        is_simple = self._arrangement in (("article", "stream"), ("article", "none"))
+        return is_simple or self._is_for_megatron
 
     def record_steps(self) -> list[Step]:
         if self._is_for_megatron:

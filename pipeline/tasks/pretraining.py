@@ -51,7 +51,7 @@ class Pretraining(Task):
             # Only now, so that the tokenizer has no say in what is kept or held out.
             *self.folding(self.vocabulary),
             sentences.CutSentences(compat=self.compat),
-            paragraphs.GroupArticles(self.articles_per_paragraph),
+            paragraphs.GroupArticles(self.articles_per_paragraph, not self.cuts_anywhere),
             self.tokenize_step(),
             *self.record_steps(),
         ]
@@ -60,17 +60,27 @@ class Pretraining(Task):
     def record_steps(self) -> list[Step]:
         """From tokens to records."""
 
+    @property
+    def cuts_anywhere(self) -> bool:
+        """Whether its records depend on the articles' ids alone, not on sentences or batches."""
+        return False
+
     @cached_property
     def vocabulary(self) -> Tokenizing:
         is_lower_case = self.compat and self.tokenizing.lower_case is None
         return replace(self.tokenizing, lower_case=True) if is_lower_case else self.tokenizing
 
     def tokenize_step(self) -> tokenize.Tokenize:
-        return tokenize.Tokenize(compat=self.compat, needs=(self.vocabulary,))
+        finds_cuts = not self.cuts_anywhere
+        return tokenize.Tokenize(
+            compat=self.compat, finds_cuts=finds_cuts, needs=(self.vocabulary,)
+        )
 
     def pack_step(self, *, unilm: bool = False, framing: Framing | None = None) -> pack.Pack:
         length, packing = self.sequence_length, self.packing
         return pack.Pack(length, unilm=unilm, compat=self.compat, packing=packing, framing=framing)
 
     def reader(self, reading: InputOptions) -> readers.Reader:
-        return readers.ArticleReader(reading, keep_empty=bool(self.compat))
+        return readers.ArticleReader(
+            reading, keep_empty=bool(self.compat), large_batches=self.cuts_anywhere
+        )

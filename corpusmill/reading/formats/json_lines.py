@@ -62,16 +62,20 @@ class JsonLines(Json):
                 source.line_count += 1
                 yield _too_long(source, first)
                 continue
-            found = plain_texts(np.frombuffer(block, np.uint8), name, limit)
-            codes, offsets, numbers, others, line_starts = found
+            data, out = (
+                np.frombuffer(block, np.uint8),
+                source.room.free(len(block)) if source.room else None,
+            )
+            codes, offsets, numbers, others, line_starts = plain_texts(data, name, limit, out)
+            codes = codes.copy() if len(others) else codes  # whose texts go in the room too
             source.line_count += len(line_starts)
             rows = _parsed(source, block, line_starts, numbers) if source.other_fields else []
             plain, done = source.articles(codes, offsets, first + numbers, rows), 0
             for line, start, end, before in others.tolist():
                 if done < before:
                     yield plain.between(done, before)
-                done, data = before, clean_line(block[start:end], limit)
-                yield from _items(source, [(first + line, data)], source.pick_article)
+                done, value = before, clean_line(block[start:end], limit)
+                yield from _items(source, [(first + line, value)], source.pick_article)
             if done < len(plain):
                 yield plain.between(done, len(plain)) if done else plain
 

@@ -6,8 +6,9 @@ not blank. Anything else is left to a real parser, so nothing is rejected here.
 
 import numpy as np
 
-from corpusmill.arrays import ByteArray, CodeArray, IntArray
+from corpusmill.arrays import ByteArray, CodeArray, IntArray, as_int
 from corpusmill.kernel import kernel
+from corpusmill.vectors import LANES, copy_lanes, lowest_bit, within
 
 _NOT_PLAIN = -1
 _MAX_DEPTH = 32
@@ -67,20 +68,26 @@ def _rare_character(data: ByteArray, at: int) -> tuple[int, int]:
 def _string(data: ByteArray, at: int, out: CodeArray, count: int) -> tuple[int, int]:
     """Decode from after a quote into `out[count:]`. Gives the place after it, and the count."""
     while True:
-        byte = np.int64(data[at])
+        byte = as_int(data[np.uint64(at)])
         if byte & 0xF0 == 0xE0 and data[at + 1] & 0xC0 == 0x80 and data[at + 2] & 0xC0 == 0x80:
             code, size = (byte & 0xF) << 12 | (data[at + 1] & 0x3F) << 6 | data[at + 2] & 0x3F, 3
             if code < 0x800 or code & 0xF800 == 0xD800:
                 return _NOT_PLAIN, 0
         elif _SPACE <= byte < 0x80 and byte != _QUOTE and byte != _BACKSLASH:
             code, size = byte, 1
+            if at + LANES <= len(data):
+                marks = within(data, at, _QUOTE, _QUOTE) | within(data, at, _BACKSLASH, _BACKSLASH)
+                size = lowest_bit(marks | ~within(data, at, _SPACE, 0x7F))
+                copy_lanes(data, at, out, count)
+                at, count = at + size, count + size
+                continue
         elif byte == _QUOTE:
             return at + 1, count
         else:
             code, size = _escape(data, at) if byte == _BACKSLASH else _rare_character(data, at)
             if code < 0:
                 return _NOT_PLAIN, 0
-        out[count] = code
+        out[np.uint64(count)] = code
         at, count = at + size, count + 1
 
 
@@ -170,24 +177,51 @@ def _is_blank(out: CodeArray, start: int, stop: int) -> bool:
     return True
 
 
-@kernel
 def plain_texts(
-    data: ByteArray, name: CodeArray, limit: int
+    data: ByteArray, name: CodeArray, limit: int, out: CodeArray | None = None
 ) -> tuple[CodeArray, IntArray, IntArray, IntArray, IntArray]:
     r"""The plain lines' texts, their offsets and their numbers from 0; the other lines that are
     not empty, as rows of (number, start, end, texts before it); and where every line starts.
+
+    The texts go to `out`, if there is one, which must be as long as `data`.
 
     >>> data = np.frombuffer(b'{"t": "a\\n"}\r\n\n{"t": 1}\n', np.uint8)
     >>> [each.tolist() for each in plain_texts(data, np.array([ord("t")], np.uint32), 99)]
     [[97, 10], [0, 2], [0], [[2, 15, 23, 1]], [0, 14, 15]]
     """
-    most = 1
-    for byte in data:
-        most += byte <= _CR
-    out = np.empty(len(data), np.uint32)
-    offsets, others = np.zeros(most, np.int64), np.empty((most, 4), np.int64)
-    numbers, starts = np.empty(most, np.int64), np.empty(most, np.int64)
-    start = lines = texts = other_count = 0
+    most, out = _count_controls(data) + 1, np.empty(len(data), np.uint32) if out is None else out
+    (offsets, numbers, starts), others = (
+        np.empty((3, most), np.int64),
+        np.empty((most, 4), np.int64),
+    )
+    texts, lines, other_count = _find_texts(
+        data, name, limit, out, offsets, numbers, others, starts
+    )
+    codes = out[: offsets[texts]]
+    return codes, offsets[: texts + 1], numbers[:texts], others[:other_count], starts[:lines]
+
+
+@kernel
+def _count_controls(data: ByteArray) -> int:
+    count = np.int32(0)
+    for index in range(len(data)):
+        count = np.int32(count + (data[index] <= _CR))
+    return as_int(count)
+
+
+@kernel
+def _find_texts(
+    data: ByteArray,
+    name: CodeArray,
+    limit: int,
+    out: CodeArray,
+    offsets: IntArray,
+    numbers: IntArray,
+    others: IntArray,
+    starts: IntArray,
+) -> tuple[int, int, int]:
+    """Gives how many texts, lines and other lines there are."""
+    offsets[0] = start = lines = texts = other = 0
     while start < len(data):
         starts[lines] = start
         end, count = _line(data, _skip_spaces(data, start), name, out, offsets[texts])
@@ -200,12 +234,12 @@ def plain_texts(
             end = start
             while data[end] != _LF and data[end] != _CR:
                 end += 1
-            others[other_count] = lines, start, end, texts
-            other_count += end > start
+            others[other, 0], others[other, 1] = lines, start
+            others[other, 2], others[other, 3] = end, texts
+            other += end > start
         is_crlf = data[end] == _CR and end + 1 < len(data) and data[end + 1] == _LF
         start, lines = end + 1 + is_crlf, lines + 1
-    codes = out[: offsets[texts]]
-    return codes, offsets[: texts + 1], numbers[:texts], others[:other_count], starts[:lines]
+    return texts, lines, other
 
 
 @kernel
@@ -225,7 +259,7 @@ def decode_texts(
     for row in range(len(bounds) - 1):
         at, end, count, code = bounds[row], bounds[row + 1], offsets[row], 0
         while at < end and code >= 0:
-            code, size = int(np.int64(data[at])), 1
+            code, size = as_int(data[at]), 1
             if code & 0xF0 == 0xE0 and data[at + 1] & 0xC0 == 0x80 and data[at + 2] & 0xC0 == 0x80:
                 code = (code & 0xF) << 12 | (data[at + 1] & 0x3F) << 6 | data[at + 2] & 0x3F
                 code, size = _NOT_PLAIN if code < 0x800 or code & 0xF800 == 0xD800 else code, 3

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 
 from corpusmill.arrays import BoolArray, ByteArray, IdArray, IntArray, Ragged, offsets_of
 from corpusmill.kernel import kernel
+from corpusmill.varints import MOST_BYTES, SPARE_BYTES, put_lists, put_varint, varint_size
 
-_MAX_VARINT = 10  # bytes, which is what any negative number takes
 _MAX_FIELD_HEADER = 6
 
 
@@ -36,16 +36,25 @@ def encode_examples(features: Mapping[str, NDArray[Any] | Ragged]) -> list[bytes
     """
     lists = [Ragged.of(features[name]) for name in sorted(features)]
     is_float = np.array([each.values.dtype == np.float32 for each in lists])
-    bits = [
-        each.values.view(np.int32) if is_float[n] else each.values for n, each in enumerate(lists)
-    ]
-    values = np.concatenate(bits, dtype=np.int32)
-    firsts = offsets_of([len(each.values) for each in lists])[:-1, None]
-    buffer, offsets = _encode(
-        values, firsts + np.stack([each.offsets for each in lists]), is_float, *_names(features)
-    )
-    data = buffer.tobytes()
-    return [data[start:end] for start, end in pairwise(offsets.tolist())]
+    # What is not used is never touched.
+    packed = np.empty(MOST_BYTES * sum(len(each.values) for each in lists) + SPARE_BYTES, np.uint8)
+    bounds, size = np.empty((len(lists), len(lists[0].offsets)), np.int64), 0
+    for number, each in enumerate(lists):
+        if is_float[number]:
+            packed[size : size + each.values.nbytes] = each.values.astype("<f4").view(np.uint8)
+            bounds[number] = size + 4 * each.offsets
+        else:
+            bounds[number] = put_lists(
+                packed, size, np.ascontiguousarray(each.values, np.int32), each.offsets
+            )
+        size = int(bounds[number, -1])
+    names, name_offsets = _names(features)
+    headers = (1 + 5 * len(lists)) * _MAX_FIELD_HEADER + len(names)
+    out, offsets = np.empty(size + len(lists[0]) * headers, np.uint8), np.empty_like(bounds[0])
+    _assemble(packed, bounds, is_float, names, name_offsets, out, offsets)
+    del packed
+    data = out.data
+    return [data[start:end].tobytes() for start, end in pairwise(offsets.tolist())]
 
 
 def example_sizes(matrices: Mapping[str, NDArray[Any]]) -> IntArray:
@@ -78,62 +87,22 @@ def decode_lists(
 
 
 @kernel
-def _varint_size(value: int) -> int:
-    size = 1 + (value >= 1 << 7) + (value >= 1 << 14) + (value >= 1 << 21) + (value >= 1 << 28)
-    return _MAX_VARINT if value < 0 else size
-
-
-@kernel
 def _field_size(payload_size: int) -> int:
-    return 1 + _varint_size(payload_size) + payload_size
-
-
-@kernel
-def _put_varint(out: ByteArray, at: int, value: int) -> int:
-    bits = np.uint64(value)
-    while bits >= np.uint64(0x80):
-        out[at] = bits | np.uint64(0x80)
-        at, bits = at + 1, bits >> np.uint64(7)
-    out[at] = bits
-    return at + 1
-
-
-@kernel
-def _put_varints(out: ByteArray, at: int, values: IdArray) -> int:
-    """An id's size is hard to predict, so three bytes are written, and some overwritten."""
-    for value in values:
-        if not 0 <= value < 1 << 21:
-            at = _put_varint(out, at, value)
-            continue
-        second, third = value >= 1 << 7, value >= 1 << 14
-        out[np.uint64(at)] = value & 0x7F | second << 7
-        out[np.uint64(at + 1)] = value >> 7 & 0x7F | third << 7
-        out[np.uint64(at + 2)] = value >> 14
-        at += 1 + second + third
-    return at
-
-
-@kernel
-def _put_fixed(out: ByteArray, at: int, values: IdArray) -> int:
-    for value in values:
-        for shift in (0, 8, 16, 24):
-            out[at] = value >> shift & 0xFF
-            at += 1
-    return at
+    return 1 + varint_size(payload_size) + payload_size
 
 
 @kernel
 def _packed_size(values: IdArray) -> int:
     size = 0
     for index in range(len(values)):
-        size += _varint_size(values[index])
+        size += varint_size(values[index])
     return size
 
 
 @kernel
 def _put_header(out: ByteArray, at: int, tag: int, payload_size: int) -> int:
     out[at] = tag
-    return _put_varint(out, at + 1, payload_size)
+    return put_varint(out, at + 1, payload_size)
 
 
 @kernel
@@ -154,39 +123,42 @@ def _field_sizes(payload_sizes: IntArray) -> IntArray:
 
 
 @kernel
-def _encode(
-    values: IdArray, bounds: IntArray, is_float: BoolArray, names: ByteArray, name_offsets: IntArray
-) -> tuple[ByteArray, IntArray]:
-    """`bounds` has, for each feature, the offsets of its rows in `values`."""
-    features, rows = len(bounds), bounds.shape[1] - 1
-    headers = (1 + 5 * features) * _MAX_FIELD_HEADER + len(names)
-    out = np.empty(rows * headers + values.size * _MAX_VARINT, np.uint8)
-    offsets = np.zeros(rows + 1, np.int64)
-    packed = np.empty(features, np.int64)
-    at = 0
-    for row in range(rows):
+def _put_bytes(out: ByteArray, at: int, data: ByteArray, start: int, end: int) -> int:
+    for step in range(end - start):
+        out[np.uint64(at + step)] = data[np.uint64(start + step)]
+    return at + end - start
+
+
+@kernel
+def _assemble(
+    packed: ByteArray,
+    bounds: IntArray,
+    is_float: BoolArray,
+    names: ByteArray,
+    name_offsets: IntArray,
+    out: ByteArray,
+    offsets: IntArray,
+) -> None:
+    """`bounds` has, for each feature, the offsets of its rows in `packed`."""
+    offsets[0] = at = 0
+    for row in range(len(offsets) - 1):
         total = 0
-        for feature in range(features):
-            own = values[bounds[feature, row] : bounds[feature, row + 1]]
-            size = 4 * len(own) if is_float[feature] else _packed_size(own)
-            packed[feature] = size
+        for feature in range(len(bounds)):
+            size = bounds[feature, row + 1] - bounds[feature, row]
             name_size = name_offsets[feature + 1] - name_offsets[feature]
             total += _field_size(_entry_size(name_size, size))
         at = _put_header(out, at, 0x0A, total)
-        for feature in range(features):
-            name, size = names[name_offsets[feature] : name_offsets[feature + 1]], packed[feature]
-            at = _put_header(out, at, 0x0A, _entry_size(len(name), size))
-            at = _put_header(out, at, 0x0A, len(name))
-            for byte in name:
-                out[at] = byte
-                at += 1
+        for feature in range(len(bounds)):
+            start, end = bounds[feature, row], bounds[feature, row + 1]
+            name, name_end, size = name_offsets[feature], name_offsets[feature + 1], end - start
+            at = _put_header(out, at, 0x0A, _entry_size(name_end - name, size))
+            at = _put_header(out, at, 0x0A, name_end - name)
+            at = _put_bytes(out, at, names, name, name_end)
             at = _put_header(out, at, 0x12, _field_size(_field_size(size)))
             at = _put_header(out, at, 0x12 if is_float[feature] else 0x1A, _field_size(size))
             at = _put_header(out, at, 0x0A, size)
-            own = values[bounds[feature, row] : bounds[feature, row + 1]]
-            at = _put_fixed(out, at, own) if is_float[feature] else _put_varints(out, at, own)
+            at = _put_bytes(out, at, packed, start, end)
         offsets[row + 1] = at
-    return out[:at], offsets
 
 
 @kernel

@@ -68,7 +68,9 @@ def bpe_tables(
     are_fused = model["fuse_unk"] and not model["byte_fallback"]
     unknowns = Unknowns(first_unknown, ids.get(model["unk_token"], NO_ID), byte_ids, are_fused)
 
-    merges = Merges(pairs, outcomes, sizes, new_table(0), np.full(2, NO_ID, np.int32))
+    merges = Merges(
+        np.column_stack([pairs, outcomes]), sizes, new_table(0), np.full(2, NO_ID, np.int32)
+    )
     tables = BpeTables(merges, joints, symbols, symbol_ids, unknowns)
     if not model["ignore_merges"]:
         return tables
@@ -110,17 +112,23 @@ class Bpe(Stage[Ids]):
 
     def __init__(self, tables: BpeTables, pattern: str | None) -> None:
         self._tables, self._pattern, self._symbol_ids = tables, pattern, _by_symbol(tables)
-        self._in_bytes = not len(tables.symbols)
+        self.in_bytes = not len(tables.symbols)
         # A byte-level BPE has a split rule for English, and seldom needs more than that.
-        floor = 0x80 if self._in_bytes and pattern else 0
+        floor = 0x80 if self.in_bytes and pattern else 0
         self._cutter = Cutter(pattern, tables.joints.pairs, floor)
-        self._cache = Cache(self._spell, minds_words=bool((tables.merges.word_ids != NO_ID).any()))
+        self._cache, self._is_lossy = Cache(self._spell), False
         self._losses = Marks(self._learn)  # how many of each character's bytes have no token
+        self._looks_first = True
 
     def __call__(self, text: Pieces) -> Ids:
-        dropped = self._losses.table[text.codes[self._losses.find(text.codes)]].sum()
-        found = self._cache(text.codes, self._cutter.cut(text))
-        return found._replace(bytes_dropped=int(dropped))
+        """A pass to look for new characters is spared while the text has none."""
+        dropped, learned = 0, self._losses.learned
+        if self._looks_first or not (parts := self._cutter.cut(text)):
+            dropped = self._losses.table[text.codes[self._losses.find(text.codes)]].sum()
+            parts = self._cutter.cut(text)
+        self._looks_first = self._is_lossy or self._losses.learned > learned
+        assert parts
+        return self._cache(text.codes, parts)._replace(bytes_dropped=int(dropped))
 
     def apart_from_its_rule(self) -> "tuple[Split, Bpe] | None":
         """For a long article's windows, of which each of the two may settle another share."""
@@ -131,18 +139,24 @@ class Bpe(Stage[Ids]):
         return last_gap(self._tables.joints.pairs, self._cutter.masks, text.codes, text.offsets[-2])
 
     def _spell(
-        self, codes: CodeArray, starts: IntArray, ends: IntArray, is_word: BoolArray
+        self, codes: CodeArray, starts: IntArray, ends: IntArray, is_whole: BoolArray
     ) -> Spelled:
-        found = merged(self._tables.merges, self._symbol_ids, codes, starts, ends, is_word)
-        return self._tables.unknowns.resolved(found, codes, starts)
+        lows, highs, firsts = self._cutter.words_in(codes, starts, ends, is_whole)
+        parts = np.arange(len(starts)).repeat(firsts[1:] - firsts[:-1])
+        found = merged(self._tables.merges, self._symbol_ids, codes, lows, highs, is_whole[parts])
+        ids, places, bounds = self._tables.unknowns.resolved(found, codes, lows)
+        if len(lows) > len(starts):
+            places += (lows - starts[parts]).astype(np.int32).repeat(bounds[1:] - bounds[:-1])
+        return Spelled(ids, places, bounds[firsts])
 
     def _learn(self, codes: CodeArray) -> IntArray:
         unknowns, losses = self._tables.unknowns, np.zeros(len(codes), np.int64)
         is_fused = np.zeros(len(codes), bool)
-        if not self._in_bytes:
+        if not self.in_bytes:
             is_fused = (self._symbol_ids[codes] >= unknowns.first) & unknowns.are_fused
         elif lacking := bytes(np.flatnonzero(self._symbol_ids == NO_ID).tolist()):
             spellings = (chr(code).encode() for code in codes.tolist())
             losses[:] = [len(each) - len(each.translate(None, lacking)) for each in spellings]
+        self._is_lossy |= bool(losses.any())
         self._cutter.learn(codes, self._tables.joints.masks(codes, losses > 0, is_fused))
         return losses

@@ -8,61 +8,60 @@ from functools import partial
 
 import numpy as np
 
-from corpusmill.arrays import BoolArray, CodeArray, IdArray, IntArray, as_int, offsets_of
+from corpusmill.arrays import BoolArray, ByteArray, CodeArray, IdArray, IntArray, as_int, offsets_of
 from corpusmill.hash_tables import MIXER
 from corpusmill.kernel import kernel
 from corpusmill.tokens.fast.model import Ids, Spelled
-from corpusmill.tokens.fast.parts import Parts
+from corpusmill.tokens.fast.parts import KEY_BYTES, Parts
+from corpusmill.vectors import get_eight, prefetch, put_eight
 
-# Gives the tokens of the stretches with these starts and ends, and told which are whole words.
+# Gives the tokens of the stretches with these starts and ends, told which are not inside a word.
 Speller = Callable[[CodeArray, IntArray, IntArray, BoolArray], Spelled]
 
 # A line is one of the processor's cache lines, and has two entries, the newer first. An entry is
 # four numbers. Two hold up to 15 bytes of names, and in their last byte the size, whether it is
-# only part of a word, and the number of tokens less one. Two hold the tokens, each with its place.
+# inside a word, and the number of tokens less one. Two hold the tokens, each with its place.
 _LINE_BITS = 18  # 16 MB
 _LINE, _ENTRY = 8, 4
-_KEY_BYTES, _MOST_TOKENS = 15, 4
+_MOST_TOKENS = 4
 _SIZE_SHIFT, _INSIDE_SHIFT, _COUNT_SHIFT = 56, 61, 62
 _PLACE_SHIFT = 27
 _ID_MASK = (1 << _PLACE_SHIFT) - 1
 _OTHER_MIXER = 0x3C79AC492BA7B653
-_KEY_MASKS = (np.tri(_KEY_BYTES + 2, _KEY_BYTES + 1, -1, np.uint8) * 0xFF).view("<i8")
+_KEY_MASKS = (np.tri(KEY_BYTES + 2, KEY_BYTES + 1, -1, np.uint8) * 0xFF).view("<i8")
 _KEY_MASKS[-1] = 0  # too long, so that its size alone is its key, which no entry has
+_AHEAD = 128  # parts whose lines are fetched before the first is looked at
 
 
 class Cache:
-    """With `minds_words`, a whole word may have other tokens than the same text inside one."""
-
-    def __init__(self, spell: Speller, *, minds_words: bool = False) -> None:
-        self._spell, self._inside = spell, int(minds_words)
+    def __init__(self, spell: Speller) -> None:
         room = np.zeros(_LINE + (_LINE << _LINE_BITS), np.int64)
         first = -room.ctypes.data // room.itemsize % _LINE
-        self._lines = room[first : first - _LINE]
+        self._spell, self._lines = spell, room[first : first - _LINE]
+        self._keys = np.empty(3 * _AHEAD, np.int64)
 
     def __call__(self, codes: CodeArray, parts: Parts) -> Ids:
         starts, marks, names, firsts = parts
         known = np.empty(_MOST_TOKENS * len(starts), np.int32)
-        twos = np.ndarray(len(known) - 1, np.int64, known, strides=known.strides)
-        ends, missed = np.empty((2, len(starts)), np.int64)
-        missed = missed[: _look_up(self._lines, self._inside, marks, names, twos, ends, missed)]
+        ends, missed = np.empty(len(starts), np.uint32), np.empty(len(starts), np.int64)
+        missed = missed[: _look_up(self._lines, self._keys, marks, names, known, ends, missed)]
 
         table = np.full(2 << len(missed).bit_length(), -1, np.int64)
         which, distinct = np.empty((2, len(missed)), np.int64)
-        distinct = distinct[: _number(self._inside, marks, names, missed, table, which, distinct)]
-        is_word = (marks[distinct] | marks[distinct + 1]) & 1 == 0
-        new = self._spell(codes, starts[distinct], starts[distinct + 1], is_word)
-        _remember(self._lines, self._inside, marks, names, distinct, *new)
+        distinct = distinct[: _number(marks, names, missed, table, which, distinct)]
+        is_whole = (marks[distinct] | marks[distinct + 1]) & 1 == 0
+        lows, highs = starts[distinct].astype(np.int64), starts[distinct + 1].astype(np.int64)
+        new = self._spell(codes, lows, highs, is_whole)
+        _remember(self._lines, marks, names, distinct, *new)
 
-        sizes = np.diff(new.bounds)[which]
+        sizes = (new.bounds[1:] - new.bounds[:-1])[which]
         added = offsets_of(sizes)
         splice = partial(_spliced, known[: ends[-1]], ends[missed], which, new, int(added[-1]))
 
         def places() -> IntArray:
             counts = np.diff(ends)
             counts[missed] = sizes
-            found: IntArray = starts[:-1].repeat(counts) + splice(of_places=True)
-            return found
+            return np.add(starts[:-1].repeat(counts), splice(of_places=True), dtype=np.int64)
 
         return Ids(
             splice(of_places=False), ends[firsts] + added[missed.searchsorted(firsts)], places
@@ -70,7 +69,7 @@ class Cache:
 
 
 def _spliced(
-    known: IdArray, gaps: IntArray, which: IntArray, new: Spelled, added: int, *, of_places: bool
+    known: IdArray, gaps: CodeArray, which: IntArray, new: Spelled, added: int, *, of_places: bool
 ) -> IdArray:
     values, shift = (new.places, _PLACE_SHIFT) if of_places else (new.ids, 0)
     if not len(known) and len(values) == added:  # such as one endless word, which is not copied
@@ -81,57 +80,69 @@ def _spliced(
 
 
 @kernel
-def _key(inside: int, marks: IntArray, names: IntArray, part: int) -> tuple[int, int, int]:
+def _span(marks: CodeArray, part: int) -> tuple[int, int, int]:
+    """Where its names start, their size, and 1 if it is inside a word."""
+    mark, next_mark = as_int(marks[np.uint64(part)]), as_int(marks[np.uint64(part + 1)])
+    return mark >> 1, (next_mark >> 1) - (mark >> 1), (mark | next_mark) & 1
+
+
+@kernel
+def _key(marks: CodeArray, names: ByteArray, part: int) -> tuple[int, int, int]:
     """Its two numbers, and its line."""
-    mark, next_mark = marks[np.uint64(part)], marks[np.uint64(part + 1)]
-    at, size = mark >> 1, min((next_mark >> 1) - (mark >> 1), _KEY_BYTES + 1)
-    low = names[np.uint64(at)] & _KEY_MASKS[np.uint64(size), 0]
-    high = names[np.uint64(at + 8)] & _KEY_MASKS[np.uint64(size), 1]
-    high |= size << _SIZE_SHIFT | ((mark | next_mark) & inside) << _INSIDE_SHIFT
-    line = np.uint64(low * MIXER + (high ^ low >> 32) * _OTHER_MIXER) >> np.uint64(64 - _LINE_BITS)
+    at, size, inside = _span(marks, part)
+    size = min(size, KEY_BYTES + 1)
+    low = get_eight(names, at) & _KEY_MASKS[np.uint64(size), 0]
+    high = get_eight(names, at + 8) & _KEY_MASKS[np.uint64(size), 1]
+    high |= size << _SIZE_SHIFT | inside << _INSIDE_SHIFT
+    line = np.uint64(low * MIXER + high * _OTHER_MIXER) >> np.uint64(64 - _LINE_BITS)
     return low, high, as_int(line) * _LINE
 
 
 @kernel
 def _look_up(
     lines: IntArray,
-    inside: int,
-    marks: IntArray,
-    names: IntArray,
-    twos: IntArray,
-    ends: IntArray,
+    keys: IntArray,
+    marks: CodeArray,
+    names: ByteArray,
+    known: IdArray,
+    ends: CodeArray,
     missed: IntArray,
 ) -> int:
-    """Writes the tokens that it finds, and their offsets. Gives how many parts it has `missed`.
-
-    The loop has no branch, so the processor fetches many lines at once.
-    """
+    """Writes the tokens that it finds, and their offsets. Gives how many parts it has `missed`."""
     count = misses = 0
-    for part in range(len(marks) - 1):
-        low, high, at = _key(inside, marks, names, part)
-        at += _ENTRY * (lines[np.uint64(at + _ENTRY)] == low)
-        stored = lines[np.uint64(at + 1)]
-        is_hit = lines[np.uint64(at)] ^ low | (stored ^ high) << 64 - _COUNT_SHIFT == 0
-        twos[np.uint64(count)] = lines[np.uint64(at + 2)]
-        twos[np.uint64(count + 2)] = lines[np.uint64(at + 3)]
-        ends[np.uint64(part)], missed[np.uint64(misses)] = count, part
-        count, misses = count + is_hit * ((stored >> _COUNT_SHIFT & 3) + 1), misses + 1 - is_hit
+    for first in range(0, len(marks) - 1, _AHEAD):
+        size = min(_AHEAD, len(marks) - 1 - first)
+        for step in range(size):
+            low, high, at = _key(marks, names, first + step)
+            prefetch(lines, at)
+            put_eight(keys, 3 * step, low)
+            put_eight(keys, 3 * step + 1, high)
+            put_eight(keys, 3 * step + 2, at)
+        for step in range(size):
+            low, high = get_eight(keys, 3 * step), get_eight(keys, 3 * step + 1)
+            at = get_eight(keys, 3 * step + 2)
+            at += _ENTRY * (get_eight(lines, at + _ENTRY) == low)
+            stored, ends[np.uint64(first + step)] = get_eight(lines, at + 1), count
+            if get_eight(lines, at) ^ low | (stored ^ high) << 64 - _COUNT_SHIFT:
+                missed[misses], misses = first + step, misses + 1
+                continue
+            put_eight(known, count, get_eight(lines, at + 2))
+            put_eight(known, count + 2, get_eight(lines, at + 3))
+            count += (stored >> _COUNT_SHIFT & 3) + 1
     ends[-1] = count
     return misses
 
 
 @kernel
-def _eight(marks: IntArray, names: IntArray, part: int, skipped: int) -> int:
-    """The next eight bytes of a part's names, or as many as it has."""
-    at = (marks[part] >> 1) + skipped
-    return int(names[at] & _KEY_MASKS[min((marks[part + 1] >> 1) - at, 8), 0])
+def _eight(names: ByteArray, at: int, size: int) -> int:
+    """The next eight bytes, or as many as `size`."""
+    return as_int(get_eight(names, at) & _KEY_MASKS[min(size, 8), 0])
 
 
 @kernel
 def _number(
-    inside: int,
-    marks: IntArray,
-    names: IntArray,
+    marks: CodeArray,
+    names: ByteArray,
     missed: IntArray,
     table: IntArray,
     which: IntArray,
@@ -144,15 +155,18 @@ def _number(
     count = 0
     for miss in range(len(missed)):
         part = missed[miss]
-        size = mixed = (marks[part + 1] >> 1) - (marks[part] >> 1)
-        for skipped in range(0, size, 8):
-            mixed = (mixed ^ mixed >> 29 ^ _eight(marks, names, part, skipped)) * MIXER
+        at, size, inside = _span(marks, part)
+        mixed = 2 * size + inside
+        for done in range(0, size, 8):
+            mixed = (mixed ^ mixed >> 29 ^ _eight(names, at + done, size - done)) * MIXER
         slot = (mixed ^ mixed >> 29) * MIXER >> 32 & len(table) - 1
         other = distinct[table[slot]] if table[slot] >= 0 else part
-        sides = (marks[part] | marks[part + 1]) ^ (marks[other] | marks[other + 1])
-        differs = sides & inside | size ^ (marks[other + 1] >> 1) - (marks[other] >> 1)
-        for skipped in range(0, 0 if differs else size, 8):
-            differs |= _eight(marks, names, part, skipped) ^ _eight(marks, names, other, skipped)
+        other_at, other_size, other_inside = _span(marks, other)
+        differs = size ^ other_size | inside ^ other_inside
+        for done in range(0, 0 if differs else size, 8):
+            differs |= _eight(names, at + done, size - done) ^ _eight(
+                names, other_at + done, size - done
+            )
         if differs or other == part:
             table[slot], distinct[count], count = count, part, count + 1
         which[miss] = table[slot]
@@ -162,18 +176,17 @@ def _number(
 @kernel
 def _remember(
     lines: IntArray,
-    inside: int,
-    marks: IntArray,
-    names: IntArray,
+    marks: CodeArray,
+    names: ByteArray,
     parts: IntArray,
     ids: IdArray,
     places: IdArray,
     bounds: IntArray,
 ) -> None:
     for number in range(len(parts)):
-        low, high, at = _key(inside, marks, names, parts[number])
+        low, high, at = _key(marks, names, parts[number])
         first, count = bounds[number], bounds[number + 1] - bounds[number]
-        if high >> _SIZE_SHIFT & 0x1F > _KEY_BYTES or not 0 < count <= _MOST_TOKENS:
+        if high >> _SIZE_SHIFT & 0x1F > KEY_BYTES or not 0 < count <= _MOST_TOKENS:
             continue
         for step in range(_ENTRY):  # a look takes the older entry if its first number fits
             lines[at + _ENTRY + step] = -1 if lines[at] == low else lines[at + step]
@@ -188,7 +201,7 @@ def _remember(
 def _splice(
     known: IdArray,
     shift: int,
-    gaps: IntArray,
+    gaps: CodeArray,
     which: IntArray,
     values: IdArray,
     bounds: IntArray,
@@ -196,7 +209,7 @@ def _splice(
 ) -> None:
     done = count = 0
     for gap in range(len(gaps) + 1):
-        stop = gaps[gap] if gap < len(gaps) else len(known)
+        stop = as_int(gaps[gap]) if gap < len(gaps) else len(known)
         for step in range(stop - done):
             result[np.uint64(count + step)] = known[np.uint64(done + step)] >> shift & _ID_MASK
         count, done = count + stop - done, stop

@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from corpusmill.arrays import ByteArray, CodeArray, IntArray
 from corpusmill.kernel import kernel
+from corpusmill.vectors import LANES, lowest_bit, within
 
 CODE_POINTS = sys.maxunicode + 1
 
 _UNSEEN = 0xFF
 _ASCII = 0x80
-_BLOCK = 64
 
 
 class Marks:
@@ -27,6 +27,7 @@ class Marks:
     def __init__(self, learn: Callable[[CodeArray], ArrayLike]) -> None:
         self._learn, self.table = learn, np.full(CODE_POINTS, _UNSEEN, np.uint8)
         self.table[:_ASCII] = learn(np.arange(_ASCII, dtype=np.uint32))
+        self.learned = _ASCII  # how many characters
         self._floor = 0 if self.table[:_ASCII].any() else _ASCII
 
     def find(self, codes: CodeArray) -> IntArray:
@@ -36,7 +37,7 @@ class Marks:
         found = codes[places]
         if (is_new := self.table[found] == _UNSEEN).any():
             new = np.flatnonzero(np.bincount(found[is_new])).astype(np.uint32)
-            self.table[new] = self._learn(new)
+            self.table[new], self.learned = self._learn(new), self.learned + len(new)
             places = places[self.table[found] != 0]
         return places
 
@@ -45,11 +46,11 @@ class Marks:
 def _find_marked(table: ByteArray, floor: int, codes: CodeArray, places: IntArray) -> int:
     """Gives how many it has put in `places`. No character below `floor` is marked."""
     count = 0
-    for first in range(0, len(codes), _BLOCK):
-        stop, bits = min(first + _BLOCK, len(codes)), np.uint32(0)
-        for index in range(first, stop):  # the compiler makes a few vector instructions of this
-            bits = np.uint32(bits | codes[np.uint64(index)])
-        for index in range(first, stop if bits >= floor else first):
+    for first in range(0, len(codes), LANES):
+        size = min(LANES, len(codes) - first)
+        bits = within(codes, first, floor, CODE_POINTS) if size == LANES else (1 << size) - 1
+        while bits:
+            index, bits = first + lowest_bit(bits), bits & bits - 1
             places[np.uint64(count)] = index
             count += table[codes[np.uint64(index)]] != 0
     return count

@@ -63,11 +63,11 @@ def _edit(
     done = size = 0
     for edit in range(len(starts) + 1):
         start = starts[edit] if edit < len(starts) else len(codes)
-        for index in range(done, start):
-            new_codes[np.uint64(size)] = codes[np.uint64(index)]
-            if len(origins):
-                new_origins[np.uint64(size)] = origins[np.uint64(index)]
-            size += 1
+        for step in range(start - done):
+            new_codes[np.uint64(size + step)] = codes[np.uint64(done + step)]
+        for step in range(start - done if len(origins) else 0):
+            new_origins[np.uint64(size + step)] = origins[np.uint64(done + step)]
+        size += start - done
         if edit == len(starts):
             break
         done = ends[edit]

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from corpusmill.arrays import BoolArray, CodeArray, IdArray, IntArray, as_int
-from corpusmill.hash_tables import EMPTY, ROOT, child_of, slot_of
+from corpusmill.hash_tables import EMPTY, MIXER, ROOT, child_of
 from corpusmill.kernel import kernel
 from corpusmill.tokens.fast.model import Spelled
+from corpusmill.vectors import get_eight
 
 NO_ID = -1
 NO_RANK = (1 << 31) - 1
@@ -19,8 +20,7 @@ _BLOCK = 1 << _BLOCK_BITS
 class Merges(NamedTuple):
     """A model's symbols are bytes, or else characters."""
 
-    pairs: IntArray  # a hash table of the two ids
-    outcomes: IntArray  # by slot: the rank, and the merged id
+    pairs: IntArray  # a hash table's rows: the two ids, and beside them the rank and merged id
     sizes: IdArray  # by id, in symbols
     words: IntArray  # a trie of the tokens that merging does not reach, but a whole word is given
     word_ids: IdArray  # by node
@@ -46,8 +46,12 @@ def merged(
 
 
 @kernel
-def _outcome(pairs: IntArray, outcomes: IntArray, left: int, right: int) -> int:
-    return int(outcomes[np.uint64(slot_of(pairs, as_int(left) << 32 | right))])
+def _outcome(pairs: IntArray, left: int, right: int) -> int:
+    key, mask = as_int(left) << 32 | right, len(pairs) - 1
+    slot = key * MIXER >> 32 & mask
+    while (get_eight(pairs, 2 * slot) != key) & (get_eight(pairs, 2 * slot) != EMPTY):
+        slot = slot + 1 & mask
+    return get_eight(pairs, 2 * slot + 1)
 
 
 @kernel
@@ -65,7 +69,6 @@ def _note_block(ranks: IdArray, size: int, tree: IdArray, leaves: int, block: in
 @kernel
 def _merge(
     pairs: IntArray,
-    outcomes: IntArray,
     sizes: IdArray,
     ids: IdArray,
     size: int,
@@ -78,7 +81,7 @@ def _merge(
     last symbol of a longer one is the distance back to the first, negated.
     """
     for index in range(size - 1):
-        ranks[index] = _outcome(pairs, outcomes, ids[index], ids[index + 1]) >> 32
+        ranks[index] = _outcome(pairs, ids[index], ids[index + 1]) >> 32
     ranks[size - 1] = NO_RANK
     blocks, leaves = size + _BLOCK - 1 >> _BLOCK_BITS, 1
     while leaves < blocks:
@@ -95,14 +98,14 @@ def _merge(
         while ranks[np.uint64(left)] != lowest:
             left += 1
         right = left + sizes[ids[left]]
-        token = _outcome(pairs, outcomes, ids[left], ids[right]) & NO_RANK
+        token = _outcome(pairs, ids[left], ids[right]) & NO_RANK
         after = right + sizes[ids[right]]
         before = left - 1 + min(ids[left - 1], 0) if left else 0
         ranks[left] = ranks[right] = NO_RANK
         if left:
-            ranks[before] = _outcome(pairs, outcomes, ids[before], token) >> 32
+            ranks[before] = _outcome(pairs, ids[before], token) >> 32
         if after < size:
-            ranks[left] = _outcome(pairs, outcomes, token, ids[after]) >> 32
+            ranks[left] = _outcome(pairs, token, ids[after]) >> 32
         ids[left], ids[after - 1] = token, left - (after - 1)
         for block in range(before >> _BLOCK_BITS, (right >> _BLOCK_BITS) + 1):
             _note_block(ranks, size, tree, leaves, block)
@@ -125,7 +128,6 @@ def _spell(symbol_ids: IdArray, code: int, ids: IdArray, size: int) -> int:
 @kernel
 def _merge_each(
     pairs: IntArray,
-    outcomes: IntArray,
     sizes: IdArray,
     words: IntArray,
     word_ids: IdArray,
@@ -155,7 +157,7 @@ def _merge_each(
         for index in range(start, end):
             size = _spell(symbol_ids, as_int(codes[index]), own, size)
         if size:  # the ranks are kept where the places will go
-            _merge(pairs, outcomes, sizes, own, size, places[count:], tree)
+            _merge(pairs, sizes, own, size, places[count:], tree)
         symbol = character_end = place = 0
         for index in range(start, end):
             character_start = character_end

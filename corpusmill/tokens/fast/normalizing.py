@@ -17,6 +17,7 @@ import orjson
 import tokenizers
 from tokenizers import Regex, normalizers, pre_tokenizers
 
+from corpusmill import arrays
 from corpusmill.arrays import (
     CodeArray,
     IntArray,
@@ -30,6 +31,7 @@ from corpusmill.articles import Articles
 from corpusmill.tokens.fast.characters import CODE_POINTS, Marks
 from corpusmill.tokens.fast.edits import Forms, edited
 from corpusmill.tokens.fast.pieces import TEXT, Pieces, Stage
+from corpusmill.words.splitting import distinct
 
 # By type: whether it sorts the marks that follow a letter.
 NORMALIZERS = dict.fromkeys(["NFC", "NFD", "NFKC", "NFKD", "BertNormalizer"], True)
@@ -48,6 +50,8 @@ _LAST_MARK = "\u0345"  # alone in the highest class, so any other mark is sorted
 _EXTEND_GRAPHEMES = "\u0e33\u0eb3\uff9e\uff9f"
 _LEAD_GRAPHEMES = "\r\u0d4e"
 
+_SAME = -1  # in place of a form's number
+_FEW = 200  # stretches, among which it does not pay to find the distinct
 _CONTEXT = 16  # characters on each side of a cut that is tried
 _LONGEST_TRACED = 1 << 16  # the library takes 500 bytes for each character that it traces
 _MOST_COMPOSED = 4  # marks of one class that a letter can take in
@@ -89,6 +93,7 @@ class Normalize(Stage[Pieces]):
         is_alone = lows.searchsorted(starts, "right") == highs.searchsorted(starts, "right")
         starts, ends, which = starts[is_alone], ends[is_alone], which[is_alone]
         forms, its_forms = self._traced(text.codes, lows, highs)
+        lows, highs, its_forms = (each[its_forms != _SAME] for each in (lows, highs, its_forms))
         gaps = starts.searchsorted(lows)
         return edited(
             text,
@@ -120,24 +125,29 @@ class Normalize(Stage[Pieces]):
         """The starts and ends of the stretches that the library must see whole."""
         if not (marks & (_ATTACHES | _LEADS)).any():
             return places[:0], places[:0]
-        is_joined = np.zeros(len(text) + 2, np.int8)
-        is_joined[places[marks & _ATTACHES != 0]] = is_joined[places[marks & _LEADS != 0] + 1] = 1
-        is_joined[text.offsets] = 0
-        edges = np.flatnonzero(np.diff(is_joined))
-        starts, ends = edges[::2], edges[1::2] + 1
+        joined = places[marks & _ATTACHES != 0]
+        if len(led := places[marks & _LEADS != 0] + 1):
+            joined = arrays.distinct(np.append(joined, led))
+        joined = joined[text.offsets[text.offsets.searchsorted(joined)] != joined]
+        starts = joined[np.diff(joined, prepend=-1) > 1] - 1
+        ends = joined[np.diff(joined, append=len(text) + 1) > 1] + 1
         letters, seconds = (self._marks.table[text.codes[each]] for each in (starts, starts + 1))
         may_change = (ends - starts > 2) | (letters != 0) | (seconds & _INERT == 0)
         return starts[may_change], ends[may_change]
 
     def _traced(self, codes: CodeArray, starts: IntArray, ends: IntArray) -> tuple[Forms, IntArray]:
-        """What the library makes of the stretches that differ, and the number of each one's."""
-        from corpusmill.words.splitting import distinct  # imports pyarrow
-
+        """What the library makes of the stretches, and the number of each one's form."""
         sizes = np.where(ends - starts > _LONGEST_TRACED, 0, ends - starts)
         stretches = Articles(codes[ranges(starts, sizes)], offsets_of(sizes))
-        texts, numbers = distinct(stretches)
-        new, which = Articles.from_texts([*map(self._of_text, texts)]), numbers.astype(np.int64)
-        places = [start for text in texts for start, _ in self._tracer.encode(text).offsets]
+        is_few = len(sizes) < _FEW
+        texts, numbers = (
+            (stretches.texts(), np.arange(len(sizes))) if is_few else distinct(stretches)
+        )
+        changed = {old: new for old in texts if (new := self._of_text(old)) != old}
+        by_text = {old: number for number, old in enumerate(changed)}
+        which = np.array([by_text.get(old, _SAME) for old in texts], np.int64)[numbers]
+        new = Articles.from_texts([*changed.values()])
+        places = [start for old in changed for start, _ in self._tracer.encode(old).offsets]
         forms = Forms(new.codes, new.offsets, np.array(places, np.int32))
         for stretch in np.flatnonzero(sizes == 0):
             which[stretch] = len(forms.offsets) - 1

@@ -48,6 +48,19 @@ class Rule:
         if len(self._columns) > known:
             self.table = self._automaton.table([*self._columns])
 
+    def surely_cuts(self, before: bytes, *after: bytes) -> bool:
+        """Whether a word ends between any of the characters `before` and a text of one from each of
+        those `after`, and the text up to there is split as if it were all.
+        """
+        kinds = np.unique(self.kinds[[*before]])
+        states, alone = np.unique(self.table[:, kinds] >> 1), self.table[START, kinds] >> 1
+        entries = self.table[states][:, np.unique(self.kinds[[*after[0]]])]
+        is_same = (entries & 1 == self.table[states][:, [NOTHING]]).all()
+        for characters in after[1:]:
+            entries = self.table[np.unique(entries >> 1)][:, np.unique(self.kinds[[*characters]])]
+            is_same &= not (entries & 1).any()
+        return bool(is_same and (entries >> 1 == DEAD).all() and (self.table[alone] & 1).all())
+
 
 class Split(Stage[Pieces]):
     """The text between two matches is a piece too.

@@ -75,7 +75,9 @@ class Unigram(Stage[Ids]):
     def __call__(self, text: Pieces) -> Ids:
         self._seen.find(text.codes)
         if text.opens and text.closes and not self._lattice.is_single:
-            return self._cache(text.codes, self._cutter.cut(text))
+            parts = self._cutter.cut(text)
+            assert parts
+            return self._cache(text.codes, parts)
         starts = text.offsets[:-1]
         found, total = self._cut(
             text.codes, starts, text.offsets[1:], 0.0 if text.opens else self._sum

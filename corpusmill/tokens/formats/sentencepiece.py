@@ -104,21 +104,21 @@ class SentencePieceModel:
             )
         if model._trainer.kind == _WORD:
             raise InputError(f"{name}: its type is word. Train it as bpe, unigram or char.")
+        for number, piece in enumerate(model._proto.pieces):
+            # The library spells a NUL in bytes, even if, like InternLM2, the model has a token.
+            if piece.text == "\0" or (piece.kind == _UNUSED and len(piece.text) == 1):
+                piece.text, piece.kind = f"<unused {number}>", _UNUSED
         if config.get("add_prefix_space") is False:
             model._normalizer.adds_space = False
         return model
 
-    def to_text(self) -> str:
-        return base64.b64encode(self._proto.SerializeToString()).decode()
-
-    @staticmethod
-    def from_text(text: str) -> "SentencePieceModel":
-        return SentencePieceModel(base64.b64decode(text))
+    def to_bytes(self) -> bytes:
+        return bytes(self._proto.SerializeToString())
 
     def config(self, configs: Configs) -> dict[str, Any]:
         """Its own special tokens as settings, for whatever those beside it leave open."""
         processor, given = (
-            _processor(self._proto.SerializeToString()),
+            _processor(self.to_bytes()),
             configs.get(TOKENIZER_CONFIG, {}),
         )
         ids = {"bos": processor.bos_id(), "eos": processor.eos_id(), "pad": processor.pad_id()}
@@ -172,7 +172,9 @@ class SentencePieceModel:
         kept = [each for each in steps_of(document["normalizer"]) if each["type"] == "Lowercase"]
         stages = stages_of(document | {"normalizer": {"type": "Sequence", "normalizers": kept}})
         words = [each for each in document["added_tokens"] if not each["special"]]
-        stages.insert(bool(words), [NormalizeAsSentencePiece.__name__, self.to_text()])
+        stages.insert(
+            bool(words), [NormalizeAsSentencePiece.__name__, self.normalizer().to_bytes().hex()]
+        )
         return stages
 
     def tables(self, model: Document) -> BpeTables | UnigramTables:
@@ -189,10 +191,22 @@ class SentencePieceModel:
         changes = {"vocab": vocab, "merges": [pair for pair, _ in merges], "ignore_merges": False}
         return bpe_tables(model | changes, in_bytes=False, ranks=[rank for _, rank in merges])
 
-    def without_added_space(self) -> bytes:
-        other = SentencePieceModel(self._proto.SerializeToString())
-        other._normalizer.adds_space = False
-        return bytes(other._proto.SerializeToString())
+    def normalizer(
+        self, *, adds_space: bool = True, is_plain: bool = False
+    ) -> "SentencePieceModel":
+        """With no vocabulary. If it `is_plain`, it maps the characters of any text, and no more."""
+        other = SentencePieceModel(self.to_bytes())
+        own = [text for text, _, kind in self._pieces if kind == _USERS and not is_plain]
+        rules, other._trainer.byte_fallback = other._normalizer, False
+        rules.adds_space &= adds_space and not is_plain
+        if is_plain:
+            rules.collapses_spaces = rules.marks_spaces = False
+        del other._proto.pieces[:]  # which would only take memory
+        other._proto.pieces.add(text="\uffff<unk>", kind=_UNKNOWN)
+        other._proto.pieces.add(text="\uffff")
+        for text in own:
+            other._proto.pieces.add(text=text, kind=_USERS)
+        return other
 
     @cached_property
     def _pieces(self) -> list[tuple[str, float, int]]:
@@ -253,7 +267,7 @@ class SentencePieceModel:
     def _normalizing(self, own: Sequence[str]) -> Iterator[Document]:
         rules, mark = self._normalizer, "▁" if self._normalizer.marks_spaces else " "
         # The user's own symbols are not normalized, so other characters stand in for them.
-        processor = _processor(self._plain())
+        processor = _processor(self.normalizer(is_plain=True).to_bytes())
         hidden = [each for each in own if "  " in each or processor.Normalize(each) != each]
         hidden = sorted(hidden, key=len, reverse=True)
         stand_ins = {text: chr(_LAST_PRIVATE_CODE - n) for n, text in enumerate(hidden)}
@@ -274,17 +288,6 @@ class SentencePieceModel:
             yield _replacing("Regex", TRAILING_MARKS.replace("▁", mark), "")
         if rules.adds_space and self._trainer.marks_ends:
             yield _replacing("Regex", r"(?<=[\s\S])\z", mark)
-
-    def _plain(self) -> bytes:
-        """A model whose normalizer applies its map of characters to all text, and does no more."""
-        other = SentencePieceModel(self._proto.SerializeToString())
-        rules = other._normalizer
-        rules.adds_space = rules.collapses_spaces = rules.marks_spaces = False
-        other._trainer.byte_fallback = False
-        del other._proto.pieces[:]
-        other._proto.pieces.add(text="<unk>", kind=_UNKNOWN)
-        other._proto.pieces.add(text="a")
-        return bytes(other._proto.SerializeToString())
 
     def _decoding(self) -> Iterator[Document]:
         yield _replacing("String", "▁", " ")
@@ -325,16 +328,17 @@ def _leftmost_first(tied: list[str]) -> list[str]:
 def _processor(data: bytes) -> Any:
     import sentencepiece
 
+    sentencepiece.set_min_log_level(2)  # or it would write its warnings to the terminal
     return sentencepiece.SentencePieceProcessor(model_proto=data)
 
 
 class NormalizeAsSentencePiece(Stage[Pieces]):
     """By its own library, which is fast enough at that."""
 
-    def __init__(self, model_text: str) -> None:
-        model = SentencePieceModel.from_text(model_text)
-        self._whole = _processor(base64.b64decode(model_text)).Normalize
-        self._partial = _processor(model.without_added_space()).Normalize
+    def __init__(self, model_in_hex: str) -> None:
+        model = SentencePieceModel(bytes.fromhex(model_in_hex))
+        self._whole = _processor(model.to_bytes()).Normalize
+        self._partial = _processor(model.normalizer(adds_space=False).to_bytes()).Normalize
         self._marks_ends = model._trainer.marks_ends
 
     def __call__(self, text: Pieces) -> Pieces:

@@ -8,6 +8,7 @@ from typing import Any
 
 from corpusmill.reading.input_plan import InputPlan
 from pipeline.options import Build, Job
+from pipeline.process import import_beam
 from pipeline.runners.beam_internals import confine_local_servers, pool_environment
 from pipeline.runners.local.worker_pool import SMALL_INPUT_BYTES, WorkerPool, worker_count
 from pipeline.runners.runner import Runner
@@ -35,7 +36,7 @@ class LocalRunner(Runner):
         self.takers = count if isinstance(build.staging.output, Path) else None
         with ExitStack() as on_failure:
             pool = on_failure.enter_context(self._pool)  # none may write while we tidy up
-            # Imported only now, so that the workers import Beam while we do.
+            import_beam()  # only now, so that the workers import it while we do
             import apache_beam as beam
             from apache_beam.options.pipeline_options import DirectOptions
             from apache_beam.runners.portability.fn_api_runner.fn_runner import FnApiRunner
@@ -50,7 +51,8 @@ class LocalRunner(Runner):
             on_failure.pop_all()
 
     def does_without_beam(self, input: InputPlan) -> bool:
-        return input.size < SMALL_INPUT_BYTES and self.worker_count(input) == 1
+        is_small = input.size < SMALL_INPUT_BYTES and self.worker_count(input) == 1
+        return is_small and not self.job.beam_flags
 
     @cached_property  # since `new_pipeline` changes that option
     def _uses_pool(self) -> bool:

@@ -15,7 +15,7 @@ from queue import SimpleQueue
 from typing import NoReturn
 
 from corpusmill.kernel import warm_up, when_compiling
-from pipeline.process import configure_process
+from pipeline.process import configure_process, import_beam
 from pipeline.runners.beam_internals import local_harness
 from pipeline.runners.local.worker_pool import IS_COMPILING
 
@@ -77,6 +77,7 @@ def main() -> NoReturn:
     launcher = launchers[0]
     try:
         configure_process(verbose="--verbose" in sys.argv)
+        import_beam()
         serve, log = local_harness()
         import transforms  # noqa: F401 (loaded while the launcher builds the graph)
 
