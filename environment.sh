@@ -8,25 +8,45 @@ install_packages() { # into the environment that is first on the PATH
   if [[ -n ${CORPUSMILL_UV:-} ]]; then
     "$CORPUSMILL_UV" pip install --quiet --python "$(command -v python)" "$@"
   else
-    pip install --quiet "$@"
+    pip install --disable-pip-version-check "$@" | show_progress
   fi
 }
 
-use_environment() {
-  local venv=${CORPUSMILL_VENV:-$ROOT/.venv} extra extras=() wanted
+show_progress() { # names each package that pip fetches, and ticks while pip is silent
+  local line status began=$SECONDS
+  while true; do
+    IFS= read -r -t 10 line && status=0 || status=$?
+    if ((status > 128)); then
+      echo "  still at it, after $((SECONDS - began)) s"
+    elif ((status)); then
+      return 0
+    elif [[ $line =~ ^Collecting\ ([A-Za-z0-9_.-]+) ]]; then
+      echo "  fetching ${BASH_REMATCH[1]}"
+    elif [[ $line == "Installing collected"* ]]; then
+      echo "  unpacking them"
+    fi
+  done
+}
+
+use_environment() { # with these extras
+  local venv=${CORPUSMILL_VENV:-$ROOT/.venv} extra extras=() wanted is_stale=
   if [[ ! -x $venv/bin/pip ]]; then
+    echo "Making a Python environment in $venv." >&2
     "${PYTHON:-python3}" -m venv "$venv"
   fi
   export PATH=$venv/bin:$PATH
   # A stamp for each extra says which checkout and setup.py it was installed from.
   wanted="$ROOT $(cksum <"$ROOT/setup.py")"
-  for extra in "$@"; do
-    [[ $(cat "$venv/.installed-$extra" 2>/dev/null) == "$wanted" ]] || extras+=("$extra")
+  for extra in "" "$@"; do
+    if [[ $(cat "$venv/.installed-$extra" 2>/dev/null) != "$wanted" ]]; then
+      is_stale=yes
+      extras+=($extra)
+    fi
   done
-  if ((${#extras[@]})); then
-    echo "Installing corpusmill into $venv. The first time, this takes a few minutes." >&2
-    (cd "$ROOT" && IFS=, && install_packages --editable ".[${extras[*]}]" >&2)
-    for extra in "${extras[@]}"; do
+  if [[ $is_stale ]]; then
+    echo "Installing corpusmill into $venv. Later runs skip this." >&2
+    (cd "$ROOT" && IFS=, && install_packages --editable ".${extras+[${extras[*]}]}" >&2)
+    for extra in "" "$@"; do
       echo "$wanted" >"$venv/.installed-$extra"
     done
   fi

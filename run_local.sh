@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # With arguments: `corpusmill build ARGUMENTS` on this machine.
-# Without: builds the bundled sample into out/sample, and shows records as TensorFlow reads them.
+# Without: builds the bundled sample into out/sample, and shows some of its records.
 set -euo pipefail
 source "$(dirname "$0")/environment.sh"
-use_environment tensorflow $(storage_extras "$@")
+use_environment $(storage_extras "$@")
 
 if (($#)); then
   exec corpusmill build "$@"
@@ -12,4 +12,4 @@ cd "$ROOT"
 corpusmill build roberta --input examples/sample.jsonl --output out/sample \
   --sequence_length 64 --overwrite
 echo
-python examples/show_records.py out/sample
+corpusmill inspect out/sample

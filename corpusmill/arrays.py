@@ -49,6 +49,25 @@ def join_offsets(parts: Sequence[IntArray]) -> IntArray:
     return offsets_of(np.delete(steps, seams))
 
 
+def end_to_end(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """`np.concatenate`, with no copy of parts that already follow each other in one array.
+
+    >>> whole = np.arange(5)
+    >>> end_to_end([whole[1:2], whole[2:4]]).base is whole, end_to_end([whole[3:], whole[:1]])
+    (True, array([3, 4, 0]))
+    """
+    first, sizes = parts[0], offsets_of([each.nbytes for each in parts])
+    whole = first.base
+    if not isinstance(whole, np.ndarray) or (whole.dtype, whole.ndim) != (first.dtype, 1):
+        return np.concatenate(parts)
+    for each, size in zip(parts, sizes.tolist(), strict=False):
+        is_next = each.ctypes.data == first.ctypes.data + size and each.flags.c_contiguous
+        if each.base is not whole or not is_next:
+            return np.concatenate(parts)
+    start = (first.ctypes.data - whole.ctypes.data) // first.itemsize
+    return whole[start : start + sizes[-1] // first.itemsize]
+
+
 def distinct(values: IntArray) -> IntArray:
     """What np.unique gives. That hashes the values, which for millions is slower than sorting."""
     values = np.sort(values)

@@ -15,7 +15,7 @@ Function = TypeVar("Function", bound=Callable[..., object])
 _KERNELS: dict[Any, FunctionType] = {}  # what `kernel` gave, to what it was given
 _COMPILED: dict[FunctionType, Any] = {}
 _EMITTERS: dict[Any, Callable[..., Any]] = {}
-_MAKERS = {"arange", "array", "astype", "copy", "empty", "full", "ones", "zeros"}
+_MAKERS = {"arange", "array", "array_equal", "astype", "copy", "empty", "full", "ones", "zeros"}
 _LOCK = threading.Lock()
 _on_compiling: list[Callable[[], object]] = []
 _is_interpreted = ContextVar("is_interpreted", default=False)
@@ -114,9 +114,17 @@ def _compiled(function: FunctionType) -> Any:
 
 def _options(function: FunctionType) -> dict[str, bool]:
     """One that makes no array counts no references, which would cost more than a short call."""
-    makes_arrays = "ndarray" in str(function.__annotations__.get("return"))
-    makes_arrays |= not _MAKERS.isdisjoint(_names_in(function.__code__))
-    return {"no_cfunc_wrapper": True, "_nrt": makes_arrays}
+    called = [_KERNELS[each] for each in _called_by(function) - _EMITTERS.keys()]
+    return {"no_cfunc_wrapper": True, "_nrt": any(map(_makes_arrays, [function, *called]))}
+
+
+def _makes_arrays(function: FunctionType) -> bool:
+    """If this misses one, Numba says "NRT required", and _MAKERS needs another name."""
+    types = function.__annotations__
+    returns_one = "array" in str(types.get("return")).lower()
+    return (
+        returns_one or "list[" in str(types) or not _MAKERS.isdisjoint(_names_in(function.__code__))
+    )
 
 
 def _called_by(function: FunctionType) -> set[Any]:

@@ -13,23 +13,24 @@ from pipeline.estimating import dry_run
 from pipeline.launch import check_way_is_free, checked_build, choose_runner, run_builds, translate
 from pipeline.options import Job
 from pipeline.process import return_freed_memory
+from pipeline.runners.local.family import Family
 from pipeline.summary import print_rows, print_summary, reading_rows, time_row
 
 
-def build(job: Job) -> None:
+def build(job: Job, early: Family | None = None) -> None:
     started = time.monotonic()
-    if manifest := run_job(job):
+    if manifest := run_job(job, early):
         heading, seconds = f"Built {job.name} dataset {job.output}", time.monotonic() - started
         print_summary(manifest, heading, location(job.output), seconds)
 
 
-def run_job(job: Job) -> Manifest | None:
+def run_job(job: Job, early: Family | None = None) -> Manifest | None:
     """The manifest of what it published, which a dry run does not."""
-    started, runner = time.monotonic(), choose_runner(job)
+    started, runner = time.monotonic(), choose_runner(job, early)
     runner.check(job)
     output = location(job.output, "--output")
     plan = job.task.plan_input(job.reading, job.writing, own_output(output, job.output_format))
-    job.task.tokenizer  # noqa: B018 (a new one takes much memory to load, so no worker starts yet)
+    job.task.tokenizer  # noqa: B018 (a new one takes much memory to load, so no worker forks yet)
     return_freed_memory()
     with runner.getting_ready([plan]):
         build = checked_build(job, plan)

@@ -24,6 +24,7 @@ from pipeline.process import configure_process
 with epy.lazy_imports():  # each command imports only what it needs
     from pipeline import build, export, progress
     from pipeline.recipes import run as recipes
+    from pipeline.runners.local import family
     from pipeline.viewing import inspect, report, verify
 
 COMPILING = "Compiling kernels for this machine. That takes up to a minute, and later runs skip it."
@@ -108,9 +109,12 @@ def _dispatch(argv: Sequence[str], *, verbose: bool) -> None:
     arguments, beam_flags = parse_arguments(argv)
     configure_process(verbose=verbose)
     when_compiling(lambda: progress.announce(COMPILING))
-    if arguments.command in ("build", "vocab"):
+    if arguments.command == "build":
         job = job_from(arguments, beam_flags)
-        return build.build(job) if arguments.command == "build" else build.count_vocab(job)
+        with family.started_early(job) as early:
+            return build.build(job, early)
+    if arguments.command == "vocab":
+        return build.count_vocab(job_from(arguments, beam_flags))
     if arguments.command == "run":
         return recipes.run(arguments.recipe, options_from(arguments, RecipeOptions), beam_flags)
     name = arguments.dataset

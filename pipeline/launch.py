@@ -19,6 +19,7 @@ from pipeline.execute.in_loop import run_in_loop
 from pipeline.options import Build, Job
 from pipeline.process import export_s3_flags, return_freed_memory
 from pipeline.progress import Progress, announce, progress_bar
+from pipeline.runners.local.family import Family
 from pipeline.runners.local.runner import LocalRunner
 from pipeline.runners.runner import Runner
 
@@ -26,8 +27,8 @@ from pipeline.runners.runner import Runner
 _LOCAL = ("direct", "switchingdirect", "fnapi")
 
 
-def choose_runner(job: Job) -> Runner:
-    local = LocalRunner(job)
+def choose_runner(job: Job, early: Family | None = None) -> Runner:
+    local = LocalRunner(job, early)
     if not job.beam_flags:  # then Beam need not be imported yet
         return local
     from pipeline.runners.dataflow import DataflowRunner

@@ -11,6 +11,7 @@ from corpusmill.dataset.manifest import read_manifest
 from corpusmill.dataset.verify import contradictions
 from corpusmill.tokens.loading import load_tokenizer
 from pipeline import cli
+from pipeline.runners.local.runner import LocalRunner
 from tests.corpora import (
     CLAUSES,
     SAMPLE,
@@ -78,14 +79,19 @@ def command(capsys):
 
 @pytest.fixture
 def build(command, vocab, tmp_path):
-    def run(task="gpt", *flags, input=SAMPLE, output="out", vocab=vocab):
+    """On Beam, which an input as small as a test's would otherwise be spared."""
+
+    def run(task="gpt", *flags, input=SAMPLE, output="out", vocab=vocab, on_beam=True):
         paths = [
             "--train" if task == "classify" else "--input",
             input,
             "--output",
             tmp_path / output,
         ]
-        outcome = command("build", task, *paths, *(["--vocab", vocab] if vocab else []), *flags)
+        with pytest.MonkeyPatch.context() as patch:
+            if on_beam:
+                patch.setattr(LocalRunner, "does_without_beam", lambda *_: False)
+            outcome = command("build", task, *paths, *(["--vocab", vocab] if vocab else []), *flags)
         outcome.output = tmp_path / output
         return outcome
 

@@ -22,7 +22,6 @@ else:
     from backports import zstd
 
 CHUNK_BYTES = 1 << 18
-LATER_CHUNK_BYTES = 1 << 20  # of a plain file, once it is more than glanced at
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bzip2", ".xz": "xz", ".zst": "zstd", ".zstd": "zstd"}
 _FIRST_LINE = re.compile(rb"[^\r\n]*+(\r\n?|\n)")
@@ -64,7 +63,9 @@ def compression_of(path: str) -> str | None:
     return _COMPRESSIONS.get(_suffixes(path)[1])
 
 
-def range_chunks(file: BinaryIO, start: int, end: int) -> Iterator[bytes]:
+def range_chunks(
+    file: BinaryIO, start: int, end: int, size: Callable[[], int] = lambda: CHUNK_BYTES
+) -> Iterator[bytes]:
     r"""The lines that begin at or after `start` and before `end`.
 
     >>> from io import BytesIO
@@ -77,10 +78,8 @@ def range_chunks(file: BinaryIO, start: int, end: int) -> Iterator[bytes]:
         while (piece := file.readline(CHUNK_BYTES)) and not piece.endswith(b"\n"):
             if file.tell() >= end:
                 return
-    size = CHUNK_BYTES
-    while file.tell() < end and (piece := file.read(min(size, end - file.tell()))):
+    while file.tell() < end and (piece := file.read(min(size(), end - file.tell()))):
         yield piece
-        size = LATER_CHUNK_BYTES
     while not piece.endswith(b"\n") and (piece := file.readline(CHUNK_BYTES)):
         yield piece
 
@@ -162,7 +161,9 @@ def whole_lines(chunks: Iterable[bytes], limit: int) -> Iterator[bytes | None]:
                 yield None
                 yield _FIRST_LINE.sub(b"", rest[:end], count=1)
             else:
-                yield before + memoryview(rest)[:end] if before else rest[:end]
+                blocks = [before + memoryview(rest)[:end] if before else rest[:end]]
+                del before  # a long line is to be held only by whoever takes it
+                yield blocks.pop()
         unfinished.add(rest[end:])
     if unfinished.size:
         last = unfinished.take()

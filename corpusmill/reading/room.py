@@ -3,7 +3,7 @@
 import numpy as np
 
 from corpusmill.arrays import CodeArray
-from corpusmill.reading.chunks import LATER_CHUNK_BYTES
+from corpusmill.reading.chunks import CHUNK_BYTES
 
 
 class Room:
@@ -17,14 +17,15 @@ class Room:
     """
 
     def __init__(self, usual_size: int) -> None:
-        self._usual_size = usual_size + 2 * LATER_CHUNK_BYTES  # what is not used is never touched
+        self.chunk_bytes = max(usual_size // 2, CHUNK_BYTES)  # to decode at once
+        self._usual_size = usual_size + 2 * self.chunk_bytes  # what is not used is never touched
         self._codes, self._size = np.empty(0, np.uint32), 0
 
     def free(self, size: int) -> CodeArray:
         if self._size + size > len(self._codes):
             held = self._codes[: self._size]
             self._codes = np.empty(
-                self._size + max(size + LATER_CHUNK_BYTES, self._usual_size), np.uint32
+                self._size + max(size + self.chunk_bytes, self._usual_size), np.uint32
             )
             self._codes[: self._size] = held
         return self._codes[self._size : self._size + size]

@@ -14,7 +14,13 @@ from corpusmill.arrays import CodeArray, IntArray
 from corpusmill.articles import Articles, Origins
 from corpusmill.batch import Reject
 from corpusmill.reading import encoding
-from corpusmill.reading.chunks import compression_of, decompressed_chunks, range_chunks, split_lines
+from corpusmill.reading.chunks import (
+    CHUNK_BYTES,
+    compression_of,
+    decompressed_chunks,
+    range_chunks,
+    split_lines,
+)
 from corpusmill.reading.fields import ABSENT, FieldError, Item, Pick, TextFields, paths_in, value_at
 from corpusmill.reading.input_file import InputFile
 from corpusmill.reading.options import InputOptions
@@ -73,6 +79,7 @@ class Source:
         self.field_names: Sequence[str] = ()  # some that the file has, to tell whoever mistyped one
         self.counts: Counter[str] = Counter()  # of what a reader passes over
         self.room: Room | None = None  # where the batcher would like the text to be decoded
+        self.chunk_bytes = CHUNK_BYTES  # from now on, unless the file is compressed
         self.line_count = 0
         self.last_chunk = b""
         self._is_exhausted = False
@@ -80,7 +87,9 @@ class Source:
         if compression := compression_of(self.path):
             self.stored_chunks = decompressed_chunks(self.raw, self.path, compression)
         else:
-            self.stored_chunks = range_chunks(self.raw, self.part.start, self.part.end)
+            self.stored_chunks = range_chunks(
+                self.raw, self.part.start, self.part.end, lambda: self.chunk_bytes
+            )
 
     @cached_property
     def fields(self) -> TextFields:

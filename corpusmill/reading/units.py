@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from corpusmill.arrays import IntArray, join_offsets
+from corpusmill.arrays import IntArray, join_offsets, offsets_of
 from corpusmill.articles import Articles, Origins
 from corpusmill.batch import Batch, Ledger, Reject
 from corpusmill.concurrency import ahead, fitting
@@ -24,9 +24,9 @@ from corpusmill.storage import in_store
 # Masks depend on where batches end, so changing these changes the bytes of a dataset.
 _BATCH_CHARACTERS = 400_000
 _BATCH_ARTICLES = 20_000
-# Where no record depends on it, a batch is this many times as large, going by its first article.
-_LARGE_IN_ASCII, _LARGE = 5, 2
-_GLANCE = 1000  # characters
+# Where no record depends on it, a batch of ASCII is this many times as large. Other text has more
+# tokens to a character, and so weighs more. An article is judged by the character in its middle.
+_LARGE, _WIDE_WEIGHT = 5, 3
 
 _FETCHED_AHEAD_BYTES = 32 * MB
 
@@ -136,14 +136,14 @@ class Batcher:
         is_large: bool = False,
     ) -> None:
         self._unit, self._keep_empty, self._fields = unit, keep_empty, fields
-        self._index, self._is_large, self._most_characters = 0, is_large, _BATCH_CHARACTERS
-        self.room = Room(_BATCH_CHARACTERS * (_LARGE_IN_ASCII if is_large else 1))
+        self._index, self._most = 0, _BATCH_CHARACTERS * (_LARGE if is_large else 1)
+        self._wide_weight, self.room = _WIDE_WEIGHT if is_large else 1, Room(self._most)
         self._start_batch()
 
     def _start_batch(self) -> None:
         self._parts: list[tuple[IntArray, Origins]] = []  # whose code points are in the room
         self._singles: list[Article] = []  # that follow the parts
-        self._characters = self._empty = self._places = 0
+        self._characters = self._weight = self._empty = self._places = 0
         self.ledger = Ledger()
 
     def add(self, articles: Iterable[Articles | Article | Reject]) -> Iterator[Batch[Articles]]:
@@ -155,17 +155,17 @@ class Batcher:
                 self.ledger.rejects.append(article)
                 self._places += 1
             elif article.text and not article.text.isspace():
-                if self._is_large and not self._characters:
-                    self._size_batch(article.text[:_GLANCE])
                 self._singles.append(article)
-                self._characters += len(article.text)
+                size, is_ascii = len(article.text), article.text[len(article.text) // 2].isascii()
+                self._characters += size
+                self._weight += size * (1 if is_ascii else self._wide_weight)
                 self._places += 1
             else:
                 self._empty += 1
                 if self._keep_empty:
                     self._singles.append(article._replace(text=""))
                     self._places += 1
-            if self._characters >= self._most_characters or self._places >= _BATCH_ARTICLES:
+            if self._weight >= self._most or self._places >= _BATCH_ARTICLES:
                 yield self.take(last=False)
 
     def _add_many(self, articles: Articles) -> Iterator[Batch[Articles]]:
@@ -173,24 +173,25 @@ class Batcher:
         if self._singles:  # which would be put where these may have been decoded
             articles = replace(articles, codes=articles.codes.copy())
             self._close_singles()
-        while True:
-            if self._is_large and not self._characters:
-                self._size_batch("".join(articles.openings(1, _GLANCE)))
-            characters, places = (
-                self._most_characters - self._characters,
-                _BATCH_ARTICLES - self._places,
+        weights = articles.offsets
+        if self._wide_weight > 1:
+            is_wide = articles.codes[weights[1:] + weights[:-1] >> 1] > 0x7F
+            weights = offsets_of(
+                (weights[1:] - weights[:-1]) * np.where(is_wide, self._wide_weight, 1)
             )
-            if len(articles.codes) < characters and len(articles) <= places:
+        while True:
+            room, places = self._most - self._weight, _BATCH_ARTICLES - self._places
+            if weights[-1] < room and len(articles) <= places:
                 break
-            taken = min(int(articles.offsets.searchsorted(characters)), places)
+            taken = min(int(weights.searchsorted(room)), places)
             self._add_part(articles.between(0, taken))
             yield self.take(last=False)
-            articles = articles.between(taken, len(articles))
+            articles, weights = (
+                articles.between(taken, len(articles)),
+                weights[taken:] - weights[taken],
+            )
         self._add_part(articles)
-
-    def _size_batch(self, opening: str) -> None:
-        is_mostly_ascii = len(opening.encode(errors="ignore")) < 1.5 * len(opening)
-        self._most_characters = _BATCH_CHARACTERS * (_LARGE_IN_ASCII if is_mostly_ascii else _LARGE)
+        self._weight += int(weights[-1])
 
     def _add_part(self, articles: Articles) -> None:
         self._hold(articles)

@@ -8,7 +8,7 @@ import numpy as np
 from corpusmill.arrays import BoolArray, IntArray
 from corpusmill.kernel import kernel
 from corpusmill.records.features import SEGMENT_IDS
-from corpusmill.records.packing import Records, laid_out, place_sentences
+from corpusmill.records.packing import Records, laid_out, last_word_start
 from corpusmill.tokens.encoder import Tokens
 
 _SEARCHED = 1024  # the longest articles, among which to look for those whose next sentence fits
@@ -27,9 +27,10 @@ class Rules(NamedTuple):
 def cut_points(tokens: Tokens, capacity: int) -> tuple[IntArray, IntArray]:
     """Where sentences, or the parts of over-long ones, end, and the articles' offsets in those."""
     sentences = tokens.sentence_offsets
-    whole = np.array([0, len(sentences) - 1]), np.array([0, 1])
-    pieces, _ = place_sentences(sentences, *whole, tokens.word_starts, capacity, False)
-    cuts = np.union1d(sentences, pieces[:, 2])
+    cuts = sentences[np.append(True, sentences[1:] > sentences[:-1])]
+    long = np.flatnonzero(cuts[1:] - cuts[:-1] > capacity)
+    inside = _cuts_inside(cuts[long], cuts[long + 1], tokens.word_starts, capacity)
+    cuts = np.insert(cuts, cuts.searchsorted(inside), inside) if len(inside) else cuts
     return cuts, cuts.searchsorted(sentences[tokens.article_offsets])
 
 
@@ -44,6 +45,20 @@ def pack_densely(tokens: Tokens, length: int) -> Iterator[Records]:
         starts[record - rows.start, column] = 1
         is_used = np.arange(length) < records.used[:, None]
         yield records.with_feature(SEGMENT_IDS, starts.cumsum(axis=1) * is_used)
+
+
+@kernel
+def _cuts_inside(
+    starts: IntArray, ends: IntArray, word_starts: BoolArray, capacity: int
+) -> IntArray:
+    """Where `place_sentences` would cut these sentences."""
+    cuts, count = np.empty(2 * (len(word_starts) // capacity + 1), np.int64), 0
+    for sentence in range(len(starts)):
+        start = starts[sentence]
+        while ends[sentence] - start > capacity:
+            cuts[count] = start = last_word_start(word_starts, start, start + capacity)
+            count += 1
+    return cuts[:count]
 
 
 @kernel
@@ -104,7 +119,8 @@ def best_fit(
         key = waiting.pop(best)
         article = key & _ARTICLE
         start = starts[article]
-        placements[count] = record, 1 + capacity - room, start, start + size
+        row = placements[count]
+        row[0], row[1], row[2], row[3] = record, 1 + capacity - room, start, start + size
         count, room = count + 1, max(room - size - rules.separator, 0)
         left = (key >> 32) - size
         if left:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from corpusmill.arrays import ByteArray, IdArray, IntArray, RandomStates, as_int
-from corpusmill.histograms import LONGEST_WORD, Histogram, histogram
+from corpusmill.histograms import LONGEST_WORD, Histogram
 from corpusmill.kernel import kernel
 from corpusmill.records.features import MASK_IDS, TOKEN_IDS
 from corpusmill.records.options import MaskPolicy
@@ -239,9 +239,18 @@ def roles_of(token_ids: IntArray, word_starts: IntArray, special: SpecialIds) ->
 
 def word_lengths(records: Records) -> Histogram:
     """In tokens: of the masked words, or of all words where there are no masks."""
-    roles = records.roles.ravel()
-    bounds = np.flatnonzero(roles != IN_WORD)
-    counted = roles[bounds[:-1]] == WORD_START
-    if MASK_IDS in records.features:
-        counted &= records.features[MASK_IDS].ravel()[bounds[:-1]] != 0
-    return histogram(np.minimum(np.diff(bounds)[counted], LONGEST_WORD))
+    counts = np.zeros(LONGEST_WORD + 1, np.int64)
+    masks = (
+        records.features[MASK_IDS]
+        if MASK_IDS in records.features
+        else records.roles.astype(np.int32)
+    )
+    _count_words(records.roles.ravel(), masks.ravel(), counts)
+    return {str(size): count for size, count in enumerate(counts.tolist()) if count}
+
+
+@kernel
+def _count_words(roles: ByteArray, masks: IdArray, counts: IntArray) -> None:
+    for start in range(len(roles)):
+        if (masks[start] != 0) & (roles[start] == WORD_START):
+            counts[min(_word_end(roles, start) - start, LONGEST_WORD)] += 1

@@ -92,7 +92,8 @@ class ArticlePacker:
         cuts, articles = cut_points(framed, self._length)
         placements, _ = best_fit(cuts, articles, framed.word_starts, rules, held)
         records, _, starts, ends = placements.T
-        self._ids[held:] = _pieces_of(framed.ids, placements)
+        if (starts[1:] != ends[:-1]).any():
+            _put_in_order(framed.ids, placements)
         self._sizes = _record_sizes(placements, held)
         # A segment starts wherever the text does not simply go on.
         is_new = np.isin(starts, cuts[articles])
@@ -150,9 +151,12 @@ def _with_framed_cuts(tokens: Tokens, framed_ids: IdArray) -> Tokens:
     _frame(tokens.word_starts, bounds, np.zeros(starting, bool), False, word_starts)
     word_starts[firsts + starting] = False
     word_starts[firsts] = True
-    offsets = tokens.sentence_offsets
-    article = bounds.searchsorted(offsets, "right") - 1
-    offsets = offsets + (starting + 1) * article + starting * (offsets != bounds[article])
+    offsets = bounds.searchsorted(tokens.sentence_offsets, "right")
+    offsets -= 1  # each one's article. There may be very many, so one array is used throughout.
+    is_inside = tokens.sentence_offsets != bounds[offsets]
+    offsets *= starting + 1
+    offsets += tokens.sentence_offsets
+    np.add(offsets, starting, out=offsets, where=is_inside)
     return replace(tokens, ids=framed_ids, word_starts=word_starts, sentence_offsets=offsets)
 
 
@@ -178,12 +182,13 @@ def _frame(
 
 
 @kernel
-def _pieces_of(ids: IdArray, placements: IntArray) -> IdArray:
+def _put_in_order(ids: IdArray, placements: IntArray) -> None:
     ordered, at = np.empty(len(ids), np.int32), 0
     for piece in range(len(placements)):
         for index in range(placements[piece, 2], placements[piece, 3]):
             ordered[np.uint64(at)], at = ids[np.uint64(index)], at + 1
-    return ordered
+    for index in range(len(ids)):
+        ids[index] = ordered[index]
 
 
 def _one_article_each(article_sizes: IntArray, length: int) -> IntArray:

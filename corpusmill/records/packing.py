@@ -152,7 +152,7 @@ def one_place_each(places: IntArray) -> Ragged:
 
 
 @kernel
-def _last_word_start(word_starts: BoolArray, start: int, limit: int) -> int:
+def last_word_start(word_starts: BoolArray, start: int, limit: int) -> int:
     """Where to cut so as to end by `limit`. A word longer than a record is cut inside."""
     for index in range(limit, start, -1):
         if word_starts[index]:
@@ -196,7 +196,7 @@ def place_sentences(
                         record, used, gap = record + 1, 0, 0
                     too_long = end - start > capacity
                     stop = (
-                        _last_word_start(word_starts, start, start + capacity) if too_long else end
+                        last_word_start(word_starts, start, start + capacity) if too_long else end
                     )
                     row = placements[count]
                     row[_RECORD], row[_COLUMN], row[_START], row[_END] = (

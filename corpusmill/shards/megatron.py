@@ -41,8 +41,8 @@ class Megatron:
 
     def encode(self, table: Table) -> list[bytes]:
         ids = arrays.Ragged.of(table.features[TOKEN_IDS])
-        data, bounds = ids.values.astype(self._type).tobytes(), ids.offsets * self.id_bytes
-        return [data[start:stop] for start, stop in pairwise(bounds.tolist())]
+        data, bounds = ids.values.astype(self._type, copy=False), ids.offsets
+        return [data[start:stop].tobytes() for start, stop in pairwise(bounds.tolist())]
 
     def sizes(self, records: list[bytes]) -> arrays.IntArray:
         return arrays.lengths_of(records)

@@ -23,8 +23,8 @@ from corpusmill.arrays import (
     codes_of,
     offsets_of,
 )
-from corpusmill.kernel import kernel
 from corpusmill.hash_tables import MIXER
+from corpusmill.kernel import kernel
 from corpusmill.vectors import prefetch
 
 _AHEAD = 8  # characters
@@ -124,7 +124,10 @@ def _best_lengths(trie: Trie, codes: CodeArray, offsets: IntArray) -> ByteArray:
         block_end = offsets[article + 1]
         for start in range(block_end - 1, offsets[article] - 1, -1):
             if start >= _AHEAD:  # the slots are seldom in the processor's cache
-                first, second = codes[np.uint64(start - _AHEAD)], codes[np.uint64(start - _AHEAD + 1)]
+                first, second = (
+                    codes[np.uint64(start - _AHEAD)],
+                    codes[np.uint64(start - _AHEAD + 1)],
+                )
                 prefetch(slots, _first_slot(slots, _node_of(first), as_int(second)))
             if not is_joinable(codes[start]):
                 block_end = start

@@ -184,7 +184,9 @@ def test_bytes_that_a_bpe_drops_are_counted_or_else_warned_of(build, bpe, tmp_pa
     source = write(tmp_path / "in.jsonl", json.dumps({"text": "a\x04b\x06"}))
     outcome = build(input=source, vocab=bpe(END, alphabet=False))
     assert "left out  2 bytes that the tokenizer has no token for" in outcome.stdout
-    outcome = build("gpt", "--lower_case", vocab=bpe(END, alphabet=False), output="slow")
+    library = small_bpe(END, alphabet=False)
+    library.pre_tokenizer.add_prefix_space = True
+    outcome = build(vocab=saved(tmp_path / "spaced", library), output="slow")
     assert "drops the characters" in outcome.stderr
 
 

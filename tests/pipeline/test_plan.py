@@ -1,13 +1,10 @@
 """A build has one plan, whoever carries it out, and one identity."""
 
 import shutil
-from functools import partial
 
 import pytest
 
 from corpusmill.steps.curating import CURATING
-from pipeline import build as command_module
-from pipeline import launch
 from pipeline.execute import on_beam
 from tests.corpora import SAMPLE_TEXTS, as_json_lines, json_lines, made_up_dialogues, write
 from tests.outputs import digests, manifest_of
@@ -45,16 +42,16 @@ def build_with(build, tmp_path, vocab):
         "EXAM": lambda: write(tmp_path / "exam.jsonl", json_lines(SAMPLE_TEXTS[8:9])),
         "EARLIER": lambda: build(
             "text", "--dedup", "near", "--normalize", "--script", "simplified", "--overwrite",
-            input=earlier, output="earlier", vocab=None,
+            input=earlier, output="earlier", vocab=None, on_beam=False,
         ).dataset(),
     }  # fmt: skip
 
-    def run(name, output):
+    def run(name, output, on_beam=True):
         words = BUILDS[name].split()
         flags = [made[each]() if each in made else each for each in words if each != "NO_VOCAB"]
         given = None if "NO_VOCAB" in words else vocab
         paths = {"input": tmp_path / "in", "output": output, "vocab": given}
-        return build(name.split()[0], *flags, "--num_shards", 2, **paths).dataset()
+        return build(name.split()[0], *flags, "--num_shards", 2, on_beam=on_beam, **paths).dataset()
 
     return run
 
@@ -64,9 +61,10 @@ def test_beam_and_the_loop_give_the_same_bytes_for_every_step(build_with, monkey
     for name in BUILDS:
         on_beam_folder = build_with(name, f"beam {name}")
         with monkeypatch.context() as patch:
-            patch.setattr(command_module, "run_builds", partial(launch.run_builds, spare_beam=True))
             patch.setattr(on_beam, "add_builds", None)
-            assert digests(build_with(name, f"loop {name}")) == digests(on_beam_folder), name
+            assert digests(build_with(name, f"loop {name}", on_beam=False)) == digests(
+                on_beam_folder
+            ), name
         covered |= manifest_of(on_beam_folder)["made_from"]["code"].keys()
     assert covered >= {step.__name__ for step in CURATING}
     assert covered >= {"Pack", "MakePairs", "MarkWords", "FrameArticles", "FoldCharacters"}

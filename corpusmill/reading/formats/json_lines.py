@@ -56,6 +56,7 @@ class JsonLines(Json):
             yield from self.read(source)
             return
         name, limit = codes_of(options.fields[0]), options.max_article_bytes
+        source.chunk_bytes = source.room.chunk_bytes if source.room else source.chunk_bytes
         for block in whole_lines(source.chunks(), limit):
             first = source.line_count + 1
             if block is None:
@@ -71,6 +72,8 @@ class JsonLines(Json):
             source.line_count += len(line_starts)
             rows = _parsed(source, block, line_starts, numbers) if source.other_fields else []
             plain, done = source.articles(codes, offsets, first + numbers, rows), 0
+            if not len(others):
+                del block, data  # which may be as large as an article may
             for line, start, end, before in others.tolist():
                 if done < before:
                     yield plain.between(done, before)

@@ -14,8 +14,9 @@ import numpy as np
 from isal.isal_zlib import crc32
 from numpy.typing import NDArray
 
-from corpusmill.arrays import ByteArray, IdArray
+from corpusmill.arrays import ByteArray, IdArray, as_int
 from corpusmill.kernel import kernel
+from corpusmill.varints import put_varint
 
 Words = NDArray[np.uint64]
 Struct = dict[int, Any]  # Thrift's: by field number, in rising order
@@ -123,16 +124,6 @@ def _thrift(value: Any) -> bytes:
 
 
 @kernel
-def _put_varint(out: ByteArray, at: int, value: Any) -> int:
-    rest = np.int64(value)
-    while rest > 127:
-        out[at] = rest & 127 | 128
-        rest, at = rest >> 7, at + 1
-    out[at] = rest
-    return at + 1
-
-
-@kernel
 def _packed_deltas(values: IdArray) -> ByteArray:
     """DELTA_BINARY_PACKED. A block has its least step between values, and for each of its
     miniblocks, the steps above that in as few bits as they need.
@@ -140,8 +131,8 @@ def _packed_deltas(values: IdArray) -> ByteArray:
     out = np.empty(5 * len(values) + 8 * _BLOCK, np.uint8)
     at = 0
     for number in (_BLOCK, _BLOCK // _MINIBLOCK, len(values)):
-        at = _put_varint(out, at, number)
-    at = _put_varint(out, at, np.int64(values[0]) << 1 ^ np.int64(values[0]) >> 63)
+        at = put_varint(out, at, number)
+    at = put_varint(out, at, as_int(values[0]) << 1 ^ as_int(values[0]) >> 63)
     steps, scratch = np.empty(_BLOCK, np.int32), np.empty(_MINIBLOCK, np.uint64)
     for first in range(0, len(values) - 1, _BLOCK):
         block = values[first : first + _BLOCK + 1]
@@ -150,7 +141,7 @@ def _packed_deltas(values: IdArray) -> ByteArray:
             steps[index] = block[index + 1] - block[index]
             least = min(least, steps[index])
         steps[count:] = least
-        widths_at = _put_varint(out, at, np.int64(least) << 1 ^ np.int64(least) >> 63)
+        widths_at = put_varint(out, at, as_int(least) << 1 ^ as_int(least) >> 63)
         at = widths_at + _BLOCK // _MINIBLOCK
         for part in range(_BLOCK // _MINIBLOCK):
             its_steps = steps[part * _MINIBLOCK : (part + 1) * _MINIBLOCK]

@@ -3,20 +3,17 @@
 Its size is fixed, and what it holds never changes a result.
 """
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
-from corpusmill.arrays import BoolArray, ByteArray, CodeArray, IdArray, IntArray, as_int, offsets_of
+from corpusmill.arrays import ByteArray, CodeArray, IdArray, IntArray, as_int, offsets_of
 from corpusmill.hash_tables import MIXER
 from corpusmill.kernel import kernel
 from corpusmill.tokens.fast.model import Ids, Spelled
-from corpusmill.tokens.fast.parts import KEY_BYTES, Parts
+from corpusmill.tokens.fast.parts import KEY_BYTES, Parts, span_of
+from corpusmill.tokens.fast.rare_parts import RareParts, Speller
 from corpusmill.vectors import get_eight, prefetch, put_eight
-
-# Gives the tokens of the stretches with these starts and ends, told which are not inside a word.
-Speller = Callable[[CodeArray, IntArray, IntArray, BoolArray], Spelled]
 
 # A line is one of the processor's cache lines, and has two entries, the newer first. An entry is
 # four numbers. Two hold up to 15 bytes of names, and in their last byte the size, whether it is
@@ -38,7 +35,7 @@ class Cache:
         room = np.zeros(_LINE + (_LINE << _LINE_BITS), np.int64)
         first = -room.ctypes.data // room.itemsize % _LINE
         self._spell, self._lines = spell, room[first : first - _LINE]
-        self._keys = np.empty(3 * _AHEAD, np.int64)
+        self._keys, self._rare = np.empty(3 * _AHEAD, np.int64), RareParts(spell)
 
     def __call__(self, codes: CodeArray, parts: Parts) -> Ids:
         starts, marks, names, firsts = parts
@@ -46,17 +43,16 @@ class Cache:
         ends, missed = np.empty(len(starts), np.uint32), np.empty(len(starts), np.int64)
         missed = missed[: _look_up(self._lines, self._keys, marks, names, known, ends, missed)]
 
-        table = np.full(2 << len(missed).bit_length(), -1, np.int64)
-        which, distinct = np.empty((2, len(missed)), np.int64)
-        distinct = distinct[: _number(marks, names, missed, table, which, distinct)]
-        is_whole = (marks[distinct] | marks[distinct + 1]) & 1 == 0
-        lows, highs = starts[distinct].astype(np.int64), starts[distinct + 1].astype(np.int64)
-        new = self._spell(codes, lows, highs, is_whole)
-        _remember(self._lines, marks, names, distinct, *new)
+        which, new = self._rare.spelled(codes, parts, missed)
+        _remember(self._lines, marks, names, missed, which, *new)
+        if is_last_use := self._rare.is_full:
+            self._rare = RareParts(self._spell)
 
-        sizes = (new.bounds[1:] - new.bounds[:-1])[which]
+        sizes = new.bounds[which + 1] - new.bounds[which]
         added = offsets_of(sizes)
-        splice = partial(_spliced, known[: ends[-1]], ends[missed], which, new, int(added[-1]))
+        splice = partial(
+            _spliced, known[: ends[-1]], ends[missed], which, new, int(added[-1]), is_last_use
+        )
 
         def places() -> IntArray:
             counts = np.diff(ends)
@@ -69,27 +65,27 @@ class Cache:
 
 
 def _spliced(
-    known: IdArray, gaps: CodeArray, which: IntArray, new: Spelled, added: int, *, of_places: bool
+    known: IdArray,
+    gaps: CodeArray,
+    which: IntArray,
+    new: Spelled,
+    added: int,
+    is_last_use: bool,
+    *,
+    of_places: bool,
 ) -> IdArray:
     values, shift = (new.places, _PLACE_SHIFT) if of_places else (new.ids, 0)
-    if not len(known) and len(values) == added:  # such as one endless word, which is not copied
-        return values
+    if is_last_use and not len(known) and len(which) == 1:  # an endless word is not copied
+        return values[new.bounds[which[0]] : new.bounds[which[0] + 1]]
     result = np.empty(len(known) + added, np.int32)
     _splice(known, shift, gaps, which, values, new.bounds, result)
     return result
 
 
 @kernel
-def _span(marks: CodeArray, part: int) -> tuple[int, int, int]:
-    """Where its names start, their size, and 1 if it is inside a word."""
-    mark, next_mark = as_int(marks[np.uint64(part)]), as_int(marks[np.uint64(part + 1)])
-    return mark >> 1, (next_mark >> 1) - (mark >> 1), (mark | next_mark) & 1
-
-
-@kernel
 def _key(marks: CodeArray, names: ByteArray, part: int) -> tuple[int, int, int]:
     """Its two numbers, and its line."""
-    at, size, inside = _span(marks, part)
+    at, size, inside = span_of(marks, part)
     size = min(size, KEY_BYTES + 1)
     low = get_eight(names, at) & _KEY_MASKS[np.uint64(size), 0]
     high = get_eight(names, at + 8) & _KEY_MASKS[np.uint64(size), 1]
@@ -134,59 +130,21 @@ def _look_up(
 
 
 @kernel
-def _eight(names: ByteArray, at: int, size: int) -> int:
-    """The next eight bytes, or as many as `size`."""
-    return as_int(get_eight(names, at) & _KEY_MASKS[min(size, 8), 0])
-
-
-@kernel
-def _number(
-    marks: CodeArray,
-    names: ByteArray,
-    missed: IntArray,
-    table: IntArray,
-    which: IntArray,
-    distinct: IntArray,
-) -> int:
-    """Finds the `distinct` parts among the missed, and `which` of those each is. Gives how many.
-
-    Two that collide in the table may both be counted, which only costs time.
-    """
-    count = 0
-    for miss in range(len(missed)):
-        part = missed[miss]
-        at, size, inside = _span(marks, part)
-        mixed = 2 * size + inside
-        for done in range(0, size, 8):
-            mixed = (mixed ^ mixed >> 29 ^ _eight(names, at + done, size - done)) * MIXER
-        slot = (mixed ^ mixed >> 29) * MIXER >> 32 & len(table) - 1
-        other = distinct[table[slot]] if table[slot] >= 0 else part
-        other_at, other_size, other_inside = _span(marks, other)
-        differs = size ^ other_size | inside ^ other_inside
-        for done in range(0, 0 if differs else size, 8):
-            differs |= _eight(names, at + done, size - done) ^ _eight(
-                names, other_at + done, size - done
-            )
-        if differs or other == part:
-            table[slot], distinct[count], count = count, part, count + 1
-        which[miss] = table[slot]
-    return count
-
-
-@kernel
 def _remember(
     lines: IntArray,
     marks: CodeArray,
     names: ByteArray,
     parts: IntArray,
+    which: IntArray,
     ids: IdArray,
     places: IdArray,
     bounds: IntArray,
 ) -> None:
     for number in range(len(parts)):
         low, high, at = _key(marks, names, parts[number])
-        first, count = bounds[number], bounds[number + 1] - bounds[number]
-        if high >> _SIZE_SHIFT & 0x1F > KEY_BYTES or not 0 < count <= _MOST_TOKENS:
+        first, count = bounds[which[number]], bounds[which[number] + 1] - bounds[which[number]]
+        is_there = lines[at] == low and (lines[at + 1] ^ high) << 64 - _COUNT_SHIFT == 0
+        if high >> _SIZE_SHIFT & 0x1F > KEY_BYTES or not 0 < count <= _MOST_TOKENS or is_there:
             continue
         for step in range(_ENTRY):  # a look takes the older entry if its first number fits
             lines[at + _ENTRY + step] = -1 if lines[at] == low else lines[at + step]

@@ -8,8 +8,9 @@ The library's tables of Unicode may be older or newer than Python's, which only 
 """
 
 import unicodedata
+from dataclasses import replace
 from functools import cache
-from itertools import chain, zip_longest
+from itertools import chain, pairwise, zip_longest
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from corpusmill.arrays import (
     CodeArray,
     IntArray,
     codes_of,
+    end_to_end,
     join_offsets,
     offsets_of,
     ranges,
@@ -54,6 +56,7 @@ _SAME = -1  # in place of a form's number
 _FEW = 200  # stretches, among which it does not pay to find the distinct
 _CONTEXT = 16  # characters on each side of a cut that is tried
 _LONGEST_TRACED = 1 << 16  # the library takes 500 bytes for each character that it traces
+_LONGEST_MARKED = 1 << 22  # more than any batch's run of articles
 _MOST_COMPOSED = 4  # marks of one class that a letter can take in
 
 
@@ -78,6 +81,8 @@ class Normalize(Stage[Pieces]):
         self._marks = Marks(self._learn)
 
     def __call__(self, text: Pieces) -> Pieces:
+        if len(text) > _LONGEST_MARKED:
+            return self._unsettled(text)
         places = self._marks.find(text.codes)
         if len(places) and (text.ids != TEXT).any():
             places = places[text.ids[text.offsets.searchsorted(places, "right") - 1] == TEXT]
@@ -121,6 +126,22 @@ class Normalize(Stage[Pieces]):
                 return first + int(place) + _CONTEXT
         return int(text.offsets[-2])
 
+    def _unsettled(self, text: Pieces) -> Pieces:
+        """For text that was held because it is nearly all one stretch."""
+        parts, origins = [], []
+        for (start, end), its_id in zip(pairwise(text.offsets.tolist()), text.ids, strict=True):
+            codes = text.codes[start:end]
+            parts.append(self._untraced(codes) if its_id == TEXT else codes)
+            if text.origins is not None and end > start:
+                own = text.origins[start:end][: len(parts[-1])]
+                origins.append(np.pad(own, (0, len(parts[-1]) - len(own)), "edge"))
+        return replace(
+            text,
+            codes=end_to_end([each[:] for each in parts]),
+            offsets=offsets_of([*map(len, parts)]),
+            origins=end_to_end([each[:] for each in origins]) if origins else None,
+        )
+
     def _stretches(self, text: Pieces, places: IntArray, marks: Any) -> tuple[IntArray, IntArray]:
         """The starts and ends of the stretches that the library must see whole."""
         if not (marks & (_ATTACHES | _LEADS)).any():
@@ -151,19 +172,22 @@ class Normalize(Stage[Pieces]):
         forms = Forms(new.codes, new.offsets, np.array(places, np.int32))
         for stretch in np.flatnonzero(sizes == 0):
             which[stretch] = len(forms.offsets) - 1
-            forms = _joined(forms, self._untraced(codes[starts[stretch] : ends[stretch]]))
+            long = self._untraced(codes[starts[stretch] : ends[stretch]])
+            in_order = np.arange(len(long), dtype=np.int32)
+            forms = _joined(forms, Forms(long, np.array([0, len(long)]), in_order))
         return forms, which
 
-    def _untraced(self, codes: CodeArray) -> Forms:
-        """For a very long stretch. Its characters' origins are only in order."""
+    def _untraced(self, codes: CodeArray) -> CodeArray:
+        """For a very long stretch."""
+        for start in range(0, len(codes), _LONGEST_TRACED):
+            self._marks.find(codes[start : start + _LONGEST_TRACED])
         gaps = np.flatnonzero(np.r_[True, self._marks.table[codes] & _IS_SORTED == 0, True])
         parts, done = [], 0
         for run in np.flatnonzero(np.diff(gaps) > _LONGEST_TRACED):
             start, end = gaps[run], gaps[run + 1] - 1
             parts += self._with_many_marks(codes[done:start], codes[start:end])
             done = end
-        new = np.concatenate([*parts, self._of_codes(codes[done:])])
-        return Forms(new, np.array([0, len(new)]), np.arange(len(new), dtype=np.int32))
+        return np.concatenate([*parts, self._of_codes(codes[done:])])
 
     def _with_many_marks(self, before: CodeArray, marks: CodeArray) -> list[CodeArray]:
         """Only the first few of each class can compose, so the library need see no more."""

@@ -150,6 +150,13 @@ def _streamed(table: IdArray) -> _Stream:
 
 
 @kernel
+def span_of(marks: CodeArray, part: int) -> tuple[int, int, int]:
+    """Where its names start, their size, and 1 if it is inside a word."""
+    mark, next_mark = as_int(marks[np.uint64(part)]), as_int(marks[np.uint64(part + 1)])
+    return mark >> 1, (next_mark >> 1) - (mark >> 1), (mark | next_mark) & 1
+
+
+@kernel
 def _word_end(kinds: ByteArray, table: IdArray, codes: CodeArray, start: int, end: int) -> int:
     """The end of the match at `start`, or if there is none, where the next begins."""
     for place in range(start, end):

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from corpusmill.arrays import CodeArray, IdArray, IntArray, join_offsets, offsets_of
+from corpusmill.arrays import CodeArray, IdArray, IntArray, end_to_end, join_offsets, offsets_of
 
 TEXT = -1  # in place of an id: a piece that is still to be tokenized
 
@@ -97,11 +97,11 @@ class Pieces:
         )
         origins = [each.origins for each in windows if each.origins is not None]
         return Pieces(
-            np.concatenate([each.codes for each in windows]),
+            end_to_end([each.codes for each in windows]),
             np.delete(join_offsets([each.offsets for each in windows]), spanning),
             np.delete(np.concatenate([each.ids for each in windows]), spanning),
             firsts - spanning.searchsorted(firsts, "right"),
-            np.concatenate(origins) if origins else None,
+            end_to_end(origins) if origins else None,
             windows[0].opens,
             windows[-1].closes,
         )

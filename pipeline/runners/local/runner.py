@@ -10,16 +10,17 @@ from corpusmill.reading.input_plan import InputPlan
 from pipeline.options import Build, Job
 from pipeline.process import import_beam
 from pipeline.runners.beam_internals import confine_local_servers, pool_environment
-from pipeline.runners.local.worker_pool import SMALL_INPUT_BYTES, WorkerPool, worker_count
+from pipeline.runners.local.family import SMALL_INPUT_BYTES, Family
+from pipeline.runners.local.worker_pool import WorkerPool, worker_count
 from pipeline.runners.runner import Runner
 
 
 class LocalRunner(Runner):
     runs_in_this_process = True
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, early: Family | None = None) -> None:
         super().__init__(job)
-        self._pool = WorkerPool(verbose=job.run.verbose)
+        self._pool = WorkerPool(verbose=job.run.verbose, early=early)
 
     @contextmanager
     def getting_ready(self, plans: Sequence[InputPlan]) -> Iterator[None]:

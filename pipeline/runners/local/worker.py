@@ -1,4 +1,4 @@
-"""Local worker processes: one for each socket to the launcher's WorkerPool that is named.
+"""Local worker processes: one for each socket to the launcher's WorkerPool.
 
 The first imports what all need, and then forks the others, so that more cores take no longer to
 start. If one of those ends, the first ends in the same way, and the launcher need watch only it.
@@ -17,7 +17,7 @@ from typing import NoReturn
 from corpusmill.kernel import warm_up, when_compiling
 from pipeline.process import configure_process, import_beam
 from pipeline.runners.beam_internals import local_harness
-from pipeline.runners.local.worker_pool import IS_COMPILING
+from pipeline.runners.local.family import IS_COMPILING, MOST_MEMBERS
 
 _REPORT_BYTES = 4000  # the launcher reads it after we exit, so it must fit the socket's buffer
 
@@ -73,8 +73,7 @@ def _end_with_any_other() -> None:
 
 
 def main() -> NoReturn:
-    launchers = [socket.socket(fileno=int(each)) for each in sys.argv[1:] if each.isdigit()]
-    launcher = launchers[0]
+    launcher = socket.socket(fileno=int(sys.argv[-1]))
     try:
         configure_process(verbose="--verbose" in sys.argv)
         import_beam()
@@ -83,7 +82,8 @@ def main() -> NoReturn:
 
         when_compiling(lambda: launcher.sendall(IS_COMPILING))
         warm_up()
-        launcher = _fork(launchers)
+        _, others, _, _ = socket.recv_fds(launcher, 1, MOST_MEMBERS)
+        launcher = _fork([launcher, *(socket.socket(fileno=each) for each in others)])
         orders: SimpleQueue[list[str]] = SimpleQueue()
         threading.Thread(target=_listen, args=(launcher, orders), daemon=True).start()
         log.addHandler(_FailFast(launcher))

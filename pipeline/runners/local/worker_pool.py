@@ -9,25 +9,12 @@ at a few cores' worth. Nothing has been measured on more than two cores.
 """
 
 import json
-import os
-import signal
-import socket
-import subprocess
 import sys
 from contextlib import suppress
 from typing import Self
 
-from corpusmill.errors import CorpusmillError
-from corpusmill.kernel import note_compiling
 from corpusmill.reading.input_plan import InputPlan
-from corpusmill.sizes import MB
-from pipeline.runners.runner import error_from_traceback
-
-IS_COMPILING = b"\0"  # a worker may send this once, before any traceback
-
-SMALL_INPUT_BYTES = 8 * MB  # done in about the time that a process takes to start
-_FAMILY_SIZE = 64  # each takes two of the launcher's descriptors while it starts
-_MOST_BYTES = 1 << 16
+from pipeline.runners.local.family import MOST_MEMBERS, SMALL_INPUT_BYTES, Family
 
 
 def worker_count(requested: int | None, input: InputPlan) -> int:
@@ -44,58 +31,10 @@ def usable_cores() -> int:
     return count
 
 
-class _Family:
-    """A process, and those that it forks."""
-
-    def __init__(self, size: int, *, verbose: bool) -> None:
-        # Orders go one way and a traceback the other. A worker exits when our end closes.
-        self.lines, theirs = zip(*(socket.socketpair() for _ in range(size)), strict=True)
-        descriptors = [each.fileno() for each in theirs]
-        # -P keeps a transforms.py in the current folder from hiding our package.
-        command = [sys.executable, "-P", "-m", "pipeline.runners.local.worker"]
-        self._process = subprocess.Popen(
-            [*command, *["--verbose"] * verbose, *map(str, descriptors)],
-            pass_fds=descriptors,
-            stdin=subprocess.DEVNULL,
-            stderr=None if verbose else subprocess.DEVNULL,
-            start_new_session=True,  # Ctrl-C is for the launcher
-        )
-        for each in theirs:
-            each.close()
-
-    def check(self) -> None:
-        status = self._process.poll()
-        for line in self.lines:
-            with suppress(OSError):
-                if line.recv(1, socket.MSG_DONTWAIT | socket.MSG_PEEK) == IS_COMPILING:
-                    line.recv(1)
-                    note_compiling()
-        if status is None:
-            return
-        for line in self.lines:
-            with suppress(OSError):
-                if report := line.recv(_MOST_BYTES, socket.MSG_DONTWAIT):
-                    raise error_from_traceback(report.decode(errors="replace"))
-        cause = f"signal {-status}" if status < 0 else f"exit status {status}"
-        raise CorpusmillError(
-            f"a worker died ({cause}). If memory ran out, lower --workers. The same command goes "
-            "on from the work that is finished."
-        )
-
-    def stop(self) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
-        for line in self.lines:
-            with line, suppress(OSError):
-                while line.recv(_MOST_BYTES):  # until it is gone, and can write no more files
-                    pass
-
-
 class WorkerPool:
-    def __init__(self, *, verbose: bool) -> None:
-        self._verbose = verbose
-        self._families: list[_Family] = []
+    def __init__(self, *, verbose: bool, early: Family | None = None) -> None:
+        self._verbose, self._early = verbose, early
+        self._families: list[Family] = []
         self._orders = 0
 
     def __enter__(self) -> Self:
@@ -106,9 +45,13 @@ class WorkerPool:
             self._families.pop().stop()
 
     def start(self, count: int) -> None:
-        size = _FAMILY_SIZE if sys.platform == "linux" else 1  # macOS's libraries forbid forking
+        size = MOST_MEMBERS if sys.platform == "linux" else 1  # macOS's libraries forbid forking
         for first in range(0, count if count > 1 else 0, size):
-            self._families.append(_Family(min(size, count - first), verbose=self._verbose))
+            family, self._early = self._early or Family(verbose=self._verbose), None
+            self._families.append(family)
+            family.grow(min(size, count - first))
+        if self._early:
+            self._early.stop()
 
     def serve(self, control_address: str, worker_id: str) -> None:
         """Have the next worker in turn connect to a pipeline."""

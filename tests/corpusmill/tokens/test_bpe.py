@@ -36,9 +36,13 @@ def assert_split_alike(rule, library, texts):
         Pieces.of(articles.codes, articles.offsets),
         Cutter(rule, np.zeros(1, np.uint8), NO_JOINTS),
     )
-    cutter.learn(np.unique(text.codes), 0)
+    cutter.learn(np.union1d(text.codes, np.arange(128, dtype=np.uint32)), 0)
+    starts = cutter.cut(text).starts.astype(np.int64)
+    words, _, _ = cutter.words_in(
+        text.codes, starts[:-1], starts[1:], np.ones(len(starts) - 1, bool)
+    )
     expected = [piece for text in texts for piece, _ in library.pre_tokenize_str(text)]
-    for offsets in Split(rule)(text).offsets, cutter.cut(text).starts:
+    for offsets in Split(rule)(text).offsets, np.append(words, len(text)):
         assert Articles(text.codes, offsets).texts() == expected
 
 
@@ -48,6 +52,23 @@ def test_a_split_rule_cuts_all_short_strings_and_many_long_ones_as_the_library_d
     texts = ["".join(each) for size in range(1, 5) for each in product(kinds, repeat=size)]
     rng = random.Random(0)
     texts += ["".join(rng.choices(kinds + "\rSrevmdtǅʰ😀あ", k=30)) for _ in range(1000)]
+    words = [
+        "it",
+        "It's",
+        "HTTP",
+        " ",
+        "  ",
+        "\n",
+        "\r\n",
+        "\t",
+        "12",
+        "(",
+        "'",
+        "/",
+        "x" * 14,
+        "\x7f",
+    ]
+    texts += ["".join(rng.choices(words, k=rng.randint(1, 80))) for _ in range(1000)]
     texts += [f"'{chr(code)}" for code in range(0x2200) if chr(code).isalpha()]  # case folding
     assert_split_alike(rule, pre_tokenizers.Split(Regex(rule), "isolated"), texts)
 

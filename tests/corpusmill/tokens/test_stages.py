@@ -64,6 +64,7 @@ def test_every_character_is_normalized_as_the_library_does(kind):
 @pytest.mark.parametrize("kind", ["NFC", "NFKD", "BertNormalizer", "Precompiled"])
 def test_endless_marks_are_sorted_and_composed_as_the_library_does(kind, monkeypatch):
     monkeypatch.setattr(normalizing, "_LONGEST_TRACED", 40)
+    monkeypatch.setattr(normalizing, "_LONGEST_MARKED", 150)
     library, rng = normalizer_of(kind), random.Random(0)
     stage, marks = stage_of(library), "\u0316\u0301\u0323\u0302\u0344\u0f73\U0001d165\u1161\u200b"
     for _ in range(60):
