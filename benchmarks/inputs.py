@@ -34,6 +34,17 @@ def written(folder: Path, contents: Iterable[bytes], suffix: str = "") -> Path:
     return folder
 
 
+def first_files(folder: Path, size_mb: float) -> Path:
+    """Another folder, with links to as few of its files as reach that size, and at least one."""
+    part, size = folder.with_name(f"{folder.name}, {size_mb:g} MB"), 0
+    part.mkdir()
+    for file in sorted(folder.iterdir()):
+        (part / file.name).hardlink_to(file)
+        if (size := size + file.stat().st_size) >= size_mb * MB:
+            break
+    return part
+
+
 def packed(files: Sequence[bytes], suffix: str) -> list[bytes]:
     codec = pyarrow.Codec({".gz": "gzip", ".zst": "zstd"}[suffix])
     return [codec.compress(file, asbytes=True) for file in files]
@@ -119,16 +130,20 @@ def words_of(texts: Sequence[str]) -> list[list[str]]:
     return [words[low:high] for low, high in pairwise(starts.searchsorted(articles.offsets))]
 
 
-def shuffled(files: Sequence[bytes], copies: int) -> Iterator[bytes]:
+def shuffled(files: Sequence[bytes], copies: int, language: str = "Chinese") -> Iterator[bytes]:
     """Each copy has each article's words in a new order, so no cache has seen its phrases."""
     parsed = [[orjson.loads(line) for line in file.splitlines()] for file in files]
-    words = [words_of([article["text"] for article in file]) for file in parsed]
+    texts, gap = (
+        ([article["text"] for article in file] for file in parsed),
+        " " * (language != "Chinese"),
+    )
+    words = [[text.split(gap) for text in own] if gap else words_of(own) for own in texts]
     rng = np.random.default_rng(0)
     for _ in range(copies):
         for file, its_words in zip(parsed, words, strict=True):
             for each in its_words:
                 rng.shuffle(each)
-            articles = (a | {"text": "".join(w)} for a, w in zip(file, its_words, strict=True))
+            articles = (a | {"text": gap.join(w)} for a, w in zip(file, its_words, strict=True))
             yield b"".join(orjson.dumps(article) + b"\n" for article in articles)
 
 
@@ -144,8 +159,3 @@ def short_articles(files: Sequence[bytes], count: int) -> Iterator[bytes]:
         yield b"".join(
             orjson.dumps({"text": t}) + b"\n" for t in texts.view("U60").ravel().tolist()
         )
-
-
-def one_article(files: Sequence[bytes], size: int) -> bytes:
-    text = "\n".join(orjson.loads(line)["text"] for file in files for line in file.splitlines())
-    return orjson.dumps({"text": text.encode()[:size].decode(errors="ignore")})

@@ -12,11 +12,12 @@ from pathlib import Path
 
 from benchmarks import curating, inputs, outputs
 from benchmarks.chart import bar_chart
+from benchmarks.families import Family, beside_peers
 from benchmarks.timings import COMMAND, Case, Timer, Timing
 from corpusmill.sizes import MB
 
 PARTS = ["roberta", "gpt", "scaling", "files", "kinds", "curating", "memory", "startup", "stages"]
-PARTS += ["bpe", "formats", "filters", "dedup", "outputs"]
+PARTS += ["families", "formats", "filters", "dedup", "outputs"]
 FORMATS = ["a.jsonl", "a.arrow", "a.parquet", "a.wet", "wrapped.json", "dictionary.parquet"]
 HERE = Path(__file__).parent
 
@@ -32,10 +33,14 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--reference", help="run_pretraining.py, to time on a slice")
     parser.add_argument("--reference_python", default=sys.executable, help="which can run it")
     parser.add_argument("--datatrove_python", help="an interpreter that has datatrove")
-    parser.add_argument("--tokenizers_python", help="one that has tokenizers 1.0 and orjson")
+    parser.add_argument("--peers_python", help="one that has the libraries of peers/bare_loop.py")
+    parser.add_argument(
+        "--english", type=Path, help="a folder of JSON lines (default: Python's docs)"
+    )
     parser.add_argument("--english_vocab", help="for the English input (default: --vocab)")
     parser.add_argument("--bpe", type=Path, help="a folder with a byte-level BPE's tokenizer.json")
-    parser.add_argument("--fastokens_python", help="an interpreter that has fastokens and orjson")
+    parser.add_argument("--unigram", type=Path, help="one with XLM-R's tokenizer.json and .model")
+    parser.add_argument("--sentencepiece", type=Path, help="one with a BPE's tokenizer.model")
     parser.add_argument("--chart", type=Path, help="an SVG file to draw the rates in")
     return parser.parse_args()
 
@@ -98,59 +103,50 @@ class Benchmark:
         return self.beside(f"roberta, WordPiece, 10 passes, {ours.megabytes:,.0f} MB", rates)
 
     def gpt(self) -> Iterator[str]:
-        options, timer, tokenizer = self.options, self.timer, self.dataset / "tokenizer.json"
-        cases = [timer.build("gpt", "gpt", self.large)]
-        if options.tokenizers_python:
-            loop = [options.tokenizers_python, HERE / "peers/bare_loop.py", self.large, tokenizer]
-            name, threads = "the bare tokenizers 1.0 loop", options.workers
-            cases.append(Case(f"{name}, not lower-casing", [*loop, threads, "keep"], self.large))
-        timings = timer.compare(*cases)
-        if options.tokenizers_python:
-            cases.append(Case(name, [*loop, threads, "same"], self.large))
-            timings += timer.compare(cases[-1], once=True)
-        rates = {"corpusmill": timings[0].rate}
-        rates |= {case.name: each.rate for case, each in zip(cases[1:], timings[1:], strict=True)}
-        if options.datatrove_python:
-            rates["datatrove"] = self.datatrove_rate(self.copies(3), tokenizer)
-        if options.reference:
-            rates["bert4keras's script"] = self.script_rate("gpt", self.small, 1)
-        return self.beside(f"gpt, WordPiece, {timings[0].megabytes:,.0f} MB", rates)
+        (ours,) = self.timer.compare(self.timer.build("gpt", "gpt", self.large))
+        if self.options.datatrove_python:
+            rate = self.datatrove_rate(self.copies(3), self.dataset / "tokenizer.json")
+            yield f"gpt: {ours.rate / rate:.3g} times datatrove ({rate:.3g} MB/s)"
+        if self.options.reference:
+            rate = self.script_rate("gpt", self.small, 1)
+            yield f"gpt: {ours.rate / rate:.3g} times bert4keras's script ({rate:.3g} MB/s)"
 
-    def bpe(self) -> Iterator[str]:
-        options, timer = self.options, self.timer
-        if not options.bpe:
-            return
-        decoder = ["--vocab", options.bpe, "--packing", "stream", "--sequence_length", 4096]
-        tokenizer, size = options.bpe / "tokenizer.json", inputs.megabytes(self.large)
-        english = inputs.english(size * MB)
-        copies = round(size / inputs.megabytes(self.small))
-        corpora = {
-            name: inputs.written(self.scratch / name, contents)
-            for name, contents in {
-                "shuffled Chinese": inputs.shuffled(self.texts, copies),
-                "shuffled English": inputs.shuffled(english[:1], len(english)),
-                "one article": [inputs.one_article(self.texts, 20 * MB)],
-            }.items()
-        }
-        chinese = corpora["shuffled Chinese"]
-        timer.compare(timer.build("BPE, to compile", "gpt", self.small, *decoder), once=True)
-        job, *others = [
-            timer.build(f"BPE, {name}", "gpt", c, *decoder) for name, c in corpora.items()
-        ]
-        cases = [job]
-        if options.fastokens_python:
-            loop = [options.fastokens_python, HERE / "peers/fastokens_loop.py", chinese, tokenizer]
-            cases.append(Case("bare loops of fastokens", [*loop, timer.workers], chinese))
-        ours, *loops = timer.compare(*cases)
-        in_english, one = timer.compare(*others, once=True)
-        rates = {"corpusmill": ours.rate}
-        rates |= {case.name: each.rate for case, each in zip(cases[1:], loops, strict=True)}
-        if options.datatrove_python:
-            part = inputs.written(self.scratch / "shuffled slice", inputs.shuffled(self.texts, 1))
-            rates["datatrove"] = self.datatrove_rate(part, tokenizer)
-        yield from self.beside(f"gpt, {options.bpe.name}'s BPE, {ours.megabytes:,.0f} MB", rates)
-        yield f"BPE, English: {in_english.rate / ours.rate:.2f} times the rate of Chinese"
-        yield f"BPE, one article of 20 MB: {one.peak_bytes / ours.peak_bytes:.2f} times the memory"
+    def families(self) -> Iterator[str]:
+        english = (
+            inputs.corpus_files(self.options.english)
+            if self.options.english
+            else inputs.english(MB)
+        )
+        for language, texts in ("Chinese", self.texts), ("English", english):
+            largest = max(each.megabytes[language] for each in self._families())
+            contents = inputs.shuffled(texts, -(-largest * MB // sum(map(len, texts))), language)
+            whole = inputs.written(self.scratch / f"shuffled {language}", contents)
+            for family in self._families():
+                corpus = inputs.first_files(whole, family.megabytes[language])
+                rates = beside_peers(
+                    self.timer, family, language, corpus, self.options.peers_python
+                )
+                title = f"gpt, {family.name}, {language}, {inputs.megabytes(corpus):,.0f} MB"
+                yield from self.beside(title, dict(rates))
+                shutil.rmtree(corpus)
+            shutil.rmtree(whole)
+
+    def _families(self) -> Iterator[Family]:
+        options, sizes = self.options, {"Chinese": 500, "English": 500}
+        vocabs = {"Chinese": options.vocab, "English": options.english_vocab or options.vocab}
+        yield Family("WordPiece", vocabs, sizes, {"tokenizers": None})
+        peers: dict[str, Path | None] = dict.fromkeys(["fastokens", "gigatoken", "tokenizers"])
+        if folder := options.bpe:
+            larger = {"Chinese": 640, "English": 2000}
+            yield Family("byte-level BPE", dict.fromkeys(sizes, folder), larger, peers)
+        if folder := options.sentencepiece:
+            peers = peers | dict.fromkeys(
+                ["sentencepiece", "gigatoken"], folder / "tokenizer.model"
+            )
+            yield Family("SentencePiece BPE", dict.fromkeys(sizes, folder), sizes, peers)
+        if folder := options.unigram:
+            peers = {"sentencepiece": next(folder.glob("*.model")), "tokenizers": None}
+            yield Family("Unigram", dict.fromkeys(sizes, folder), sizes, peers)
 
     def scaling(self) -> Iterator[str]:
         timer, workers = self.timer, self.options.workers
@@ -252,14 +248,23 @@ class Benchmark:
         )
 
     def startup(self) -> Iterator[str]:
-        sample = ["--input", HERE.parent / "examples/sample.jsonl", "--output", self.timer.output]
-        beam, built, *_ = self.timer.compare(
-            Case("`import apache_beam`", [sys.executable, "-c", "import apache_beam"]),
-            Case("roberta, the bundled sample", [COMMAND, "build", "roberta", *sample]),
+        timer, text = self.timer, b"".join(self.texts)[:MB].rpartition(b"\n")[0]
+        corpus = inputs.written(self.scratch / "1 MB", [text])
+        jobs = [timer.build(f"{task}, 1 MB", task, corpus) for task in ("roberta", "gpt")]
+        if self.options.bpe:
+            jobs.append(timer.build("gpt, BPE, 1 MB", "gpt", corpus, "--vocab", self.options.bpe))
+        for job in jobs:
+            empty = [
+                f"{name}={timer.output}/.cache" for name in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")
+            ]
+            command = ["env", *empty, *job.command, "--output", timer.output / "dataset"]
+            timer.compare(job, once=True, quietly=True)
+            first, later = timer.compare(Case(f"{job.name}, the first time", command), job)
+            yield f"{job.name}: the first takes {first.seconds / later.seconds:.1f} times as long"
+        timer.compare(
             Case("`corpusmill --help`", [COMMAND, "--help"]),
             Case("`corpusmill inspect`", [COMMAND, "inspect", self.dataset]),
         )
-        yield f"the sample takes {built.seconds - beam.seconds:.1f} s more than importing Beam"
 
     def stages(self) -> Iterator[str]:
         from benchmarks.stages import floor_seconds, stage_shares

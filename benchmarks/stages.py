@@ -25,6 +25,7 @@ _STAGES: dict[Callable[..., object], str] = {
     Grouper.add: "sentences",
     t.Segmenter.word_starts: "words",
     Encoder.encode: "tokens",
+    Encoder.encode_whole: "tokens",
     pack: "pack",
     mask_whole_words: "mask",
     encode_examples: "encode",

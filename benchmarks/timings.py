@@ -69,10 +69,14 @@ class Timer:
         script = started + " && ".join(["wait -n"] * self.workers)
         return Case(name, ["bash", "-c", script], corpus, self.workers * megabytes(corpus))
 
-    def compare(self, *cases: Case, once: bool = False) -> list[Timing]:
+    def compare(self, *cases: Case, once: bool = False, quietly: bool = False) -> list[Timing]:
         """The median of each. They take turns, so that a slow minute falls on all alike."""
         rounds = [[*map(self._measure, cases)] for _ in range(1 if once else self._rounds)]
-        return [*map(self._report, cases, zip(*rounds, strict=True))]
+        timings = [*map(_median, cases, zip(*rounds, strict=True))]
+        for case, timing in zip(cases, timings, strict=True):
+            if not quietly:
+                _report(case, timing)
+        return timings
 
     def _measure(self, case: Case) -> Measurement:
         for file in case.corpus.iterdir() if case.corpus else ():
@@ -82,14 +86,15 @@ class Timer:
         finally:
             shutil.rmtree(self.output, ignore_errors=True)
 
-    def _report(self, case: Case, runs: Sequence[Measurement]) -> Timing:
-        seconds = statistics.median(run.seconds for run in runs)
-        size = case.text_mb or (megabytes(case.corpus) if case.corpus else 0)
-        timing = Timing(size, seconds, max(run.peak_bytes for run in runs), runs[0].stdout)
-        cells = (
-            [f"{size:.0f}", f"{seconds:.1f}", f"{timing.rate:.3g}"]
-            if size
-            else ["", f"{seconds:.2f}", ""]
-        )
-        print(f"| {case.name} | {' | '.join(cells)} | {timing.peak_bytes / MB:.0f} |", flush=True)
-        return timing
+
+def _median(case: Case, runs: Sequence[Measurement]) -> Timing:
+    seconds = statistics.median(run.seconds for run in runs)
+    size = case.text_mb or (megabytes(case.corpus) if case.corpus else 0)
+    return Timing(size, seconds, max(run.peak_bytes for run in runs), runs[0].stdout)
+
+
+def _report(case: Case, timing: Timing) -> None:
+    cells = ["", f"{timing.seconds:.2f}", ""]
+    if timing.megabytes:
+        cells = [f"{timing.megabytes:.0f}", f"{timing.seconds:.1f}", f"{timing.rate:.3g}"]
+    print(f"| {case.name} | {' | '.join(cells)} | {timing.peak_bytes / MB:.0f} |", flush=True)

@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar, cast
 
 from corpusmill.settings import Settings
@@ -103,8 +103,8 @@ class Batch(Generic[Data]):
 
     def holding(self, data: Result, counts: Mapping[str, int] | None = None) -> "Batch[Result]":
         """This batch after a step: new data, and the step's counts added."""
-        ledger = replace(self.ledger, counts=self.ledger.counts + Counter(counts))
-        return replace(cast("Batch[Result]", self), data=data, ledger=ledger)
+        ledger = _changed(self.ledger, counts=self.ledger.counts + Counter(counts))
+        return _changed(cast("Batch[Result]", self), data=data, ledger=ledger)
 
     def counting(self, counts: Mapping[str, int]) -> "Batch[Data]":
         return self.holding(self.data, counts)
@@ -113,8 +113,8 @@ class Batch(Generic[Data]):
         """This batch with some of the articles that were counted as used rejected after all."""
         counts = self.ledger.counts.copy()
         counts.update(articles_used=-len(rejects), articles_rejected=len(rejects))
-        ledger = replace(self.ledger, counts=counts, rejects=self.ledger.rejects + rejects)
-        return replace(self, ledger=ledger)
+        ledger = _changed(self.ledger, counts=counts, rejects=self.ledger.rejects + rejects)
+        return _changed(self, ledger=ledger)
 
     @property
     def judged(self: "Batch[Any]") -> "Articles":
@@ -140,12 +140,12 @@ class Batch(Generic[Data]):
         gone = self.data.as_articles.where(unwanted)
         samples = gone.openings(_SAMPLES, _SAMPLE_CHARACTERS)
         entry = {"articles": len(gone), "samples": samples, "by": by or {}}
-        ledger = replace(
+        ledger = _changed(
             self.ledger,
             dropped=sum_dropped([self.ledger.dropped, {reason: entry}]),
             removals=[*self.ledger.removals, Removal(reason, gone, details)],
         )
-        return replace(self, data=self.data.where(~unwanted), ledger=ledger)
+        return _changed(self, data=self.data.where(~unwanted), ledger=ledger)
 
     def rewriting(
         self: "Batch[Any]",
@@ -174,16 +174,16 @@ class Batch(Generic[Data]):
 
     def with_histograms(self, histograms: "Histograms") -> "Batch[Data]":
         """This batch with the distributions that a step found."""
-        ledger = replace(self.ledger, histograms={**self.ledger.histograms, **histograms})
-        return replace(self, ledger=ledger)
+        ledger = _changed(self.ledger, histograms={**self.ledger.histograms, **histograms})
+        return _changed(self, ledger=ledger)
 
     def noting(self, **settings: Any) -> "Batch[Data]":
         """This batch with a step's settings on record, for the manifest."""
-        return replace(self, settings=self.settings.noting(**settings))
+        return _changed(self, settings=self.settings.noting(**settings))
 
     def child(self, index: int, *, last: bool, **changes: Any) -> "Batch[Data]":
         """One of several batches made from this one. The first inherits the ledger."""
-        return replace(
+        return _changed(
             self,
             path=(*self.path, index),
             last=self.last and last,
@@ -209,6 +209,13 @@ class Batch(Generic[Data]):
         """63 bits that depend on the seed and this batch's place, and on nothing else."""
         place = repr((seed, self.unit, self.pass_index, self.split, self.path))
         return int.from_bytes(hashlib.blake2b(place.encode(), digest_size=8).digest()) >> 1
+
+
+def _changed(old: Data, **changes: Any) -> Data:
+    """`dataclasses.replace`, in a fraction of its time. Each batch needs dozens."""
+    new = object.__new__(type(old))
+    vars(new).update(vars(old), **changes)
+    return new
 
 
 def sum_dropped(parts: Iterable[Dropped]) -> Dropped:

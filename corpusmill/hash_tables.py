@@ -55,13 +55,23 @@ def _trie_in(table: IntArray, codes: CodeArray, offsets: IntArray) -> tuple[IntA
 
 
 @kernel
+def _first_slot(table: IntArray, key: int) -> int:
+    return key * MIXER >> 32 & len(table) - 1
+
+
+@kernel
 def slot_of(table: IntArray, key: int) -> int:
     """The slot that holds it, or an empty one."""
-    mask = len(table) - 1
-    slot = key * MIXER >> 32 & mask
-    while table[np.uint64(slot)] != key and table[np.uint64(slot)] != EMPTY:
-        slot = slot + 1 & mask
+    slot = _first_slot(table, key)
+    while (table[np.uint64(slot)] != key) & (table[np.uint64(slot)] != EMPTY):
+        slot = slot + 1 & len(table) - 1
     return slot
+
+
+@kernel
+def likely_child_of(trie: IntArray, node: int, code: int) -> int:
+    """Where `child_of` will look first, for fetching that ahead of time."""
+    return _first_slot(trie, node + 1 << _CODE_BITS | code)
 
 
 @kernel

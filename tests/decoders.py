@@ -1,11 +1,13 @@
 """Small tokenizers of the kinds that decoders use, and the ids that the library gives with them."""
 
+import base64
 import json
 from functools import cache
 
 from hypothesis import strategies as st
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
+from corpusmill.tokens.fast.spelling import byte_tokens
 from tests.corpora import FRAGMENTS, SAMPLE_TEXTS, mixed_text, write
 
 END = "<|endoftext|>"
@@ -70,3 +72,24 @@ def saved(folder, library, **config):
 def ids_of_each(library, texts):
     library.encode_special_tokens = True
     return [each.ids for each in library.encode_batch_fast(texts, add_special_tokens=False)]
+
+
+@cache
+def ranks():
+    """With some tokens left out, so that others are reached only as whole words."""
+    vocab = small_bpe().get_vocab()
+    tokens = [each for each in sorted(vocab, key=vocab.get) if len(each) == 1 or vocab[each] % 7]
+    return {bytes(map(byte_tokens().index, token)): n for n, token in enumerate(tokens)}
+
+
+def tiktoken_file(folder, name="mine.tiktoken", line_end="\n"):
+    lines = (f"{base64.b64encode(token).decode()} {n}{line_end}" for token, n in ranks().items())
+    (folder / name).write_bytes("".join(lines).encode())
+    return folder
+
+
+def two_files(folder, *special, **config):
+    small_bpe(*special).model.save(str(folder))
+    if config:
+        write(folder / "tokenizer_config.json", json.dumps(config))
+    return folder

@@ -1,29 +1,45 @@
-"""Parses JSON lines and tokenizes them with tokenizers 1.0, and writes nothing."""
+"""Parses JSON lines and tokenizes them with one library, a process a core. Writes nothing.
 
-import json
+Each library gets its quickest call, which where possible makes no Python object for a token.
+"""
+
+import os
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import orjson
 
 
-def main(folder: str, tokenizer: str, threads: str, case: str) -> None:
-    library = import_module("tokenizers")  # not the version that the type checker sees
-    library.set_max_threads(1)  # for each call; ours also parse at the same time
-    document = json.loads(Path(tokenizer).read_bytes())
-    if case == "keep":
-        document["normalizer"]["lowercase"] = False
-    compiled = library.Tokenizer.from_str(json.dumps(document)).compile()
+@cache
+def _encoder(name: str, file: str) -> Callable[[list[str]], Any]:
+    library: Any = import_module(name)  # not the version that the type checker sees
+    if name == "sentencepiece":
+        return partial(
+            library.SentencePieceProcessor(file).encode, return_type="numpy", num_threads=1
+        )
+    if name == "gigatoken":
+        return partial(library.Tokenizer(file).encode_batch, parallel=False)
+    if name == "fastokens":
+        return partial(library.Tokenizer.from_file(file).encode_batch_flat)
+    library.set_max_threads(1)
+    compiled = library.Tokenizer.from_str(Path(file).read_text()).compile()
+    return partial(compiled.encode_batch, add_special_tokens=False)
 
-    def count(file: Path) -> int:
-        with file.open("rb") as lines:
-            texts = [orjson.loads(line)["text"] for line in lines]
-        return sum(map(len, compiled.encode_batch(texts, add_special_tokens=False)))
 
-    with ThreadPoolExecutor(int(threads)) as pool:
-        print(sum(pool.map(count, Path(folder).iterdir())))
+def _tokenize(library: str, tokenizer: str, file: Path) -> None:
+    with file.open("rb") as lines:
+        _encoder(library, tokenizer)([orjson.loads(line)["text"] for line in lines])
+
+
+def main(library: str, tokenizer: str, folder: str, processes: str) -> None:
+    os.environ["RAYON_NUM_THREADS"] = "1"
+    with ProcessPoolExecutor(int(processes)) as pool:
+        list(pool.map(partial(_tokenize, library, tokenizer), Path(folder).iterdir(), chunksize=4))
 
 
 if __name__ == "__main__":

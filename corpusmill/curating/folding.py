@@ -46,7 +46,10 @@ class Folder:
     """Replaces each character that would be [UNK] by the first plainer form that would not."""
 
     def __init__(self, tokenizer: Tokenizer, script: Script | None) -> None:
-        self._path, self._unknown_id = path_for(tokenizer), tokenizer.id_of("unk")
+        # For one character at a time the library is quicker, but a large one takes 500 MB.
+        self._library = tokenizer.library() if tokenizer.is_word_piece else None
+        self._path = None if tokenizer.is_word_piece else path_for(tokenizer)
+        self._unknown_id = tokenizer.id_of("unk")
         self._conversions = () if script else ("t2s", "s2t")  # never away from the one asked for
         self._map = CharacterMap(self._fold)
 
@@ -59,8 +62,12 @@ class Folder:
         return self._map(articles, spared=between[~at_edge])
 
     def _is_known(self, text: str) -> bool:
+        if self._library:
+            return self._unknown_id not in self._library.encode(text, add_special_tokens=False).ids
+        if not self._path or self._unknown_id is None:
+            return True
         parts = self._path(codes_of(text), np.array([0, len(text)]), placed=False)
-        return not any((part.ids == self._unknown_id).any() for part in parts)
+        return not any(part.unknown_count for part in parts)
 
     def _fold(self, character: str) -> str:
         if self._is_known(character):

@@ -89,7 +89,7 @@ class Reader(ABC):
 @dataclass(frozen=True)
 class ArticleReader(Reader):
     keep_empty: bool = False  # so that an empty article takes one of the places in its group
-    large_batches: bool = False  # which are faster, for a job whose records are the same with any
+    large_batches: bool = False  # which are faster, for a job whose shards are the same with any
 
     def read(self, source: Source) -> Iterator[Article | Reject]:
         return self.format_of(source.path).read(source)

@@ -24,7 +24,7 @@ from corpusmill.storage import in_store
 # Masks depend on where batches end, so changing these changes the bytes of a dataset.
 _BATCH_CHARACTERS = 400_000
 _BATCH_ARTICLES = 20_000
-# Where no record depends on it, a batch of ASCII is this many times as large. Other text has more
+# Where no shard depends on it, a batch of ASCII is this many times as large. Other text has more
 # tokens to a character, and so weighs more. An article is judged by the character in its middle.
 _LARGE, _WIDE_WEIGHT = 5, 3
 

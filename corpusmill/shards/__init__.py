@@ -81,6 +81,7 @@ class FormatSpec(NamedTuple):
     why_uncompressed: str = "That format has no compression"  # if it takes none
     index_suffix: str | None = None  # if each shard has a second file
     is_read_by_datasets: bool = False  # Hugging Face's library, which then gets a card
+    depends_on_batches: bool = False  # whether where they end can change a shard's bytes
     libraries: tuple[str, ...] = ()  # whose versions can change a shard's bytes
 
 

@@ -61,7 +61,7 @@ class Tokenizing(VocabularyStep):
 
     vocab: str | None = flag(
         None,
-        "vocab.txt, tokenizer.json or Hugging Face name (default: count one from the input)",
+        "a tokenizer's file, folder or Hugging Face name (default: count one from the input)",
         is_path=True,
     )
     lower_case: bool | None = flag(None, LOWER_CASE)

@@ -12,6 +12,7 @@ from corpusmill.flags import check_range, flag, group
 from corpusmill.reading.options import InputOptions
 from corpusmill.records.options import check_packing, check_sequence_length
 from corpusmill.settings import Compat, Framing, Packing
+from corpusmill.shards import DEFAULT, spec_of
 from corpusmill.steps.hold_out import HoldOut
 from corpusmill.steps.step import Step
 from corpusmill.steps.vocabulary import Tokenizing
@@ -51,7 +52,7 @@ class Pretraining(Task):
             # Only now, so that the tokenizer has no say in what is kept or held out.
             *self.folding(self.vocabulary),
             sentences.CutSentences(compat=self.compat),
-            paragraphs.GroupArticles(self.articles_per_paragraph, not self.cuts_anywhere),
+            paragraphs.GroupArticles(self.articles_per_paragraph, not self.takes_any_batches),
             self.tokenize_step(),
             *self.record_steps(),
         ]
@@ -62,8 +63,12 @@ class Pretraining(Task):
 
     @property
     def cuts_anywhere(self) -> bool:
-        """Whether its records depend on the articles' ids alone, not on sentences or batches."""
+        """Whether its records depend on the articles' ids alone, and on no sentence or word."""
         return False
+
+    @property
+    def takes_any_batches(self) -> bool:
+        return self.cuts_anywhere and not spec_of(self.output_format or DEFAULT).depends_on_batches
 
     @cached_property
     def vocabulary(self) -> Tokenizing:
@@ -82,5 +87,5 @@ class Pretraining(Task):
 
     def reader(self, reading: InputOptions) -> readers.Reader:
         return readers.ArticleReader(
-            reading, keep_empty=bool(self.compat), large_batches=self.cuts_anywhere
+            reading, keep_empty=bool(self.compat), large_batches=self.takes_any_batches
         )

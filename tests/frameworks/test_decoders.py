@@ -11,9 +11,19 @@ from transformers import (
 )
 
 import corpusmill
-from tests.corpora import CLAUSES, SAMPLE_TEXT, json_lines, write
-from tests.decoders import END, ids_of_each, saved, small_bpe, starting_with
+from tests.corpora import CLAUSES, SAMPLE_TEXT, SAMPLE_TEXTS, json_lines, write
+from tests.decoders import (
+    END,
+    ids_of_each,
+    saved,
+    small_bpe,
+    starting_with,
+    tiktoken_file,
+    two_files,
+)
 from tests.judges import library_ids
+from tests.loading import column
+from tests.sentencepieces import trained
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CHAT = [{"role": "user", "content": "你好"}]
@@ -133,3 +143,20 @@ def test_smollm2_takes_our_batches_as_they_are(build, short_articles):
     for mask in True, "positions":
         batch = next(iter(data.to_torch(1, article_mask=mask)))
         assert_articles_are_apart(model.float(), batch, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["llama", "internlm", "unigram", "tiktoken", "vocab.json"])
+def test_a_tokenizer_from_any_kind_of_file_is_saved_for_auto_tokenizer(build, tmp_path, kind):
+    flags = []
+    if kind == "tiktoken":
+        tiktoken_file(tmp_path)
+        flags = ["--split_rule", "o200k", "--special_ids", f"{END}=5000"]
+    elif kind == "vocab.json":
+        two_files(tmp_path, END, tokenizer_class="GPT2Tokenizer")
+    else:
+        (tmp_path / "tokenizer.model").write_bytes(trained(kind))
+    data = corpusmill.open(build("gpt", *flags, vocab=tmp_path).dataset())
+    saved = AutoTokenizer.from_pretrained(data.path)
+    expected = [n for ids in saved(SAMPLE_TEXTS)["input_ids"] for n in (*ids, saved.eos_token_id)]
+    batches = [*data.to_numpy(shuffle=False, article_mask=False)]
+    assert column(batches)[column(batches, "attention_mask") == 1].tolist() == expected

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from functools import cache
 
 import huggingface_hub
@@ -12,10 +13,13 @@ from tokenizers import Tokenizer
 import corpusmill
 from corpusmill.tokens.encoder import Encoder
 from corpusmill.tokens.loading import load_tokenizer
-from tests.corpora import SHARED
+from corpusmill.tokens.tables import path_for
+from tests.corpora import SAMPLE_TEXTS, SHARED
 from tests.corpusmill.stages import paragraphs_of
+from tests.corpusmill.tokens.paths import encoded
 from tests.decoders import awkward_texts, ids_of_each
 from tests.loading import column
+from tests.sentencepieces import processor
 
 LOCAL, HUB = pytest.mark.real_data, pytest.mark.network
 QWEN, DEEPSEEK = (str(SHARED / "data/tokenizers" / name) for name in ("qwen", "deepseek"))
@@ -85,6 +89,41 @@ def test_a_stream_of_wikipedia_is_each_articles_ids_and_its_end_token(build, nam
         expected += [n for ids in ids_of_each(judge(name), texts) for n in (*start, *ids, end)]
     batches = [*data.to_numpy(shuffle=False, article_mask=False)]
     assert column(batches)[column(batches, "attention_mask") == 1].tolist() == expected
+
+
+@LOCAL
+@pytest.mark.parametrize("name", ["mistral", "internlm2"])
+def test_a_folder_with_only_a_model_gives_sentencepieces_ids_between_its_start_and_end(build, name):
+    folder, file = SHARED / "data/tokenizers" / name, min((SHARED / "data/corpus").rglob("wiki_0*"))
+    outcome = build("gpt", input=file, vocab=folder)
+    assert outcome.stderr == ""
+    texts = [json.loads(line)["text"] for line in file.read_bytes().splitlines()]
+    theirs = processor((folder / "tokenizer.model").read_bytes())
+    batches = [*corpusmill.open(outcome.dataset()).to_numpy(shuffle=False, article_mask=False)]
+    expected = [n for ids in theirs.encode(texts, add_bos=True, add_eos=True) for n in ids]
+    assert column(batches)[column(batches, "attention_mask") == 1].tolist() == expected
+
+    path, saved = (
+        path_for(load_tokenizer(folder)),
+        Tokenizer.from_file(f"{outcome.output}/tokenizer.json"),
+    )
+
+    @given(awkward_texts)
+    def awkward_text_too(texts):
+        texts = [*texts, "\0 [UNUSED_TOKEN_7]Ｉ"]
+        assert encoded(path, texts)[0] == theirs.encode(texts) == ids_of_each(saved, texts)
+
+    awkward_text_too()
+
+
+@HUB
+def test_a_published_vocab_and_merges_give_the_ids_of_its_tokenizer_json(tmp_path):
+    name = "FacebookAI/roberta-base"
+    for file in "vocab.json", "merges.txt", "config.json":
+        shutil.copy(huggingface_hub.hf_hub_download(name, file), tmp_path)
+    tokenizer = load_tokenizer(tmp_path)
+    assert tokenizer.special_ids == load_tokenizer(name).special_ids
+    assert encoded(path_for(tokenizer), SAMPLE_TEXTS)[0] == ids_of_each(judge(name), SAMPLE_TEXTS)
 
 
 @LOCAL

@@ -5,6 +5,8 @@ import pytest
 from tokenizers import Tokenizer
 
 import corpusmill
+from corpusmill.reading import units
+from pipeline.tasks.gpt import Gpt
 from tests.corpora import CLAUSES, FRAGMENTS, SAMPLE_TEXTS, json_lines, made_up_articles, write
 from tests.decoders import END, ids_of_each, saved, small_bpe, splitting_by, starting_with
 from tests.judges import library_tokenizer, read_with_tensorflow
@@ -212,3 +214,17 @@ def test_robertas_own_special_tokens_are_found_and_masks_keep_characters_whole(b
 )
 def test_what_a_bpe_cannot_do_is_refused(build, bpe, flags, message):
     assert message in build(*flags, vocab=bpe(END)).refusal()
+
+
+@pytest.mark.parametrize("flags", [[], ["--packing", "none"], ["--output_format", "megatron"]])
+def test_a_job_that_finds_no_cuts_and_takes_large_batches_writes_the_same_shards(
+    build, bpe, tmp_path, monkeypatch, flags
+):
+    monkeypatch.setattr(units, "_BATCH_CHARACTERS", 300)
+    source = write(tmp_path / "in.jsonl", json_lines([*TEXTS, *made_up_articles(40)]))
+    flags, paths = [*flags, "--validation_fraction", 0.2], {"input": source, "vocab": bpe(END)}
+    quick = build("gpt", *flags, **paths).dataset()
+    monkeypatch.setattr(Gpt, "cuts_anywhere", False)
+    thorough = build("gpt", *flags, output="thorough", **paths).dataset()
+    for key in "shards", "counts":
+        assert manifest_of(quick)[key] == manifest_of(thorough)[key]

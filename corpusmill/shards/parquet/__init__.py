@@ -25,5 +25,6 @@ FORMAT = FormatSpec(
     suffixes={"none": ".parquet", "gzip": ".parquet"},
     for_dataset=_for_dataset,
     is_read_by_datasets=True,
+    depends_on_batches=True,  # a row group ends with one
     libraries=("pyarrow",),
 )

@@ -10,7 +10,7 @@ import numpy as np
 
 from corpusmill.arrays import BoolArray, ByteArray, CodeArray, FloatArray, IdArray, IntArray, as_int
 from corpusmill.articles import Articles
-from corpusmill.hash_tables import EMPTY, ROOT, build_trie, child_of
+from corpusmill.hash_tables import EMPTY, ROOT, build_trie, child_of, likely_child_of
 from corpusmill.kernel import kernel
 from corpusmill.tokens.fast.cache import Cache
 from corpusmill.tokens.fast.characters import CODE_POINTS, Marks
@@ -19,9 +19,12 @@ from corpusmill.tokens.fast.model import Ids, Spelled, Unknowns
 from corpusmill.tokens.fast.parts import NO_JOINTS, Cutter
 from corpusmill.tokens.fast.pieces import Pieces, Stage
 from corpusmill.tokens.fast.spelling import fallback_ids
+from corpusmill.vectors import prefetch
 
 _UNKNOWN_PENALTY = 10.0  # below the lowest score
 _LARGEST_SUM = 100_000.0  # past which SentencePiece counts from zero again
+_AHEAD = 6  # characters
+_LONG = 0xFF  # in place of a token's size, if a byte cannot hold that
 _LONGEST_UNKNOWN_WORD = 1 << 17
 
 
@@ -105,7 +108,18 @@ class Unigram(Stage[Ids]):
         ids, places = (np.empty((ends - starts).sum(), np.int32) for _ in range(2))
         sums, bounds = np.full(self._ring_size, -np.inf), np.empty(len(starts) + 1, np.int64)
         tables = *self._lattice, self._first_nodes, self._joints.pairs
-        total = _likeliest(*tables, codes, starts, ends, so_far, sums, ids, places, bounds)
+        total = _likeliest(
+            *tables,
+            codes,
+            starts,
+            ends,
+            so_far,
+            sums,
+            np.empty(len(ids), np.uint8),
+            ids,
+            places,
+            bounds,
+        )
         found = Spelled(ids[: bounds[-1]], places[: bounds[-1]], bounds)
         return self._unknowns.resolved(found, codes, starts), total
 
@@ -137,6 +151,7 @@ def _likeliest(
     ends: IntArray,
     so_far: float,
     sums: FloatArray,
+    steps: ByteArray,
     ids: IdArray,
     places: IdArray,
     bounds: IntArray,
@@ -144,7 +159,7 @@ def _likeliest(
     """Gives the last stretch's sum. The first one's begins at `so_far`.
 
     `sums` is a ring, with the best sum up to each place ahead. Until a stretch is finished,
-    `places` has the node of the best token that ends with each character.
+    `places` has the node of the best token that ends with each character, and `steps` its size.
     """
     bounds[0] = count = 0
     ring, best = len(sums) - 1, 0.0
@@ -155,13 +170,20 @@ def _likeliest(
                 for each in range(len(sums)):
                     sums[each] = np.float32(sums[each] - best)
                 best = 0.0
+            if start + _AHEAD < end:  # a pair's node is seldom in the processor's cache
+                node = as_int(first_nodes[codes[np.uint64(start + _AHEAD - 1)]])
+                node = likely_child_of(trie, node, as_int(codes[np.uint64(start + _AHEAD)]))
+                prefetch(trie, node)
+                prefetch(scores, node)
             index, node = start, as_int(first_nodes[codes[np.uint64(start)]])
             score = scores[np.uint64(node)]
             last, score = (node, score) if score > -np.inf else (ROOT, unknown_score)
             while True:
                 total = np.float64(np.float32(best + score)) if is_single else best + score
                 at, ahead = np.uint64(count + index - first), np.uint64(index + 1 & ring)
-                places[at] = last if total > sums[ahead] else places[at]
+                is_better = -as_int(total > sums[ahead])  # as a mask, since it is hard to predict
+                places[at] ^= (places[at] ^ last) & is_better
+                steps[at] ^= (steps[at] ^ min(index + 1 - start, _LONG)) & is_better
                 sums[ahead], index = max(total, sums[ahead]), index + 1
                 if index == end or trie[np.uint64(node)] == EMPTY:
                     break
@@ -174,9 +196,9 @@ def _likeliest(
 
         place = taken = end - first  # from the last token back, and then they are moved forward
         while place:
-            node = places[count + place - 1]
-            token = len(sizes) - 1 if node == ROOT else node_ids[node]
-            place, taken = place - sizes[token], taken - 1
+            node, size = places[np.uint64(count + place - 1)], steps[np.uint64(count + place - 1)]
+            token = len(sizes) - 1 if node == ROOT else node_ids[np.uint32(node)]
+            place, taken = place - (sizes[token] if size == _LONG else as_int(size)), taken - 1
             ids[count + taken], places[count + taken] = token, place
         for index in range(count + taken, count + end - first):
             ids[count], places[count], count = ids[index], places[index], count + 1

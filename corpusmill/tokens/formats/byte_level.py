@@ -27,6 +27,7 @@ _FRAMED = "roberta", "bart"  # between <s> and </s>
 _COMPOSING = "qwen", "qwen3.5"  # whose tokenizers put a text in NFC first
 _QWEN_SPECIALS = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
 _QWEN_SPECIALS += [f"<|extra_{n}|>" for n in range(205)]
+_MOST_UNMADE = 16  # tokens that two others spell, and no merge makes
 _FEWEST_BYTES = 128  # that have a token, in a vocabulary that is spelled in bytes
 
 
@@ -52,10 +53,17 @@ def from_vocab_and_merges(
     if is_marked or len(vocab.keys() & {*byte_tokens()}) < _FEWEST_BYTES:
         raise InputError(f"{name}: not a byte-level BPE. Pass the model's tokenizer.json.")
     named, made = named_as_special(configs), {*map("".join, pairs), *byte_tokens()}
+    added = added_tokens(name, configs, flags)
+    unmade = (token for token in vocab.keys() - made if vocab[token] not in added)
+    lost = [t for t in unmade if any({t[:n], t[n:]} <= vocab.keys() for n in range(1, len(t)))]
+    if len(lost) > _MOST_UNMADE:
+        raise InputError(
+            f"{merges[0]}: cut short, or another model's: no line makes {len(lost):,} tokens of "
+            f"vocab.json, such as {min(lost)!r}. Download both files again."
+        )
     special = [t for t in vocab.keys() - made if t in named or LOOKS_RESERVED.fullmatch(t)]
-    added = {vocab[token]: added_token(vocab[token], token) for token in special}
+    added = {vocab[token]: added_token(vocab[token], token) for token in special} | added
     tokens = {n: token for token, n in vocab.items()}
-    added |= added_tokens(name, configs, flags)
     return _document(name, tokens, added, {"merges": pairs}, configs, flags)
 
 
@@ -96,7 +104,11 @@ def _ids_in(name: str, text: str) -> dict[str, int]:
         raise InputError(
             f"{name}:{error.lineno}: not JSON ({error.msg}). Download it again."
         ) from None
-    if {*map(type, vocab.values())} != {int} or len({*vocab.values()}) < len(vocab):
+    if (
+        not isinstance(vocab, dict)
+        or {*map(type, vocab.values())} != {int}
+        or len({*vocab.values()}) < len(vocab)
+    ):
         raise InputError(f"{name}: not a different number for each token. Check --vocab.")
     return vocab
 

@@ -14,7 +14,7 @@ from corpusmill.articles import Articles
 from corpusmill.batch import Batch
 from corpusmill.errors import InputError
 from corpusmill.listing import plan_input
-from corpusmill.reading import chunks, units
+from corpusmill.reading import chunks, room, source, units
 from corpusmill.reading.formats.json_text import plain_texts
 from corpusmill.reading.options import InputOptions
 from corpusmill.reading.readers import ArticleReader, Reader
@@ -39,7 +39,7 @@ objects = st.builds(
         before | {"text": text} | after, ensure_ascii=ascii, separators=separators
     ).encode(),
     st.dictionaries(st.sampled_from(["id", "Text", "tex"]), values, max_size=2),
-    mixed_text | mixed_text | values,
+    mixed_text | mixed_text.map(lambda text: f"{'plain ' * 12}{text}" * 2) | values,
     st.dictionaries(st.sampled_from(["z", "texts"]), values, max_size=1),
     st.booleans(),
     st.sampled_from([(",", ":"), (" ,\t", " : ")]),
@@ -90,17 +90,20 @@ def test_it_takes_ordinary_lines_and_no_blank_text():
     st.sampled_from([b"\n", b"\r\n", b"\r"]),
     st.sampled_from([7, 100, 1 << 18]),
     st.booleans(),
+    st.booleans(),
     st.sampled_from([(), ("id", "z.a")]),
 )
 def test_batches_origins_rejects_and_counts_are_the_same(
-    tmp_path_factory, files, end, chunk, keep_empty, fields
+    tmp_path_factory, files, end, chunk, keep_empty, is_large, fields
 ):
     folder = tmp_path_factory.mktemp("in")
     for number, lines in enumerate(files):
         write(folder / str(number), end.join(lines))
 
     def read(kind):
-        reader = kind(InputOptions(max_article_mb=0.0002), keep_empty, other_fields=fields)
+        reader = kind(
+            InputOptions(max_article_mb=0.0002), keep_empty, is_large, other_fields=fields
+        )
         plan = plan_input([str(folder)], reader)
         try:
             found = [*read_unit(plan.units[0], plan.reader, Batch(None))]
@@ -111,7 +114,8 @@ def test_batches_origins_rejects_and_counts_are_the_same(
         return [(batch.data.texts(), batch.ledger.rejects) for batch in found], origins, counts
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(chunks, "CHUNK_BYTES", chunk)
+        for module in chunks, room, source:
+            patch.setattr(module, "CHUNK_BYTES", chunk)
         patch.setattr(units, "_BATCH_CHARACTERS", 30)
         patch.setattr(units, "_BATCH_ARTICLES", 3)
         assert read(ArticleReader) == read(OneByOne)

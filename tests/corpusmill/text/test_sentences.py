@@ -1,3 +1,4 @@
+import random
 import re
 from itertools import pairwise
 
@@ -50,6 +51,24 @@ def test_the_kernel_follows_the_plain_rule_and_keeps_all_text(texts):
     assert "".join(cut(*texts)) == "".join(texts)
     texts = [text.replace('"', "") for text in texts]
     assert cut(*texts) == [sentence for text in texts for sentence in plain_rule(text)]
+
+
+def test_a_text_is_cut_the_same_whether_64_characters_are_taken_at_once_or_one():
+    rng = random.Random(0)
+    parts = [*".!?\"')]} \n\r\t\x1c。…．”）\u3000\xa01的é", ". ", "word", "a few more words " * 2]
+    texts = ["".join(rng.choices(parts, k=60))[:63] for _ in range(3000)]
+    alone = [sentence for text in texts for sentence in cut(text)]  # too short for 64 at once
+    assert cut(*texts) == alone
+    text = "".join(texts).replace('"', "")
+    assert cut(text) == plain_rule(text)
+
+
+def test_a_straight_quote_is_open_however_long_its_line_is():
+    long = "word " * 40
+    assert cut(f'"{long}."x{long}!"y\n"{long}\n{long}?"z{long}')[:2] == [
+        f'"{long}."x{long}!',
+        '"y\n',
+    ]
 
 
 @given(mixed_texts)

@@ -1,6 +1,5 @@
 """vocab.json with merges.txt, and .tiktoken files, judged by `tokenizers` and `tiktoken`."""
 
-import base64
 import json
 import tempfile
 from functools import cache
@@ -12,13 +11,21 @@ from hypothesis import given, settings
 from tokenizers import Tokenizer, normalizers
 
 from corpusmill.errors import InputError, UsageError
-from corpusmill.tokens.fast.spelling import byte_tokens
 from corpusmill.tokens.loading import load_tokenizer
 from corpusmill.tokens.split_rules import WHOLE_RULES
 from corpusmill.tokens.tables import path_for
 from tests.corpora import SAMPLE_TEXTS, write
 from tests.corpusmill.tokens.paths import encoded
-from tests.decoders import END, awkward_texts, ids_of_each, small_bpe, splitting_by
+from tests.decoders import (
+    END,
+    awkward_texts,
+    ids_of_each,
+    ranks,
+    small_bpe,
+    splitting_by,
+    tiktoken_file,
+    two_files,
+)
 
 # As tiktoken spells cl100k's rule.
 POSSESSIVE = (
@@ -26,27 +33,6 @@ POSSESSIVE = (
     r"|\s++$|\s*[\r\n]|\s+(?!\S)|\s"
 )
 TEXTS = [*SAMPLE_TEXTS, "e\u0301 0000000 \n  \nIt'S \n ", END]
-
-
-@cache
-def ranks():
-    """With some tokens left out, so that others are reached only as whole words."""
-    vocab = small_bpe().get_vocab()
-    tokens = [each for each in sorted(vocab, key=vocab.get) if len(each) == 1 or vocab[each] % 7]
-    return {bytes(map(byte_tokens().index, token)): n for n, token in enumerate(tokens)}
-
-
-def tiktoken_file(folder, name="mine.tiktoken", line_end="\n"):
-    lines = (f"{base64.b64encode(token).decode()} {n}{line_end}" for token, n in ranks().items())
-    (folder / name).write_bytes("".join(lines).encode())
-    return folder
-
-
-def two_files(folder, *special, **config):
-    small_bpe(*special).model.save(str(folder))
-    if config:
-        write(folder / "tokenizer_config.json", json.dumps(config))
-    return folder
 
 
 @cache
@@ -160,6 +146,11 @@ def test_robertas_texts_are_framed(tmp_path):
 def test_vocab_and_merges_that_do_not_fit_are_refused(tmp_path):
     with pytest.raises(InputError, match=r"does not tell its split rule\. Pass --split_rule"):
         load_tokenizer(two_files(tmp_path, END))
+    lines = (tmp_path / "merges.txt").read_text().splitlines()
+    for kept in [], lines[:-30]:
+        write(tmp_path / "merges.txt", "\n".join(kept))
+        with pytest.raises(InputError, match=r"merges.txt: cut short"):
+            load_tokenizer(tmp_path, split_rule="gpt2")
     write(tmp_path / "merges.txt", "#version: 0.2\nq zz\n")
     with pytest.raises(InputError, match=r"merges.txt:2: not two tokens"):
         load_tokenizer(tmp_path, split_rule="gpt2")

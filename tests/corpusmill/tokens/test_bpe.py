@@ -15,6 +15,7 @@ from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_to
 from corpusmill.arrays import text_of
 from corpusmill.articles import Articles
 from corpusmill.tokens.encoder import Encoder
+from corpusmill.tokens.fast import rare_parts
 from corpusmill.tokens.fast.parts import NO_JOINTS, Cutter
 from corpusmill.tokens.fast.pieces import Pieces
 from corpusmill.tokens.fast.spelling import byte_tokens
@@ -187,3 +188,16 @@ def test_any_other_tokenizer_gets_the_librarys_ids_from_the_library(tmp_path, ch
     assert reason in tokenizer.slow_because
     ids = Encoder(tokenizer).encode(paragraphs_of(SAMPLE_TEXTS)).ids
     assert ids.tolist() == [each for own in ids_of_each(library, SAMPLE_TEXTS) for each in own]
+
+
+@pytest.mark.parametrize("kind", ["qwen", "llama"])
+def test_what_the_caches_forget_changes_no_id(kind, monkeypatch):
+    monkeypatch.setattr(rare_parts, "_MOST_NUMBERS", 50)
+    rng, pieces = (
+        random.Random(0),
+        ["a", "the", " ", "  ", "\n", "0", "'s", "哈", "=" * 9, "Linux", "\0"],
+    )
+    for _ in range(20):
+        assert_same(
+            both_paths(kind), ["".join(rng.choices(pieces, k=n)) for n in (300, 1, 40, 300)]
+        )

@@ -5,8 +5,11 @@ import pytest
 from tokenizers import Tokenizer
 
 from corpusmill.errors import CorpusmillWarning, InputError
+from corpusmill.tokens import loading, tables
 from corpusmill.tokens.loading import load_tokenizer
 from tests.corpora import CLS, MASK, PAD, SEP, UNK, VOCABULARY, write
+from tests.corpusmill.tokens.paths import encoded
+from tests.decoders import END, ids_of_each, saved, small_bpe
 from tests.judges import library_tokenizer
 
 SPECIALS = "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\n"
@@ -96,3 +99,23 @@ def test_chinese_words_that_can_never_be_produced_get_a_warning(tmp_path):
 def test_a_file_that_is_no_vocabulary_is_refused(name, content, message, tmp_path):
     with pytest.raises(InputError, match=message):
         load_tokenizer(write(tmp_path / name, content))
+
+
+def test_a_large_tokenizer_comes_from_the_cache_until_one_of_its_files_changes(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(loading, "_FEWEST_CACHED_BYTES", 0)
+    monkeypatch.setattr(tables, "_FEWEST_CACHED_TOKENS", 0)
+    library, texts = small_bpe(END, "<a>"), ["好。“是”。 the  end"]
+    folder = saved(tmp_path, library, eos_token=END, pad_token="<lacking>")
+    with pytest.warns(CorpusmillWarning, match="none of its special tokens"):
+        first = load_tokenizer(folder)
+    with monkeypatch.context() as patch:
+        patch.setattr(loading, "_finish", None)
+        patch.setattr(tables, "_new_tables", None)
+        with pytest.warns(CorpusmillWarning, match="none of its special tokens"):
+            again = load_tokenizer(folder)
+        assert encoded(tables.path_for(again), texts)[0] == ids_of_each(library, texts)
+    assert (again.settings, {**again.files}) == (first.settings, {**first.files})
+    assert load_tokenizer(saved(tmp_path, library, eos_token="<a>")).id_of("eos") == 1
