@@ -114,6 +114,8 @@ def _look_up(
             put_eight(keys, 3 * step, low)
             put_eight(keys, 3 * step + 1, high)
             put_eight(keys, 3 * step + 2, at)
+        # Some processors hold each load back until all earlier stores know their addresses. So no
+        # address here depends on what is found, and the tokens are closed up afterwards.
         for step in range(size):
             low, high = get_eight(keys, 3 * step), get_eight(keys, 3 * step + 1)
             at = get_eight(keys, 3 * step + 2)
@@ -122,9 +124,14 @@ def _look_up(
             if get_eight(lines, at) ^ low | (stored ^ high) << 64 - _COUNT_SHIFT:
                 missed[misses], misses = first + step, misses + 1
                 continue
-            put_eight(known, count, get_eight(lines, at + 2))
-            put_eight(known, count + 2, get_eight(lines, at + 3))
+            put_eight(keys, 3 * step, get_eight(lines, at + 2))
+            put_eight(keys, 3 * step + 1, get_eight(lines, at + 3))
             count += (stored >> _COUNT_SHIFT & 3) + 1
+        for step in range(size):
+            at = as_int(ends[np.uint64(first + step)])
+            low, high = get_eight(keys, 3 * step), get_eight(keys, 3 * step + 1)
+            put_eight(known, at, low)
+            put_eight(known, at + 2, high)
     ends[-1] = count
     return misses
 

@@ -46,8 +46,9 @@ class Unknowns(NamedTuple):
             repeats[1:-1] = is_unknown[1:] & is_unknown[:-1]
             repeats[bounds] = False
         if not len(self.byte_ids):
-            ids[is_unknown], kept = self.id, np.flatnonzero(~repeats[:-1])
-            return Spelled(ids[kept], places[kept], kept.searchsorted(bounds))
+            ids[is_unknown], kept = self.id, ~repeats[:-1]
+            gone = np.flatnonzero(repeats).searchsorted(bounds)
+            return Spelled(ids[kept], places[kept], bounds - gone)
 
         unknown = np.flatnonzero(is_unknown)
         characters = codes[starts[bounds.searchsorted(unknown, "right") - 1] + places[unknown]]

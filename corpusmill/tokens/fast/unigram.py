@@ -19,12 +19,13 @@ from corpusmill.tokens.fast.model import Ids, Spelled, Unknowns
 from corpusmill.tokens.fast.parts import NO_JOINTS, Cutter
 from corpusmill.tokens.fast.pieces import Pieces, Stage
 from corpusmill.tokens.fast.spelling import fallback_ids
-from corpusmill.vectors import prefetch
+from corpusmill.vectors import LANES, lowest_bit, prefetch
 
 _UNKNOWN_PENALTY = 10.0  # below the lowest score
 _LARGEST_SUM = 100_000.0  # past which SentencePiece counts from zero again
-_AHEAD = 6  # characters
+_NO_CODE = 0x1FFFFF
 _LONG = 0xFF  # in place of a token's size, if a byte cannot hold that
+_LONGEST_REPEATING = 12  # the mean size of words that are worth caching, unlike Chinese sentences
 _LONGEST_UNKNOWN_WORD = 1 << 17
 
 
@@ -77,7 +78,8 @@ class Unigram(Stage[Ids]):
 
     def __call__(self, text: Pieces) -> Ids:
         self._seen.find(text.codes)
-        if text.opens and text.closes and not self._lattice.is_single:
+        repeats = len(text.codes) < _LONGEST_REPEATING * len(text.offsets)
+        if repeats and text.opens and text.closes and not self._lattice.is_single:
             parts = self._cutter.cut(text)
             assert parts
             return self._cache(text.codes, parts)
@@ -115,6 +117,7 @@ class Unigram(Stage[Ids]):
             ends,
             so_far,
             sums,
+            np.empty((3, LANES), np.int32),
             np.empty(len(ids), np.uint8),
             ids,
             places,
@@ -137,6 +140,53 @@ def _find_first_nodes(trie: IntArray, codes: CodeArray, first_nodes: IdArray) ->
 
 
 @kernel
+def _find_short_tokens(
+    trie: IntArray,
+    scores: FloatArray,
+    first_nodes: IdArray,
+    pairs: ByteArray,
+    codes: CodeArray,
+    start: int,
+    end: int,
+    nodes: IdArray,
+) -> int:
+    """Fills a row of `nodes` for one, two and three characters, from each of the next 64 places.
+
+    Gives a bit for each place that has a node of three. Doing many at once overlaps the waits for
+    memory, and leaves few branches to mispredict.
+    """
+    nowhere, going_on = child_of(trie, ROOT, _NO_CODE), 0
+    for lane in range(min(LANES, end - start)):
+        at = start + lane
+        code, following = as_int(codes[np.uint64(at)]), as_int(codes[min(at + 1, end - 1)])
+        nodes[0, np.uint64(lane)], nodes[1, np.uint64(lane)] = first_nodes[np.uint64(code)], nowhere
+        going_on |= (is_pair(pairs, code, following) & (at + 1 < end)) << lane
+    for depth in range(1, 3):
+        lanes = going_on
+        while lanes:
+            lane, lanes = lowest_bit(lanes), lanes & lanes - 1
+            code = as_int(codes[np.uint64(start + lane + depth)])
+            node = likely_child_of(trie, as_int(nodes[depth - 1, np.uint64(lane)]), code)
+            prefetch(trie, node)
+            prefetch(scores, node)
+        lanes, going_on = going_on, 0
+        while lanes:
+            lane, lanes = lowest_bit(lanes), lanes & lanes - 1
+            at = start + lane + depth
+            code, following = as_int(codes[np.uint64(at)]), as_int(codes[min(at + 1, end - 1)])
+            node = child_of(trie, as_int(nodes[depth - 1, np.uint64(lane)]), code)
+            nodes[depth, np.uint64(lane)] = node
+            may_go_on = (depth == 2) | (is_pair(pairs, code, following) & (at + 1 < end))
+            going_on |= (may_go_on & (trie[np.uint64(node)] != EMPTY)) << lane
+    return going_on
+
+
+@kernel
+def _sum(best: float, score: float, is_single: bool) -> float:
+    return np.float64(np.float32(best + score)) if is_single else best + score
+
+
+@kernel
 def _likeliest(
     trie: IntArray,
     scores: FloatArray,
@@ -151,6 +201,7 @@ def _likeliest(
     ends: IntArray,
     so_far: float,
     sums: FloatArray,
+    nodes: IdArray,
     steps: ByteArray,
     ids: IdArray,
     places: IdArray,
@@ -158,45 +209,59 @@ def _likeliest(
 ) -> float:
     """Gives the last stretch's sum. The first one's begins at `so_far`.
 
-    `sums` is a ring, with the best sum up to each place ahead. Until a stretch is finished,
-    `places` has the node of the best token that ends with each character, and `steps` its size.
+    `sums` is a ring, with the best sum up to each place ahead that ends in a token of three or more
+    characters. Until a stretch is finished, `places` has the node of the best token that ends with
+    each character, and `steps` its size. Of two that tie, the longer wins.
     """
-    bounds[0] = count = 0
+    bounds[0] = count = longer = 0
     ring, best = len(sums) - 1, 0.0
     for stretch in range(len(starts)):
         first, end, best = starts[stretch], ends[stretch], 0.0 if stretch else so_far
+        pair, pair_sum = ROOT, -np.inf  # the token of two characters that ends with this one
         for start in range(first, end):
             if is_single and abs(best) > _LARGEST_SUM:
                 for each in range(len(sums)):
                     sums[each] = np.float32(sums[each] - best)
-                best = 0.0
-            if start + _AHEAD < end:  # a pair's node is seldom in the processor's cache
-                node = as_int(first_nodes[codes[np.uint64(start + _AHEAD - 1)]])
-                node = likely_child_of(trie, node, as_int(codes[np.uint64(start + _AHEAD)]))
-                prefetch(trie, node)
-                prefetch(scores, node)
-            index, node = start, as_int(first_nodes[codes[np.uint64(start)]])
-            score = scores[np.uint64(node)]
-            last, score = (node, score) if score > -np.inf else (ROOT, unknown_score)
-            while True:
-                total = np.float64(np.float32(best + score)) if is_single else best + score
-                at, ahead = np.uint64(count + index - first), np.uint64(index + 1 & ring)
-                is_better = -as_int(total > sums[ahead])  # as a mask, since it is hard to predict
-                places[at] ^= (places[at] ^ last) & is_better
-                steps[at] ^= (steps[at] ^ min(index + 1 - start, _LONG)) & is_better
-                sums[ahead], index = max(total, sums[ahead]), index + 1
-                if index == end or trie[np.uint64(node)] == EMPTY:
+                pair_sum, best = _sum(pair_sum, -best, is_single), 0.0
+            lane, at = np.uint64(start - first & LANES - 1), count + start - first
+            if not lane:
+                longer = _find_short_tokens(
+                    trie, scores, first_nodes, pairs, codes, start, end, nodes
+                )
+            node, size = as_int(nodes[2, lane]), 3
+            while longer >> as_int(lane) & 1 and trie[np.uint64(node)] != EMPTY:
+                total = _sum(best, scores[np.uint64(node)], is_single)
+                if total > sums[np.uint64(start + size & ring)]:
+                    sums[np.uint64(start + size & ring)] = total
+                    places[at + size - 1], steps[at + size - 1] = node, min(size, _LONG)
+                if start + size == end:
                     break
-                code = as_int(codes[np.uint64(index)])
-                if not is_pair(pairs, as_int(codes[np.uint64(index - 1)]), code):
+                code = as_int(codes[np.uint64(start + size)])
+                if not is_pair(pairs, as_int(codes[np.uint64(start + size - 1)]), code):
                     break
-                last = node = child_of(trie, node, code)
-                score = scores[np.uint64(node)]
-            best, sums[np.uint64(start + 1 & ring)] = sums[np.uint64(start + 1 & ring)], -np.inf
+                node, size = child_of(trie, node, code), size + 1
+
+            single, here = as_int(nodes[0, lane]), np.uint64(at)
+            score = scores[np.uint64(single)]
+            single, score = (single, score) if score > -np.inf else (ROOT, unknown_score)
+            single_sum, long_sum = _sum(best, score, is_single), sums[np.uint64(start + 1 & ring)]
+            sums[np.uint64(start + 1 & ring)], rival = -np.inf, max(pair_sum, long_sum)
+            # As masks, since they are hard to predict.
+            is_pair_best, is_single_best = -as_int(pair_sum > long_sum), -as_int(single_sum > rival)
+            node, size = as_int(places[here]), as_int(steps[here])
+            node, size = node ^ (node ^ pair) & is_pair_best, size ^ (size ^ 2) & is_pair_best
+            places[here] = node = node ^ (node ^ single) & is_single_best
+            prefetch(node_ids, node)
+            steps[here] = size ^ (size ^ 1) & is_single_best
+            pair = as_int(nodes[1, lane])
+            pair_sum, best = _sum(best, scores[np.uint64(pair)], is_single), max(single_sum, rival)
 
         place = taken = end - first  # from the last token back, and then they are moved forward
         while place:
-            node, size = places[np.uint64(count + place - 1)], steps[np.uint64(count + place - 1)]
+            node, size = (
+                as_int(places[np.uint64(count + place - 1)]),
+                as_int(steps[np.uint64(count + place - 1)]),
+            )
             token = len(sizes) - 1 if node == ROOT else node_ids[np.uint32(node)]
             place, taken = place - (sizes[token] if size == _LONG else as_int(size)), taken - 1
             ids[count + taken], places[count + taken] = token, place
