@@ -10,5 +10,5 @@ COPY setup.py pyproject.toml README.md /tmp/corpusmill/
 COPY corpusmill /tmp/corpusmill/corpusmill
 COPY transforms /tmp/corpusmill/transforms
 COPY pipeline /tmp/corpusmill/pipeline
-RUN pip install --no-cache-dir "/tmp/corpusmill[gcp,s3]" "tokenizers==${TOKENIZERS:?}" \
+RUN pip install --no-cache-dir "/tmp/corpusmill[gcp,s3,web]" "tokenizers==${TOKENIZERS:?}" \
     && rm -r /tmp/corpusmill

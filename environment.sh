@@ -58,8 +58,10 @@ from_conda() { # program, package: for the tests, if it is missing
   command -v "$1" >/dev/null || micromamba create --quiet --yes -p "$TEST_TOOLS/$1" -c conda-forge "$2"
 }
 
-# The extras that the URLs among the arguments need.
-storage_extras() {
+# The extras that a build's arguments need.
+extras_for() {
+  local web='\.warc|html|--format[= ]warc|--language|--score'
+  [[ ! $* =~ $web ]] || echo web
   [[ $* != *s3://* ]] || echo s3
   [[ $* != *gs://* ]] || echo gcp
 }

@@ -3,7 +3,7 @@
 # Programs that are missing are installed, through micromamba and Go, into the user's cache.
 set -euo pipefail
 source "$(dirname "$0")/environment.sh"
-use_environment tensorflow test flink s3 gcp
+use_environment tensorflow test web flink s3 gcp
 
 export PATH=$PATH:$TEST_TOOLS/bin
 from_conda java openjdk=17

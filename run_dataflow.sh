@@ -4,5 +4,5 @@
 #     --input gs://... --output gs://...
 set -euo pipefail
 source "$(dirname "$0")/environment.sh"
-use_environment gcp $(storage_extras "$@")
+use_environment gcp $(extras_for "$@")
 exec corpusmill build "$@" ${1:+--runner DataflowRunner}

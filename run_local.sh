@@ -3,7 +3,7 @@
 # Without: builds the bundled sample into out/sample, and shows some of its records.
 set -euo pipefail
 source "$(dirname "$0")/environment.sh"
-use_environment $(storage_extras "$@")
+use_environment $(extras_for "$@")
 
 if (($#)); then
   exec corpusmill build "$@"

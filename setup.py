@@ -27,6 +27,7 @@ setup(
         # One minor version: Flink's runner must match the SDK, and we use a few Beam internals.
         "apache-beam~=2.77.0",
         "backports.zstd>=1.0; python_version < '3.14'",
+        "cryptography>=39",
         "etils[epy]>=1.9",
         "fastwarc>=2.1",
         "fsspec>=2025.3",
@@ -59,6 +60,8 @@ setup(
         "s3": ["s3fs>=2025.3"],
         "tensorflow": ["tensorflow>=2.20"],
         "torch": ["torch>=2.4"],
+        # pycld2's tables decide the languages. fastText's own package has no wheels.
+        "web": ["fasttext-community>=0.11", "pycld2==0.42", "resiliparse>=2.1"],
         "frameworks": [
             "accelerate>=1.0",
             "datasets>=4",

@@ -54,6 +54,11 @@ class Origins:
         """A row of the file and the line for each."""
         return np.column_stack([self.files, self.lines])
 
+    def values_of(self, name: str) -> NDArray[Any] | None:
+        """As a reader finds a row's own fields, so those that steps write: in any letter case."""
+        alike = (values for own, values in self.fields.items() if own.casefold() == name.casefold())
+        return self.fields[name] if name in self.fields else next(alike, None)
+
     def __getitem__(self, chosen: slice | BoolArray) -> "Origins":
         fields = {name: values[chosen] for name, values in self.fields.items()}
         return Origins(self.files[chosen], self.lines[chosen], fields)
@@ -153,3 +158,8 @@ class Articles:
 
     def rewritten(self, parts: "Articles") -> "Articles":
         return replace(parts, origins=self.origins)
+
+    def with_fields(self, fields: Mapping[str, Sequence[object]]) -> "Articles":
+        origins = self.known_origins
+        more = {name: np.fromiter(values, object, len(self)) for name, values in fields.items()}
+        return replace(self, origins=replace(origins, fields={**origins.fields, **more}))

@@ -23,7 +23,7 @@ Data = TypeVar("Data")
 Result = TypeVar("Result")
 Dropped = dict[str, dict[str, Any]]  # by reason: see "dropped" in docs/format.md
 
-_SAMPLES, _SAMPLE_CHARACTERS = 10, 200  # of the rows that are dropped for one reason
+_SAMPLES, SAMPLE_CHARACTERS = 10, 200  # of the rows that are dropped for one reason
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ class Batch(Generic[Data]):
         if not unwanted.any():
             return self
         gone = self.data.as_articles.where(unwanted)
-        samples = gone.openings(_SAMPLES, _SAMPLE_CHARACTERS)
+        samples = gone.openings(_SAMPLES, SAMPLE_CHARACTERS)
         entry = {"articles": len(gone), "samples": samples, "by": by or {}}
         ledger = _changed(
             self.ledger,
@@ -146,6 +146,15 @@ class Batch(Generic[Data]):
             removals=[*self.ledger.removals, Removal(reason, gone, details)],
         )
         return _changed(self, data=self.data.where(~unwanted), ledger=ledger)
+
+    def dropping_each(self: "Batch[Any]", reasons: Sequence[str]) -> "Batch[Any]":
+        """This batch without the rows that have a reason. The others' is empty."""
+        import numpy as np  # which --help does not wait for
+
+        batch, left = self, np.array(reasons, object)
+        for reason in sorted({*reasons} - {""}):
+            batch, left = batch.dropping(left == reason, reason), left[left != reason]
+        return batch
 
     def rewriting(
         self: "Batch[Any]",

@@ -2,6 +2,19 @@
 
 import unicodedata
 import warnings
+from collections.abc import Callable
+from functools import reduce
+
+_censors: set[Callable[[str], str]] = set()
+
+
+def censor_messages(censor: Callable[[str], str]) -> None:
+    """From now on, for this process's errors and warnings, any of which may quote the input."""
+    _censors.add(censor)
+
+
+def _censored(message: str) -> str:
+    return reduce(lambda text, censor: censor(text), _censors, message)
 
 
 def printable(text: str) -> str:
@@ -24,7 +37,7 @@ class CorpusmillError(Exception):
     exit_status = 1
 
     def __init__(self, message: str) -> None:
-        super().__init__(printable(message))
+        super().__init__(printable(_censored(message)))
 
 
 class UsageError(CorpusmillError, ValueError):
@@ -54,4 +67,4 @@ class CorpusmillWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, CorpusmillWarning, stacklevel=2)
+    warnings.warn(_censored(message), CorpusmillWarning, stacklevel=2)

@@ -20,6 +20,7 @@ def flag(
     *,
     within: tuple[float, ...] = (),  # the lowest value, and any highest
     is_path: bool = False,
+    path_pattern: str = "(.*)",  # its group is the path. A value that does not match has none.
     takes_globs: bool = False,
     for_workers: bool = False,
     is_input: bool = False,
@@ -29,8 +30,8 @@ def flag(
     With `for_workers`, the workers read those for themselves, and so must be able to reach them.
     """
     kinds = {"is_path": is_path, "takes_globs": takes_globs, "for_workers": for_workers}
-    kinds |= {"is_input": is_input}
-    return field(default=default, metadata={"help": help, "within": within, **kinds})
+    about = {"help": help, "within": within, "is_input": is_input, "path_pattern": path_pattern}
+    return field(default=default, metadata=about | kinds)
 
 
 @dataclass(frozen=True)

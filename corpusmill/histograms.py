@@ -14,13 +14,15 @@ UNKNOWN_CHARACTERS = "unknown_characters"
 CLASSES = "classes_"  # and the split
 ROUNDS = "rounds"
 SOURCES = "sources"
+REPEATED_LINES = "repeated_lines"
+_OF_TEXTS = UNKNOWN_CHARACTERS, REPEATED_LINES  # only the commonest are kept
 
 FILL_STEP = 5  # per cent
 LONGEST_WORD = 10  # tokens; longer words are counted with it
 CHARACTERS_IN_RECEIPT = 1000
 CHARACTERS_IN_MANIFEST = 100
 
-Histogram = Mapping[str, int]  # a bin's lowest value, or a character, to its count
+Histogram = Mapping[str, int]  # a bin's lowest value, or a text, to its count
 Histograms = Mapping[str, Histogram]
 
 
@@ -63,11 +65,11 @@ class HistogramSum:
             self._sums[name].update(bins)
 
     def result(self, most_characters: int) -> dict[str, dict[str, int]]:
-        """Bins in rising order, and characters from the commonest down."""
+        """Bins in rising order, and texts from the commonest down."""
         return {
             name: dict(
                 sorted(bins.items(), key=lambda each: (-each[1], each[0]))[:most_characters]
-                if name == UNKNOWN_CHARACTERS
+                if name in _OF_TEXTS
                 else sorted(bins.items(), key=lambda each: int(each[0]))
             )
             for name, bins in sorted(self._sums.items())

@@ -1,6 +1,6 @@
 """A batch of rows: input with more structure than articles, such as dialogues or labelled texts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, compress, islice
@@ -77,6 +77,13 @@ class Rows:
         texts = iter(parts.texts())
         new = [(row, [*islice(texts, len(row.texts))]) for row in self.rows]
         return replace(self, rows=[r if r.is_ids else r._replace(texts=t) for r, t in new])
+
+    def with_fields(self, fields: Mapping[str, Sequence[object]]) -> "Rows":
+        names = [*dict.fromkeys([*self.field_names, *fields])]
+        columns = {**self.origins.fields, **fields}
+        values = zip(*map(columns.__getitem__, names), strict=True)
+        rows = [row._replace(fields=own) for row, own in zip(self.rows, values, strict=False)]
+        return replace(self, rows=rows, field_names=names)
 
     def _holding(self, texts: Sequence[str]) -> Articles:
         return replace(Articles.from_texts(texts), origins=self.origins)

@@ -16,6 +16,7 @@ SentenceRules = Literal["default", "bert4keras", "cut_sent"]
 TokenKind = Literal["char", "jieba", "whitespace"]
 
 DEFAULT_DEDUP_THRESHOLD = 0.8
+MAIN_TEXT_VERSION = 1  # to be raised when a page comes to give another text
 SIGNATURE_VERSION = 1  # of those that --dedup stores
 
 
@@ -40,6 +41,7 @@ class Settings:
     made_from: Mapping[str, Any] = field(default_factory=dict)  # see building/identity.py
 
     keep_if: Sequence[str] = ()
+    keep_if_scored: Sequence[str] = ()  # those of them on fields that steps write
     exclude: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by file
     normalize: bool = False
     script: Script | None = None
@@ -47,6 +49,8 @@ class Settings:
     dedup_threshold: float | None = None
     dedup_against: Sequence[str] = ()
     signature_version: int | None = None
+    dedup_lines: int | None = None
+    mask_pii: bool = False
     save_dropped: bool = False
     validation_fraction: float = 0.0
 

@@ -66,12 +66,13 @@ class Spill:
         """Receivers get their parcels in the order of these names."""
         self._save(_SEALED, [json.dumps([*names]).encode()])
 
+    def names(self) -> list[str]:
+        with reading_back(self.folder / _SEALED):
+            return [*json.loads(storage.read_bytes(self.folder / _SEALED))]
+
     def read(self, low: int, high: int) -> Iterator[tuple[int, bytes]]:
         """What each file has for the addressees from `low` up to `high`, with the file's number."""
-        with reading_back(self.folder / _SEALED):
-            paths = [
-                self.folder / name for name in json.loads(storage.read_bytes(self.folder / _SEALED))
-            ]
+        paths = [self.folder / name for name in self.names()]
         find = partial(_extent, low=low, high=high)
         extents = storage.for_each(find, paths, self.folder)
         numbers = [number for number, (start, stop) in enumerate(extents) if start < stop]

@@ -221,6 +221,11 @@ def write_pieces_atomically(
             store.pipe_file(path.path, b"".join(pieces))
 
 
+def copy_file(original: Location, copy: Location) -> None:
+    with open_file(original) as source, create_file(copy) as target:
+        shutil.copyfileobj(source, target, BLOCK_BYTES)
+
+
 def make_folder(folder: Location) -> None:
     if isinstance(folder, Path):
         folder.mkdir(parents=True, exist_ok=True)

@@ -19,7 +19,7 @@ from pipeline.tasks import TASKS
 from pipeline.tasks.task import Task
 from pipeline.tasks.windows import CountVocab
 
-_ADD_UP = "text_field", "columns", "keep_fields"
+_ADD_UP = "text_field", "columns", "keep_fields", "language"
 COMMA_SEPARATED = *_ADD_UP, "mask_split"  # lists, in one string
 _GROUPS: dict[str, Any] = {"reading": InputOptions, "writing": OutputOptions, "run": RunOptions}
 _NOT_FOR_VOCAB = (
@@ -198,7 +198,8 @@ def _add_flag(section: Any, field: Field[Any], annotation: Any, default: Any) ->
     if get_origin(kind) is Literal:
         options["choices"] = get_args(kind)
     elif get_origin(kind) is list:
-        metavar = "PATH" if field.metadata["is_path"] else "TEXT"
+        is_all_path = field.metadata["is_path"] and field.metadata["path_pattern"] == "(.*)"
+        metavar = "PATH" if is_all_path else "TEXT"
         options |= {"nargs": "+", "action": "extend", "metavar": metavar}
     elif name in _ADD_UP:
         options["action"] = _AddUp

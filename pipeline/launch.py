@@ -59,10 +59,11 @@ def checked_build(job: Job, input: InputPlan, identity: Identity | None = None) 
     return Build(job, input, identity, Staging(output, run[:20]))
 
 
-def plan_of(build: Build, steps: Sequence[Step] | None = None) -> Plan:
+def plan_of(build: Build, trial: Sequence[Step] | None = None) -> Plan:
+    """`trial` has the steps as a dry run tries them."""
     job, read = build.job, ReadUnits.of(build.input, made_from=build.identity.portable)
     sink = writer(build.staging, job.writing, job.task.seed)
-    return Plan(build.staging, read, steps or job.task.steps, sink)
+    return Plan(build.staging, read, trial or job.task.steps, sink, reads_again=bool(trial))
 
 
 def check_way_is_free(build: Build) -> None:

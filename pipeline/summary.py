@@ -18,6 +18,13 @@ from pipeline.next_steps import Line, dataset_steps
 _ALARMING_UNKNOWN_SHARE = 0.1
 _CLASSES_SHOWN = 12
 _COMPANIONS_SHOWN = _DETAILS_SHOWN = 20
+SKIPPED_RECORDS = {
+    "other_records": "that are requests, or describe the crawl",
+    "revisits": "of pages that had not changed",
+    "redirects": "that are redirects",
+    "failures": "with another status than 200",
+    "not_html": "that are not HTML",
+}
 _LEFT_OUT = {
     "files_skipped": "hidden files and markers",
     "header_lines_skipped": "title lines and repeated headers",
@@ -25,6 +32,7 @@ _LEFT_OUT = {
     "characters_dropped": "characters after an article's last full stop (--compat)",
     "bytes_dropped": "bytes that the tokenizer has no token for",
     "crawl_records_skipped": "WET records that describe the crawl",
+    **{f"skipped_{name}": f"WARC records {what}" for name, what in SKIPPED_RECORDS.items()},
     "system_turns": "system turns",
     "rounds_truncated": "rounds past --max_rounds",
 }
@@ -102,7 +110,7 @@ def drops_in_detail(manifest: Manifest) -> Iterator[Line]:
 
 
 def rewritten(manifest: Manifest) -> str:
-    ways = "edited", "normalized", "converted", "folded"
+    ways = "edited", "normalized", "converted", "shortened", "masked", "folded"
     counts = {how: manifest.counts.get(f"articles_{how}") for how in ways}
     return ", ".join(f"{count:,} {how}" for how, count in counts.items() if count)
 

@@ -32,6 +32,7 @@ __all__ += _steps.__all__
 
 # Every other step that curates is public under its own name, with its flags as arguments.
 _NAMED = *__all__, "Rewrite", "FilterTexts", "DropDuplicates"  # CleanArticles, and Deduplicate
+_NAMED += "KeepIfScored", "RemoveRepeatedLines"  # KeepIf again, and one that needs a prepass
 _OTHERS: dict[str, Any] = {
     step.__name__: _steps.public(step) for step in CURATING if step.__name__ not in _NAMED
 }

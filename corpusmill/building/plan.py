@@ -21,7 +21,9 @@ from corpusmill.reading.input_plan import Unit
 from corpusmill.rounds import Round
 from corpusmill.shards.options import OutputOptions
 from corpusmill.steps.read import ReadUnits, Units
+from corpusmill.steps.save_dropped import SaveDropped
 from corpusmill.steps.step import Prepass, Scratch, Step
+from corpusmill.storage import copy_file
 
 
 class Reading(NamedTuple):
@@ -31,13 +33,24 @@ class Reading(NamedTuple):
 
 
 class Plan:
+    """With `reads_again`, no reading keeps anything for the next, as on a dry run's sample."""
+
     def __init__(
-        self, staging: Staging, read: ReadUnits, steps: Sequence[Step], sink: Sink
+        self,
+        staging: Staging,
+        read: ReadUnits,
+        steps: Sequence[Step],
+        sink: Sink,
+        *,
+        reads_again: bool = False,
     ) -> None:
-        self._staging, self._read = staging, read
+        self._staging, self._steps = staging, steps
+        self._read: Any = read
         self._values: dict[str, Any] = {Units().name: Staged(staging, Units())}
         self._loaded: list[Staged] = []
         self.readings: list[Reading] = []
+        if not reads_again:
+            steps = self._after_those_done_once(read, steps)
 
         waiting: dict[str, Prepass] = {}  # by step: those that will share the next reading
         for number, step in enumerate(steps):
@@ -56,6 +69,22 @@ class Plan:
         self._values[Units().name].save(units)
         for each in self._loaded:
             each.save(each.step.loaded)
+        for step in self._steps:
+            for name, path in step.large_files().items():
+                with self._staging.writing():
+                    copy_file(path, self._staging.folder / name)
+
+    def _after_those_done_once(self, read: ReadUnits, steps: Sequence[Step]) -> Sequence[Step]:
+        """If the steps before the first prepass are slow, reading takes them over."""
+        first = next((n for n, step in enumerate(steps) if self._prepass(step)), None)
+        if first is None or not (read.reads_pages or any(step.is_slow for step in steps[:first])):
+            return steps
+        from corpusmill.building.first_reading import ReadOnce  # slow to import
+
+        self._values |= {step.name: self._value(step, None) for step in steps[:first]}
+        keeps_removals = any(isinstance(step, SaveDropped) for step in steps)
+        self._read = ReadOnce(read, [*self._running(steps[:first])], self._staging, keeps_removals)
+        return steps[first:]
 
     @property
     def _next_turn(self) -> Turn:
@@ -70,7 +99,7 @@ class Plan:
         if prepass:
             return staged if prepass.value is None else prepass.value
         if step.loads_code or step.loaded is None:
-            return step.loaded
+            return step.value_with_files_in(self._staging.folder)
         self._loaded.append(staged)
         return staged
 
@@ -101,6 +130,7 @@ class Plan:
 
     def _add(self, turn: Turn, parts: Sequence[RunningStep | Sink]) -> None:
         self.readings.append(Reading(turn, RunningStep(ReadUnitsInTurn(self._read, turn)), parts))
+        self._read = self._read.again()
 
 
 def _conclude(conclude: Any, value: Any, is_wanted: Any, total: Any) -> None:

@@ -9,7 +9,7 @@ from corpusmill.batch import Batch
 from corpusmill.building.running import Staged
 from corpusmill.building.staging import Staging
 from corpusmill.reading.input_plan import Unit
-from corpusmill.steps.read import ReadUnits, Units, unit_of
+from corpusmill.steps.read import Units, unit_of
 from corpusmill.steps.step import Step
 from corpusmill.storage import exists, write_atomically
 from corpusmill.versions import check_versions, required_versions
@@ -67,7 +67,7 @@ class Turn:
 class ReadUnitsInTurn(Step):
     """Also keeps each unit's bytes read in a file, since the local runner has no live metrics."""
 
-    read: ReadUnits
+    read: Any  # ReadUnits, or what stands for it
     turn: Turn
 
     def outputs(self, unit: Unit, _: None) -> Iterator[Batch[Any]]:

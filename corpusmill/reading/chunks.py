@@ -24,6 +24,7 @@ else:
 CHUNK_BYTES = 1 << 18
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bzip2", ".xz": "xz", ".zst": "zstd", ".zstd": "zstd"}
+_QUERY = re.compile(r"(?:(?<=\.html)|(?<=\.htm))\?[^/]*$")
 _FIRST_LINE = re.compile(rb"[^\r\n]*+(\r\n?|\n)")
 _DAMAGE: Any = OSError, isal_zlib.error, lzma.LZMAError, zstd.ZstdError
 _Decompressor = bz2.BZ2Decompressor | lzma.LZMADecompressor | zstd.ZstdDecompressor
@@ -43,6 +44,8 @@ _DECOMPRESSORS: dict[str, Callable[[], _Decompressor]] = {
 
 def _suffixes(path: str) -> tuple[str, str]:
     """The last two, in lower case. `Path` is too slow for millions of files."""
+    if "?" in path:  # wget saves page.html?id=1 under that name
+        path = _QUERY.sub("", path)
     start = path.find(".", path.rfind("/") + 2)
     return _last_two(path[start:]) if start > 0 else ("", "")
 

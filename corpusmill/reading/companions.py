@@ -12,6 +12,7 @@ from typing import Any
 
 from corpusmill.batch import Reject
 from corpusmill.errors import InputError, warn
+from corpusmill.reading.chunks import compression_of, suffix_of
 from corpusmill.reading.fields import NO_FIELD, NoFieldError, same_name
 from corpusmill.reading.formats.tables import Delimited
 from corpusmill.reading.input_file import InputFile, short_names
@@ -23,7 +24,10 @@ from corpusmill.sizes import MB
 
 _LARGEST_NOTE = MB // 5  # the longest licences have a quarter of this
 _LARGEST_METADATA = 10 * MB
-_DOUBTFUL = "doubtful"
+_DOUBTFUL, _OF_THE_SITE = "doubtful", "site"
+_BROWSERS_FOLDER = re.compile(r"_files/")  # what "Save page as" puts beside a page
+_HAS_MARKUP = re.compile(rb"<(!doctype html|html|head|body|meta|div|p|h1)[\s>]", re.IGNORECASE)
+_GLANCE_BYTES = 2048
 
 
 def _by_suffix(**kinds: str) -> dict[str, str]:
@@ -93,6 +97,7 @@ def set_companions_aside(
     found = [file for file in files if file.in_folder]
     if options.format == "text":  # any file can be read as that, so a script may be an article
         kinds = _as_plain_text(found, kinds)
+    kinds = _beside_pages(found, kinds, options)
     _warn_of_named([file for file in files if not file.in_folder], kinds)
     kinds = {file.path: kinds[file.path] for file in found if file.path in kinds}
     if doubtful := [path for path, kind in kinds.items() if kind == _DOUBTFUL]:
@@ -115,6 +120,33 @@ def _as_plain_text(found: Sequence[InputFile], kinds: dict[str, str]) -> dict[st
     if len(code) > others:  # a corpus of code, of which READMEs are a part
         return {f.path: kinds[f.path] for f in found if _split_name(f)[1] in _NEVER_TEXT}
     return kinds | dict.fromkeys(code, _DOUBTFUL)
+
+
+def _beside_pages(
+    found: Sequence[InputFile], kinds: dict[str, str], options: InputOptions
+) -> dict[str, str]:
+    """A folder of pages has the rest of their site. In other data, a page may only describe it."""
+    if options.format not in (None, "html"):
+        return kinds
+    formats = {file.path: names_by_suffix().get(suffix_of(file.path)) for file in found}
+    data = [file for file in found if kinds.get(file.path) in (None, _DOUBTFUL)]
+    pages = [file for file in data if formats[file.path] == "html"]
+    if not pages and not options.format:
+        return kinds
+    others = [file for file in data if formats[file.path] not in (None, "html", "warc")]
+    if not options.format and sum(f.size for f in others) > sum(f.size for f in pages):
+        return kinds | dict.fromkeys((file.path for file in pages), _DOUBTFUL)
+    kinds = dict(kinds)
+    for file in data:
+        if _BROWSERS_FOLDER.search(file.inner_path) or file.inner_path.endswith("robots.txt"):
+            kinds[file.path] = _OF_THE_SITE
+        elif formats[file.path] != "html" and (options.format or not formats[file.path]):
+            is_page = compression_of(file.path) or _HAS_MARKUP.search(file.head(_GLANCE_BYTES))
+            kinds.pop(file.path, None)
+            if not (is_page and options.format):
+                may_be_data = is_page or not (options.format or _split_name(file)[1])
+                kinds[file.path] = _DOUBTFUL if may_be_data else _OF_THE_SITE
+    return kinds
 
 
 def _warn_of_named(named: Sequence[InputFile], kinds: dict[str, str]) -> None:

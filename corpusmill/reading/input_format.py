@@ -22,7 +22,7 @@ _LEAVE_OUT = "Pass its folder to --input, and it is left out."
 _REFUSED_SUFFIXES = {  # unless a format has them
     **dict.fromkeys([".zip", ".tar", ".tgz", ".tbz2", ".txz", ".7z", ".rar"], _UNPACK),
     **dict.fromkeys([".xlsx", ".xls", ".ods"], "a spreadsheet. Save it as UTF-8 CSV."),
-    **dict.fromkeys([".warc", ".wat"], "a crawl's pages or metadata. Pass its WET files instead."),
+    ".wat": "a crawl's metadata. Pass its WARC or WET files instead.",
     ".tfrecord": "a shard of a dataset, not text. Move it out of --input.",
 }
 _REFUSED_CONTENT = {
@@ -41,6 +41,7 @@ class InputFormat(ABC):
 
     suffixes: ClassVar[Sequence[str]] = ()  # of the files that are in it, unless --format is given
     is_binary: ClassVar[bool] = False  # so --encoding does not apply
+    holds_pages: ClassVar[bool] = False  # whose main text is slow to find, and needs an extra
     has_fields: ClassVar[bool] = True  # other than the text, such as a URL
     # To advise a user whose file is misnamed: a pattern of its first bytes, and what to say.
     magic: ClassVar[tuple[bytes, str] | None] = None
@@ -111,7 +112,7 @@ def format_of(path: str, options: InputOptions) -> InputFormat:
     """
     suffix = suffix_of(path)
     name = names_by_suffix().get(suffix)
-    if not name and suffix in _REFUSED_SUFFIXES and (suffix, options.format) != (".warc", "wet"):
+    if not name and suffix in _REFUSED_SUFFIXES:
         raise InputError(f"{path}: {_REFUSED_SUFFIXES[suffix]}")
     if name == "text" and (options.columns or options.delimiter):
         name = "tsv"

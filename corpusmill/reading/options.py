@@ -34,6 +34,7 @@ class InputOptions(Checked):
 
     format: Format | None = flag(None, "format of all input files (default: by extension)")
     text_field: str = flag("text", "fields with the text, such as title,content or meta.body")
+    html_field: str | None = flag(None, "field with a page's HTML, whose main text is read")
     text_unit: TextUnit = flag("line", "what makes one article in plain text")
     encoding: str = flag("utf-8", "encoding of the input; gbk is read as GB18030")
     max_article_mb: float = flag(
@@ -44,6 +45,8 @@ class InputOptions(Checked):
     delimiter: str | None = flag(None, "what separates a table's cells, such as ';' or tab")
 
     def check(self) -> None:
+        if self.html_field is not None and self.text_field != InputOptions.text_field:
+            raise UsageError("--html_field takes the place of --text_field. Leave one out.")
         if not all(self.fields):
             raise UsageError(f"--text_field has an empty name: {self.text_field!r}")
         if self.rows_field is not None and not self.rows_field.strip():
@@ -61,7 +64,7 @@ class InputOptions(Checked):
 
     @property
     def fields(self) -> list[str]:
-        return [name.strip() for name in self.text_field.split(",")]
+        return [name.strip() for name in (self.html_field or self.text_field).split(",")]
 
     @property
     def column_names(self) -> list[str]:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
+from corpusmill import extras
 from corpusmill.articles import Articles
 from corpusmill.batch import Reject
 from corpusmill.errors import UsageError, warn
@@ -16,6 +17,7 @@ from corpusmill.reading.formats.tables import Delimited
 from corpusmill.reading.input_file import InputFile
 from corpusmill.reading.input_format import InputFormat, format_of
 from corpusmill.reading.options import InputOptions
+from corpusmill.reading.pages import text_of_page
 from corpusmill.reading.source import Article, Slice, Source
 from corpusmill.rows import Row
 from corpusmill.storage import BLOCK_BYTES
@@ -40,12 +42,22 @@ class Reader(ABC):
         options, formats = self.options, {self.format_of(file.path) for file in files}
         if options.rows_field and not any(isinstance(each, Json) for each in formats):
             raise UsageError(f"--rows_field is for JSON, and {files[0].path} is not. Leave it out.")
+        if options.html_field is not None and not isinstance(self, ArticleReader):
+            raise UsageError("--html_field is for articles. Leave it out, or build text first.")
+        if any(each.holds_pages for each in formats):
+            if options.html_field is not None:
+                raise UsageError("--html_field is for rows, not for pages in files. Leave it out.")
+            extras.require("resiliparse", "Reading pages")
         has_table = any(isinstance(each, Delimited) for each in formats)
         if (options.columns or options.delimiter) and not has_table:
             warn(
                 "--columns and --delimiter do nothing, since no file is named as a table. If "
                 f"{files[0].path} is one, pass --format csv."
             )
+
+    def reads_pages(self, files: Sequence[InputFile]) -> bool:
+        is_in_field = self.options.html_field is not None
+        return is_in_field or any(self.format_of(file.path).holds_pages for file in files)
 
     @contextmanager
     def open(
@@ -92,13 +104,19 @@ class ArticleReader(Reader):
     large_batches: bool = False  # which are faster, for a job whose shards are the same with any
 
     def read(self, source: Source) -> Iterator[Article | Reject]:
-        return self.format_of(source.path).read(source)
+        for each in self.format_of(source.path).read(source):
+            if self.options.html_field and isinstance(each, Article):
+                text = text_of_page(source, each.line, each.text)
+                each = each._replace(text=text) if isinstance(text, str) else text
+            yield each
 
     def read_in_bulk(self, source: Source) -> Iterator[Any]:
+        if self.options.html_field:
+            return self.read(source)
         return self.format_of(source.path).read_in_bulk(source)
 
     def read_small_files(self, parts: Sequence[Slice], first: int) -> Articles | None:
-        if self.other_fields or len(parts) < 2:
+        if self.other_fields or self.options.html_field or len(parts) < 2:
             return None
         only, *others = {self.format_of(part.file.path) for part in parts}
         return None if others else only.read_small_files(parts, self.options, first)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from etils import epy
 
@@ -34,6 +34,8 @@ _TWO_PARTS = re.compile(rf'(?=.*[\u4e00-\u9fff])([^\s:：=#/"]+){_BETWEEN}([^\s:
 @dataclass(frozen=True)
 class DropBlocked(AfterRewriting):
     """Drops each row that has a word of the lists, or what any rewriting has made of one."""
+
+    reasons: ClassVar[Sequence[str]] = ("blocklist",)
 
     blocklist: list[str] | None = flag(
         None, "drop articles with a word of these files", is_path=True

@@ -6,7 +6,7 @@ and the second reading drops them. `curating/duplicates.py` has the search.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, ClassVar
@@ -29,6 +29,7 @@ with epy.lazy_imports():
 
 @dataclass(frozen=True)
 class DropDuplicates(AfterRewriting):
+    reasons: ClassVar[Sequence[str]] = "in_earlier_dataset", "exact_duplicate", "near_duplicate"
     version: ClassVar[int] = SIGNATURE_VERSION
     keeps_state: ClassVar[bool] = True
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from etils import epy
 
@@ -30,6 +30,8 @@ _REASON = "excluded"
 @dataclass(frozen=True)
 class Exclude(AfterRewriting):
     """Drops each row that has text from the sets, or what any rewriting has made of that."""
+
+    reasons: ClassVar[Sequence[str]] = (_REASON,)
 
     exclude: list[str] | None = flag(
         None, "drop articles with text from these evaluation sets", is_path=True, takes_globs=True

@@ -32,6 +32,7 @@ TextFunction = Callable[[str], str | None]
 class ApplyFunction(Step):
     """Calls each function on each text. It returns the new text, or None to drop the row."""
 
+    reasons: ClassVar[Sequence[str]] = ("function",)
     loads_code: ClassVar[bool] = True
     function: list[str] | None = flag(
         None, "FILE.py:NAME, your own code: it gets a text, and returns one or None", is_path=True

@@ -1,6 +1,6 @@
 """--keep_if: dropping the rows whose other fields do not meet a condition."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -31,6 +31,12 @@ class KeepIf(Step):
     def fields(self) -> list[str]:
         return [*dict.fromkeys(each.path for each in self.prepare(None))]
 
+    def parted(self, written: Collection[str]) -> "tuple[KeepIf, KeepIfScored]":
+        """The conditions on the rows' own fields, and those that must wait for a step's."""
+        late = [each.text for each in self.prepare(None) if each.path.casefold() in written]
+        early = [each.text for each in self.prepare(None) if each.text not in late]
+        return KeepIf(early or None), KeepIfScored(late)
+
     def prepare(self, _: None) -> list[Condition]:
         return [*map(Condition.parse, self.keep_if or ())]
 
@@ -47,6 +53,11 @@ class KeepIf(Step):
             more = f", {others:,} had another kind of value" if others else ""
             yield "keep if", f"{condition}: {failed:,} failed, {lacked:,} lacked the field{more}"
 
+    @classmethod
+    def drops(cls, manifest: Manifest) -> Mapping[str, int]:
+        late = manifest.settings.keep_if_scored
+        return _drops(manifest, {*manifest.settings.keep_if} - {*late})
+
     @staticmethod
     def warning(manifest: Manifest) -> str | None:
         if INCOMPARABLE not in manifest.dropped:
@@ -57,10 +68,36 @@ class KeepIf(Step):
         )
 
 
+@dataclass(frozen=True)
+class KeepIfScored(Step):
+    """The conditions of --keep_if on the fields that --language and --score write."""
+
+    conditions: Sequence[str] = ()
+
+    @property
+    def is_asked_for(self) -> bool:
+        return bool(self.conditions)
+
+    def prepare(self, _: None) -> list[Condition]:
+        return [*map(Condition.parse, self.conditions)]
+
+    def process(self, batch: Batch[Any], conditions: list[Condition]) -> Batch[Any]:
+        return KeepIf().process(batch, conditions).noting(keep_if_scored=[*self.conditions])
+
+    @classmethod
+    def drops(cls, manifest: Manifest) -> Mapping[str, int]:
+        return _drops(manifest, {*manifest.settings.keep_if_scored})
+
+
+def _drops(manifest: Manifest, conditions: Collection[str]) -> dict[str, int]:
+    counts = {r: sum(manifest.dropped_by(r, each) for each in conditions) for r in OBJECTIONS}
+    return {reason: count for reason, count in counts.items() if count}
+
+
 def _keeping_if(batch: Batch[Any], condition: Condition) -> Batch[Any]:
     articles = batch.data.as_articles
     origins = articles.known_origins
-    values = origins.fields.get(condition.path)
+    values = origins.values_of(condition.path)
     if values is None:
         raise UsageError(
             f"KeepIf needs the field {condition.path!r}, which was not read. Pass "

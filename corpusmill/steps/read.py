@@ -11,7 +11,7 @@ from corpusmill.reading.input_plan import InputPlan, Unit
 from corpusmill.reading.readers import ArticleReader, Reader
 from corpusmill.reading.source import Slice
 from corpusmill.reading.units import read_unit
-from corpusmill.settings import Settings
+from corpusmill.settings import MAIN_TEXT_VERSION, Settings
 from corpusmill.steps.step import Step
 
 
@@ -27,8 +27,18 @@ class ReadUnits(Step):
         reader, summary = input.reader, input.listing.summary()
         if not isinstance(reader, ArticleReader):
             summary["rows"] = reader.noun
+        if reader.reads_pages(input.files):
+            summary["main_text_version"] = MAIN_TEXT_VERSION
         stated = Settings.of({"input": summary, **asdict(reader.options), **settings})
         return ReadUnits(reader, Batch(None, unit_count=input.unit_count, settings=stated))
+
+    @property
+    def reads_pages(self) -> bool:
+        return bool(self.whole.settings.input.get("main_text_version"))
+
+    def again(self) -> "ReadUnits":
+        """For a later reading."""
+        return self
 
     def outputs(self, unit: Unit, _: None) -> Iterator[Batch[Any]]:
         # The manifest takes this from the first unit, and it may name a thousand files.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from etils import epy
 
@@ -22,6 +22,8 @@ with epy.lazy_imports():
 
 @dataclass(frozen=True)
 class Rewrite(Step):
+    reasons: ClassVar[Sequence[str]] = ("invisible",)
+
     normalize: bool = flag(False, "NFKC, HTML entities, and characters that the vocabulary lacks")
     script: Script | None = flag(None, "convert Chinese characters with OpenCC")
 

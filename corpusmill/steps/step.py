@@ -32,6 +32,10 @@ class Step(Checked):
     version: ClassVar[int] = 1  # to be raised when the same settings come to give another result
     # Whether it remembers anything from a unit's first batch to its last.
     keeps_state: ClassVar[bool] = False
+    # Whether it is so slow that a build which reads twice should keep its results.
+    is_slow: ClassVar[bool] = False
+    reasons: ClassVar[Sequence[str]] = ()  # for which it drops rows, in their order
+    modules: ClassVar[Sequence[str]] = ()  # those of an extra that its workers need
     # Whether its value is code. That travels in the graph, and never through the staging folder, so
     # that whoever can write to the output still cannot make a worker run code.
     loads_code: ClassVar[bool] = False
@@ -49,6 +53,11 @@ class Step(Checked):
     @property
     def fields(self) -> Sequence[str]:
         """The fields of a row that must be read along with its text."""
+        return ()
+
+    @property
+    def fields_written(self) -> Sequence[str]:
+        """Later steps find these as if the row had come with them."""
         return ()
 
     def after(self, earlier: Sequence[Step]) -> Step:
@@ -70,6 +79,13 @@ class Step(Checked):
         """What it loaded, for the build's identity: JSON values, under names that users know."""
         names = [each.name for _, each in flags_of(self) if each.metadata["is_path"]]
         return {(names or [self.name])[0]: self.loaded}
+
+    def large_files(self) -> Mapping[str, Location]:
+        """Files to be copied to the staging folder for the workers, by their names there."""
+        return {}
+
+    def value_with_files_in(self, folder: Location) -> Any:
+        return self.loaded
 
     def datasets(self) -> Mapping[str, str]:
         """The identity of each other dataset that its result depends on, by name."""
@@ -115,6 +131,11 @@ class Step(Checked):
     def summary(manifest: Manifest) -> Iterable[tuple[str, str]]:
         """Labelled lines for the summary and the report, which count what it dropped anyway."""
         return ()
+
+    @classmethod
+    def drops(cls, manifest: Manifest) -> Mapping[str, int]:
+        """How many rows it dropped, by reason."""
+        return {r: manifest.dropped[r]["articles"] for r in cls.reasons if r in manifest.dropped}
 
     @staticmethod
     def warning(manifest: Manifest) -> str | None:

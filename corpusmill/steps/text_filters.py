@@ -1,7 +1,8 @@
 """--min_chars, --min_chinese_share and --max_repetition."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from etils import epy
 
@@ -16,6 +17,8 @@ with epy.lazy_imports():
 @dataclass(frozen=True)
 class FilterTexts(Step):
     """Drops the rows that are short, foreign or repetitive."""
+
+    reasons: ClassVar[Sequence[str]] = "too_short", "not_chinese", "repetitive"
 
     min_chars: int = flag(0, "drop articles with fewer characters, white space aside", within=(0,))
     min_chinese_share: float = flag(

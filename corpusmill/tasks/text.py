@@ -48,7 +48,7 @@ class TextRecords(Step):
 
 def kept_fields(articles: Articles, paths: Sequence[str]) -> dict[str, NDArray[Any]]:
     """By each path's first name, so that `meta.url` is still inside an object named `meta`."""
-    found = articles.known_origins.fields
+    found: Any = {path: articles.known_origins.values_of(path) for path in paths}
     fields: dict[str, NDArray[Any]] = {}
     for path in paths:
         name, *keys = path.split(".")

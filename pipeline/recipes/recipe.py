@@ -19,6 +19,7 @@ from corpusmill.dataset.names import source_name_problem
 from corpusmill.errors import CorpusmillError, UsageError
 from corpusmill.flags import changed_fields, without_none
 from corpusmill.reading.files import WILDCARD
+from corpusmill.steps.score import is_hub_model
 from corpusmill.storage import Location, exists, location, scheme_of
 from corpusmill.task_traits import mixable_tasks, traits_of
 from corpusmill.tokens.sources import is_hub_name
@@ -193,8 +194,7 @@ def _values(keys: Keys, task: str, folder: Location) -> dict[str, Any]:
             names = value if isinstance(value, list) else [value]
             if not all(names):
                 raise entry.error(f"{flag} has an empty path. Write it out.")
-            takes_globs = paths[flag]["takes_globs"]
-            found = [_from_folder(folder, flag, name, takes_globs=takes_globs) for name in names]
+            found = [_with_path_from(folder, flag, name, paths[flag]) for name in names]
             values[flag] = found if isinstance(value, list) else found[0]
     return values
 
@@ -243,12 +243,21 @@ def _scalar(entry: Entry, node: Node, kind: Any, is_optional: bool = False) -> A
     )
 
 
+def _with_path_from(folder: Location, flag: str, value: str, about: Mapping[str, Any]) -> str:
+    """The path may be only part of the value, as in --score FIELD=MODEL:LABEL."""
+    if not (parts := re.fullmatch(about["path_pattern"], value, re.DOTALL)):
+        return value
+    path = _from_folder(folder, flag, parts[1], takes_globs=about["takes_globs"])
+    return value[: parts.start(1)] + path + value[parts.end(1) :]
+
+
 def _from_folder(folder: Location, flag: str, name: str, *, takes_globs: bool = False) -> str:
     """A path as the recipe in that folder means it."""
     if scheme_of(name) or name.startswith(("/", "~")):
         return name
     path = folder / name
-    if flag == "vocab" and is_hub_name(name) and not exists(path):
+    may_be_on_hub = {"vocab": is_hub_name, "score": is_hub_model}.get(flag)
+    if may_be_on_hub and may_be_on_hub(name) and not exists(path):
         return name
     is_pattern = takes_globs and WILDCARD.search(name)
     if is_pattern and isinstance(folder, Path) and not exists(path):

@@ -27,6 +27,7 @@ from packaging.requirements import Requirement
 import corpusmill
 from corpusmill.building.staging import Staging
 from corpusmill.errors import UsageError
+from corpusmill.extras import package_of
 from corpusmill.storage import CLIENTS, read_text, scheme_of
 from corpusmill.versions import source_files
 from pipeline.options import Build, Job
@@ -142,7 +143,7 @@ class RemoteRunner(Runner):
         }
         schemes.add(scheme_of(self.job.output))
         has_image = self.options.view_as(WorkerOptions).sdk_container_image
-        lines = [] if has_image else _pinned_requirements(schemes)
+        lines = [] if has_image else _pinned_requirements(schemes, _extra_packages(builds))
         if setup.requirements_file:
             lines.append(read_text(Path(setup.requirements_file), "--requirements_file"))
         if lines:
@@ -151,12 +152,19 @@ class RemoteRunner(Runner):
             setup.requirements_file = str(requirements)
 
 
-def _pinned_requirements(schemes: Collection[str]) -> list[str]:
+def _extra_packages(builds: Sequence[Build]) -> set[str]:
+    modules = {name for each in builds for step in each.job.task.steps for name in step.modules}
+    if any(each.input.reader.reads_pages(each.input.files) for each in builds):
+        modules.add("resiliparse")
+    return {*filter(None, map(package_of, modules))}
+
+
+def _pinned_requirements(schemes: Collection[str], more: Collection[str] = ()) -> list[str]:
     """For workers that read or write URLs of these schemes."""
     declared = map(Requirement, requires("corpusmill") or [])
     names = {each.name for each in declared if not each.marker or each.marker.evaluate()}
     names |= {client for scheme, client in CLIENTS.items() if scheme in schemes}
-    return [f"{name}=={version(name)}" for name in sorted(names - _NOT_FOR_WORKERS)]
+    return [f"{name}=={version(name)}" for name in sorted(names.union(more) - _NOT_FOR_WORKERS)]
 
 
 def _write_wheel(folder: Path) -> Path:

@@ -20,7 +20,7 @@ from corpusmill.reading.options import InputOptions
 from corpusmill.settings import Settings
 from corpusmill.shards import formats_holding
 from corpusmill.shards.options import OutputFormat, OutputOptions
-from corpusmill.steps.curating import Curating
+from corpusmill.steps.curating import Curating, asked_for, written_by
 from corpusmill.steps.rewrite import Rewrite
 from corpusmill.steps.step import Step
 from corpusmill.steps.vocabulary import VocabularyStep
@@ -76,8 +76,9 @@ class Task(Checked, ABC):
 
     def with_fields(self, reader: readers.Reader) -> readers.Reader:
         """The reader, set to read the fields that the steps need too."""
-        needed = (name for step in self._curating_steps for name in step.fields)
-        return replace(reader, other_fields=(*dict.fromkeys([*needed, *reader.other_fields]),))
+        steps, written = self._curating_steps, written_by(self._curating_steps)
+        needed = dict.fromkeys([*(name for s in steps for name in s.fields), *reader.other_fields])
+        return replace(reader, other_fields=(*(n for n in needed if n.casefold() not in written),))
 
     def folding(self, vocabulary: VocabularyStep) -> list[Step]:
         """What --normalize does for a tokenizer. A vocabulary that is counted lacks nothing."""
@@ -123,7 +124,7 @@ class Task(Checked, ABC):
 
     @property
     def _curating_steps(self) -> list[Step]:
-        return [step for step in vars(self.curating).values() if step.is_asked_for]
+        return asked_for(self.curating)
 
     def _values(self) -> list[tuple[Field[Any], Any]]:
         """What the other flags name is told by what the steps load."""

@@ -12,6 +12,7 @@ from corpusmill.dataset import names
 from corpusmill.dataset.manifest import Manifest, read_manifest
 from corpusmill.dataset.mixture_manifest import is_mixture, read_mixture
 from corpusmill.errors import CorpusmillError, DatasetError, UsageError, printable
+from corpusmill.histograms import REPEATED_LINES
 from corpusmill.sizes import size_text
 from corpusmill.storage import Location, exists, location, open_file, reason, write_atomically
 from corpusmill.task_traits import traits_of
@@ -19,10 +20,11 @@ from pipeline.mixture_summary import times_text
 from pipeline.options import ReportOptions
 from pipeline.summary import drops_in_detail, left_out, rewritten, tokenizer_rows
 from pipeline.viewing import figures
+from pipeline.viewing.funnel import funnel
 from pipeline.viewing.samples import Sample, Sampler, origins_text
 
 _SAMPLES = 4
-_REJECTS_SHOWN = 10
+_REJECTS_SHOWN = _LINES_SHOWN = 10
 
 
 def report(folder: Location, options: ReportOptions) -> None:
@@ -68,6 +70,8 @@ def _dataset_page(folder: Location) -> str:
         manifest=manifest,
         traits=traits_of(manifest.task),
         accounts=figures.accounts(manifest),
+        funnel=funnel(manifest),
+        repeated_lines=[*manifest.tallies.get(REPEATED_LINES, {}).items()][:_LINES_SHOWN],
         drops_in_detail=[*drops_in_detail(manifest)],
         left_out=[*left_out(manifest)],
         rewritten=rewritten(manifest),

@@ -14,4 +14,6 @@ FORMATS = {  # by its name in --format: the module and the class
     "parquet": "parquet.Parquet",
     "arrow": "arrow.Arrow",
     "wet": "wet.Wet",
+    "warc": "warc.Warc",
+    "html": "html.Html",
 }
