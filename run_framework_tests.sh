@@ -6,7 +6,7 @@
 #   CORPUSMILL_TEST_ONEFLOW=python3.10  the last Python that it has a build for; 2 GB to download
 set -euo pipefail
 source "$(dirname "$0")/environment.sh"
-use_environment test frameworks
+use_environment test web frameworks
 cd "$ROOT"
 main=$(python -c 'import sys; print(sys.prefix)')
 packages='import sysconfig; print(sysconfig.get_path("purelib"))'
@@ -30,7 +30,12 @@ run() { # Status 5 means that no test was selected, which -k may rightly cause i
 
 collator=tests/frameworks/test_collator
 run pytest tests/frameworks --numprocesses 2 --dist worksteal -m "" \
-  --ignore="$collator"_{fastnlp,paddle,jittor,oneflow}.py "$@"
+  --ignore="$collator"_{fastnlp,paddle,jittor,oneflow}.py \
+  --ignore=tests/frameworks/test_datatrove.py "$@"
+
+side_environment datatrove python datatrove==0.10.1 spacy
+run env PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 "$main/side/datatrove/bin/python" -m pytest \
+  tests/frameworks/test_datatrove.py "$@"
 
 side_environment oldest python 'transformers~=4.57.0' 'datasets~=4.0'
 # The main environment's pytest plugins would look for their packages in this one.

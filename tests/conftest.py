@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import corpusmill
+from corpusmill import errors
 from corpusmill.dataset.manifest import read_manifest
 from corpusmill.dataset.verify import contradictions
 from corpusmill.tokens.loading import load_tokenizer
@@ -34,6 +35,12 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _no_censor_outlives_a_test():
+    yield
+    errors._censors.clear()
 
 
 @pytest.fixture(scope="session")

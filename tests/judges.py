@@ -51,3 +51,24 @@ def read_with_tensorflow(paths, feature="token_ids"):
 
 def text_ids(token_ids):
     return token_ids[~np.isin(token_ids, [PAD, CLS, SEP])].tolist()
+
+
+def visible_text(markup):
+    """By lexbor, which parses as browsers do. White space is left out."""
+    from resiliparse.parse.html import HTMLTree
+
+    body = HTMLTree.parse(f"<!doctype html><body>{markup}").body
+    unseen = "script,style,textarea,title,iframe,noembed,noframes,xmp,svg,select,template,video,"
+    for element in reversed(
+        body.query_selector_all(unseen + "audio,canvas,datalist,rp,rt,annotation")
+    ):
+        element.remove()
+    return "".join(body.text.split())
+
+
+def our_visible_text(markup):
+    from corpusmill.pages.main_text import lines_of_runs
+    from corpusmill.pages.outline import Outline
+
+    outline = Outline(markup.encode())
+    return "".join("".join(lines_of_runs(outline, outline.runs.sizes >= 0)).split())

@@ -29,7 +29,8 @@ _LARGEST_TEASER, _FEWEST_TEASERS = 800, 3
 _LEAST_POSTS_SHARE = 0.15  # of the winner's prose
 _NEAR_TIE = 0.85
 _LEGAL_NOTICE = re.compile(
-    r"all rights? reserved|copyright ?(©|\(c\)|\d{4})|^©|版[权權]所有(?![人者权權])|icp[备证]\d|公网安备"
+    r"all rights? reserved|copyright ?(©|\(c\)|\d{4})|^©"
+    r"|版[权權]所有(?![人者权權])|icp[备证]\d|公网安备"
 )
 _HOLDS_ONE_TEXT = names.PARAGRAPH | names.HEADING | names.ITEM | names.LIST | names.VERBATIM
 
@@ -68,7 +69,7 @@ def _furniture(outline: Outline, is_thread: bool) -> BoolArray:
     found = outline.has(names.FURNITURE | names.HIDDEN)
     if not is_thread:
         found |= outline.has(names.COMMENTS) | _teasers(outline, prose)
-    is_wrapper = prose > _WRAPPER_SHARE * prose[0]
+    is_wrapper = prose > max(_WRAPPER_SHARE * prose[0], _LARGEST_NOTICE)
     found &= ~(has_headline | is_wrapper & (_distances(outline, outline.prose) < 2 * SENTENCE))
     stories = np.flatnonzero(outline.has(names.ARTICLE) & has_headline & (prose >= 2 * SENTENCE))
     if len(stories) and not is_thread:

@@ -73,8 +73,9 @@ class Outline:
 
     def within(self, element: int) -> BoolArray:
         """The element and its descendants."""
-        numbers = np.arange(self.count)
-        return np.logical_and(numbers >= element, numbers < self.elements.ends[element])
+        found = np.zeros(self.count, bool)
+        found[element : self.elements.ends[element]] = True
+        return found
 
     def is_thread(self) -> bool:
         """Whether its replies are part of its text, as on a forum, and not comments on that."""

@@ -1,9 +1,13 @@
 """A page to its main text, or to a reject. The formats of pages and --html_field share this."""
 
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
 from etils import epy
 
 from corpusmill.batch import Reject
-from corpusmill.reading.source import TOO_LONG, Source
+from corpusmill.reading.fields import NoFieldError
+from corpusmill.reading.source import TOO_LONG, Article, Source
 from corpusmill.sizes import MB
 
 with epy.lazy_imports():
@@ -42,3 +46,17 @@ def text_of_page(
     except ValueError:
         message = "a page with an entity of thousands of digits. Mend it, or remove it."
         return source.reject(line, "broken_page", message)
+
+
+def main_texts(source: Source, rows: Iterable[Article | Reject]) -> Iterator[Article | Reject]:
+    """For --html_field, which is read as the text's field is, and must be named in its place."""
+    flags = "--text_field", "--html_field"
+    try:
+        for row in rows:
+            if isinstance(row, Reject):
+                yield replace(row, message=row.message.replace(*flags))
+            else:
+                text = text_of_page(source, row.line, row.text)
+                yield row._replace(text=text) if isinstance(text, str) else text
+    except NoFieldError as error:
+        raise NoFieldError(str(error).replace(*flags)) from None

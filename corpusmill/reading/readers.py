@@ -17,7 +17,7 @@ from corpusmill.reading.formats.tables import Delimited
 from corpusmill.reading.input_file import InputFile
 from corpusmill.reading.input_format import InputFormat, format_of
 from corpusmill.reading.options import InputOptions
-from corpusmill.reading.pages import text_of_page
+from corpusmill.reading.pages import main_texts
 from corpusmill.reading.source import Article, Slice, Source
 from corpusmill.rows import Row
 from corpusmill.storage import BLOCK_BYTES
@@ -104,11 +104,8 @@ class ArticleReader(Reader):
     large_batches: bool = False  # which are faster, for a job whose shards are the same with any
 
     def read(self, source: Source) -> Iterator[Article | Reject]:
-        for each in self.format_of(source.path).read(source):
-            if self.options.html_field and isinstance(each, Article):
-                text = text_of_page(source, each.line, each.text)
-                each = each._replace(text=text) if isinstance(text, str) else text
-            yield each
+        articles = self.format_of(source.path).read(source)
+        return main_texts(source, articles) if self.options.html_field else articles
 
     def read_in_bulk(self, source: Source) -> Iterator[Any]:
         if self.options.html_field:

@@ -39,6 +39,7 @@ from tests.corpora import (
     made_up_dialogues,
     write,
 )
+from tests.crawls import classifier, crawl
 from tests.decoders import END, saved, small_bpe
 from tests.installing import install
 from tests.outputs import digests, manifest_of
@@ -477,3 +478,22 @@ def test_workers_that_have_only_beam_get_all_else_from_a_launcher_installed_from
     frozen = subprocess.check_output([python, "-m", "pip", "freeze"], text=True)
     assert f"tokenizers=={version('tokenizers')}" in frozen
     assert not re.search("tensorflow|-e ", frozen)
+
+
+def test_a_crawl_gives_the_local_runners_bytes(submit, local_digests, tmp_path):
+    flags = [
+        *(
+            "text",
+            "--input",
+            crawl(tmp_path / "in"),
+            "--num_shards",
+            3,
+            "--keep_fields",
+            "url,good",
+        ),
+        *("--language", "zh", "--rules", "zh", "--dedup", "near", "--dedup_lines", 5, "--mask_pii"),
+        *("--score", f"good={classifier(tmp_path / 'a.bin')}:good"),
+    ]
+    finish(submit(*flags, *TWO_SLOTS, "--output", tmp_path / "out"))
+    assert digests(tmp_path / "out") == local_digests(*flags)
+    assert manifest_of(tmp_path / "out")["counts"]["lines_removed"] == 23

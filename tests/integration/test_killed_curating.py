@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from tests.corpora import as_json_lines, json_lines, made_up_articles, write
+from tests.crawls import classifier, crawl
 from tests.outputs import digests, manifest_of
 from tests.waiting import HANG_SECONDS
 
@@ -72,3 +73,30 @@ def test_the_bytes_are_those_of_an_unbroken_run_with_two_workers(job, build, tmp
     assert run("killed", 1) == run("unbroken", 2) == 0
     assert digests(tmp_path / "killed") == digests(tmp_path / "unbroken")
     assert len(manifest_of(tmp_path / "killed")["dropped"]) == 6
+
+
+def test_a_crawl_resumes_to_the_same_bytes(job, tmp_path):
+    phases = [
+        "corpusmill.curating.duplicates:Search.add",
+        *(
+            f"corpusmill.curating.line_search:LineSearch.{name}"
+            for name in ("add", "finish", "tidy_up")
+        ),
+        "corpusmill.building.unit_writer:_UnitWriter._finish",
+    ]
+    flags = [
+        *("--function", f"{write(tmp_path / 'killer.py', KILLER)}:clean", "--num_shards", 3),
+        *("--language", "zh", "--rules", "zh", "--dedup", "near", "--dedup_lines", 5, "--mask_pii"),
+        *("--score", f"good={classifier(tmp_path / 'a.bin')}:good", "--keep_if", "good > 0.5"),
+    ]
+
+    def run(output, workers, kill_after=""):
+        arguments = job(tmp_path / output, *flags, "--workers", workers, input=tmp_path / "in")
+        environment = os.environ | {"KILL_AFTER": kill_after}
+        return subprocess.run(arguments, env=environment, timeout=HANG_SECONDS).returncode
+
+    crawl(tmp_path / "in")
+    assert [run("killed", 1, phase) for phase in phases] == [-signal.SIGKILL] * len(phases)
+    assert run("killed", 1) == run("unbroken", 2) == 0
+    assert digests(tmp_path / "killed") == digests(tmp_path / "unbroken")
+    assert manifest_of(tmp_path / "killed")["counts"]["lines_removed"]

@@ -1,12 +1,16 @@
 """A build has one plan, whoever carries it out, and one identity."""
 
+import json
 import shutil
+from functools import cache
 
 import pytest
 
+from corpusmill.curating.rule_sets import BUILT_IN
 from corpusmill.steps.curating import CURATING
 from pipeline.execute import on_beam
 from tests.corpora import SAMPLE_TEXTS, as_json_lines, json_lines, made_up_dialogues, write
+from tests.crawls import classifier
 from tests.outputs import digests, manifest_of
 
 ALL_CURATING = (
@@ -22,6 +26,8 @@ BUILDS = {
     "text": "--keep_fields score --output_format parquet --dedup exact NO_VOCAB",
     "classify": ALL_CURATING,
     "dialogue": "--text_field turns",
+    "text web": "--language zh --rules RULES --score MODEL --keep_if good>0.1 --dedup near "
+    "--dedup_lines 2 --mask_pii --keep_fields good NO_VOCAB",
     "windows": "--max_tokens 900 --dedup exact NO_VOCAB",
 }
 
@@ -36,7 +42,11 @@ def build_with(build, tmp_path, vocab):
     for part in range(2):
         write(tmp_path / f"in/{part}.jsonl", as_json_lines(rows[part::2]))
     earlier = write(tmp_path / "earlier.jsonl", json_lines(SAMPLE_TEXTS[5:6]))
+    lenient = BUILT_IN["zh"] | {"max_non_alpha_words_ratio": 0}
+    model = cache(lambda: classifier(tmp_path / "model.bin"))
     made = {
+        "RULES": lambda: write(tmp_path / "rules.yml", json.dumps(lenient)),
+        "MODEL": lambda: f"good={model()}:good",
         "FUNCTION": lambda: f"{write(tmp_path / 'f.py', 'def f(text): return text[1:]')}:f",
         "WORDS": lambda: write(tmp_path / "words.txt", SAMPLE_TEXTS[7][4:12]),
         "EXAM": lambda: write(tmp_path / "exam.jsonl", json_lines(SAMPLE_TEXTS[8:9])),

@@ -20,7 +20,9 @@ with epy.lazy_imports():
 _OK = 200
 _HEAD_BYTES = 1 << 16  # for the HTTP headers
 _PAGE_TYPES = "text/html", "application/xhtml+xml"
-_BEGINS_AS_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body)", re.IGNORECASE)
+_BEGINS_AS_PAGE = re.compile(
+    rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body|\?xml|!--)", re.IGNORECASE
+)
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 
 
@@ -55,7 +57,7 @@ def _page_in(source: Source, number: int, record: Any) -> str | Reject:
     if not (is_resource or (kind == "response" and record.is_http)):
         block_of(source, number, record, 0)
         return _Skipped("revisits" if kind == "revisit" else "other_records")
-    block = _beginning(source, number, record, 2 * limit + _HEAD_BYTES)
+    block = block_of(source, number, record, 2 * limit + _HEAD_BYTES)  # with room for chunking
     if is_resource:
         return text_of_page(source, number, block, _charset(record.headers.get("Content-Type")))
     try:
@@ -70,21 +72,16 @@ def _page_in(source: Source, number: int, record: Any) -> str | Reject:
             return _Skipped("redirects" if status // 100 == 3 else "failures")
         if content_type and not _is_page(content_type):
             return _Skipped("not_html")
-        response = _response(block, "all")
         page = b"".join(_up_to(response.reader, limit + 1))
+        # Some crawlers undo chunking and compression, and keep the headers that announce them.
+        if not _BEGINS_AS_PAGE.match(page):
+            page = b"".join(_up_to(_response(block, "all").reader, limit + 1))
     except (OSError, ValueError) as error:
         message = f"a response that cannot be read ({error!s:.100}). Fetch it again, or remove it."
         return source.reject(number, "broken_page", message)
-    if not content_type and not _BEGINS_AS_PAGE.match(page):
+    if not content_type and not (_BEGINS_AS_PAGE.match(page) and b"<html" in page[:1024].lower()):
         return _Skipped("not_html")
     return text_of_page(source, number, page, _charset(content_type))
-
-
-def _beginning(source: Source, number: int, record: Any, size: int) -> bytes:
-    """Enough to tell a page that is too long from a film."""
-    if record.content_length <= size:
-        return block_of(source, number, record, size) or b""
-    return b"".join(_up_to(record.reader, size))
 
 
 def _response(block: bytes, undoing: Any = "none") -> Any:

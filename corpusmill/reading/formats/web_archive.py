@@ -48,15 +48,11 @@ def records_of(source: Source) -> Iterator[tuple[int, Any]]:
         ) from None
 
 
-def block_of(source: Source, number: int, record: Any, limit: int | None = None) -> bytes | None:
-    """None if it is too long. The library takes a record that is cut short for whole."""
-    length = record.content_length
-    if length <= (source.options.max_article_bytes if limit is None else limit):
-        block = bytes(record.reader.read())
-        found = len(block)
-    else:
-        block, found = None, sum(map(len, iter(lambda: record.reader.read(CHUNK_BYTES), b"")))
-    if found < length or not record.headers.get("Content-Length"):
+def block_of(source: Source, number: int, record: Any, most: int) -> bytes:
+    """Its first bytes. The library takes a record that is cut short for whole."""
+    block = bytes(record.reader.read(min(record.content_length, most))) if most else b""
+    rest = sum(map(len, iter(lambda: record.reader.read(CHUNK_BYTES), b"")))
+    if len(block) + rest < record.content_length or not record.headers.get("Content-Length"):
         raise InputError(
             f"{source.path}: record {number:,} is cut short or damaged. Fetch the file again."
         )

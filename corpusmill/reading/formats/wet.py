@@ -24,7 +24,9 @@ class Wet(InputFormat):
     def read(self, source: Source) -> Iterator[Article | Reject]:
         """A page's line is its record's number, and its other fields are the record's headers."""
         for number, record in records_of(source):
-            kind, body = record.headers.get("WARC-Type"), block_of(source, number, record)
+            kind, most = record.headers.get("WARC-Type"), source.options.max_article_bytes
+            block = block_of(source, number, record, most)
+            body = block if record.content_length <= most else None
             if kind == "conversion":
                 headers = dict(record.headers.items()) if source.other_fields else None
                 yield source.article(number, source.decode(number, body), headers)

@@ -32,6 +32,6 @@ def test_a_file_that_is_cut_inside_a_record_is_refused(read):
             read("a.wet", first + second[:size])
 
 
-def test_a_crawls_raw_pages_are_refused(read):
-    with pytest.raises(InputError, match="WET files, not its WARC files"):
+def test_a_crawls_raw_pages_are_not_taken_for_text(read):
+    with pytest.raises(InputError, match="Pass --format warc"):
         read("a.wet", wet_record("<html>", "response"))
