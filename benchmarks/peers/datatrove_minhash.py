@@ -28,7 +28,7 @@ class Characters(WordTokenizer):  # type: ignore[misc]
 
 def main(folder: str, output: str, workers: str, unit: str) -> None:
     config, count = minhash.MinhashConfig(), int(workers)
-    language = Characters() if unit == "characters" else "zh"
+    language = Characters() if unit == "characters" else "cmn_Hani"
     signatures, buckets, ids = (f"{output}/{name}" for name in ("signatures", "buckets", "ids"))
     kept = JsonlWriter(f"{output}/kept", compression=None)
     stages = [

@@ -13,8 +13,12 @@ from typing import Any
 from datatrove.data import Document
 from datatrove.pipeline import filters
 
+LANGUAGES = {"zh": "cmn_Hani", "en": "eng_Latn"}  # to datatrove, "zh" is cut at spaces
+
 
 def rules(thresholds: Mapping[str, Any], language: str) -> list[Any]:
+    language = LANGUAGES[language]
+
     def named(*keys: str) -> dict[str, Any]:
         return {key: thresholds[key] for key in keys} | {"language": language}
 
@@ -64,7 +68,7 @@ def whole_job(thresholds: str, folder: str, output: str, workers: str) -> dict[s
     stages = [
         (first, count),
         (
-            [readers.JsonlReader(judged), minhash.MinhashDedupSignature(signatures, config, "zh")],
+            [readers.JsonlReader(judged), minhash.MinhashDedupSignature(signatures, config, LANGUAGES["zh"])],
             count,
         ),
         ([minhash.MinhashDedupBuckets(signatures, buckets, config=config)], config.num_buckets),
