@@ -35,7 +35,7 @@ setup(
         "huggingface-hub>=0.34",
         "isal>=1.7",
         "jieba==0.42.1",  # its dictionary and HMM tables decide the words
-        "jinja2>=3.1",
+        "jinja2>=3.1.6",  # earlier sandboxes have holes
         "joblib>=1.3",
         "ml-dtypes>=0.5",
         "numba>=0.61",
@@ -69,6 +69,7 @@ setup(
             "torch>=2.4",
             "torchdata>=0.11",
             "transformers>=4.57",
+            "trl>=1.0",
         ],
         "test": [
             "bert-tensorflow==1.0.4",

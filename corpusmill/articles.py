@@ -150,6 +150,10 @@ class Articles:
     def row_of_each_part(self) -> IntArray:
         return np.arange(len(self))
 
+    @property
+    def without_preambles(self) -> "Articles":
+        return self
+
     def rows_with(self, parts: BoolArray) -> BoolArray:
         return parts
 

@@ -8,6 +8,7 @@ import numpy as np
 from corpusmill.arrays import IntArray
 
 ARTICLE_TOKENS = "article_tokens"
+SAMPLE_TOKENS = "sample_tokens"
 RECORD_FILL = "record_fill"
 WORD_TOKENS = "word_tokens"
 UNKNOWN_CHARACTERS = "unknown_characters"
@@ -44,6 +45,16 @@ def by_powers_of_two(values: IntArray) -> Histogram:
     """
     bit_lengths = np.frexp(values)[1].astype(np.int64)
     return {str(1 << int(bits) >> 1): count for bits, count in histogram(bit_lengths).items()}
+
+
+def rounded_up(values: IntArray) -> Histogram:
+    """Each bin is named for its highest value, which is at most an eighth more than its lowest.
+
+    >>> rounded_up(np.array([3, 1000, 1024, 1025]))
+    {'3': 1, '1024': 2, '1152': 1}
+    """
+    shifts = np.maximum(np.frexp(values)[1].astype(np.int64) - 4, 0)
+    return by_value(-(-values >> shifts) << shifts)
 
 
 def by_fill(used: IntArray, length: int) -> Histogram:

@@ -20,6 +20,7 @@ class Row(NamedTuple):
     value: Any = None  # whatever else its task needs
     fields: Sequence[object] = ()  # the values of the other fields that were asked for
     is_ids: bool = False  # written out as a text, which no step may rewrite
+    preamble: int = 0  # its first texts that many rows may share, such as a system prompt
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,15 @@ class Rows:
     def rows_with(self, parts: BoolArray) -> BoolArray:
         """Which rows have any of these parts."""
         return np.bincount(self.row_of_each_part[parts], minlength=len(self)) > 0
+
+    @property
+    def without_preambles(self) -> "Rows":
+        """What makes each row itself, for telling near copies and for choosing its split."""
+        if not any(row.preamble for row in self.rows):
+            return self
+        return replace(
+            self, rows=[row._replace(texts=row.texts[row.preamble :]) for row in self.rows]
+        )
 
     def judged_in(self, split: str) -> Articles:
         """Filters spare blank lines, and the splits that the user gave to measure a model by."""

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
+from corpusmill.task_traits import traits_of
+
 Compat = Literal["bert4keras"]
 Dedup = Literal["exact", "near"]
 Framing = Literal["article", "record"]
@@ -92,7 +94,8 @@ class Settings:
     def format_version(self) -> int:
         """The oldest version whose readers would read a dataset with these settings rightly."""
         is_new = self.framing == "article" or self.text_pair_field
-        return 2 if is_new or self.output_format != Settings.output_format else 1
+        needed = 2 if is_new or self.output_format != Settings.output_format else 1
+        return max(needed, traits_of(self.task).format_version)
 
     @property
     def noun(self) -> str:

@@ -1,6 +1,6 @@
 """What sets each task's datasets apart. Other code asks here, and never compares a task's name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 Objective = Literal["mlm", "lm", "unilm"]  # as bert4keras names their losses
@@ -22,11 +22,14 @@ class Traits:
     is_text: bool = False  # rather than tokens
     is_stream: bool = False  # of tokens, which the loaders cut without regard to the records
     has_rounds: bool = False  # of a dialogue, in each record
+    has_replies: bool = False  # which alone have labels, in a chat template's text
+    mixes_as: str | None = None  # another task, whose datasets it can be mixed with
+    format_version: int = 1  # the first that has it
 
     @property
     def is_framed(self) -> bool:
         """Whether its records can be between special tokens."""
-        return not self.is_stream
+        return not (self.is_stream or self.has_replies)
 
     @property
     def is_masked(self) -> bool:
@@ -53,6 +56,9 @@ def _language_model(objective: Objective, converter: str) -> Traits:
 TRAITS = {
     "roberta": _language_model("mlm", "MaskedTokens"),
     "gpt": _language_model("lm", "NextTokens"),
+    "chat": replace(
+        _language_model("lm", "Replies"), has_replies=True, mixes_as="gpt", format_version=3
+    ),
     "unilm": _language_model("unilm", "SecondSegment"),
     "text": Traits(is_text=True, is_mixable=True),
     "dialogue": Traits(
@@ -74,6 +80,6 @@ def traits_of(task: str) -> Traits:
 def mixable_tasks() -> list[str]:
     """
     >>> mixable_tasks()
-    ['roberta', 'gpt', 'unilm', 'text']
+    ['roberta', 'gpt', 'chat', 'unilm', 'text']
     """
     return [task for task, traits in TRAITS.items() if traits.is_mixable]

@@ -13,6 +13,7 @@ from corpusmill.sizes import counted, size_text
 from corpusmill.steps.curating import CURATING
 from corpusmill.storage import Location
 from corpusmill.task_traits import traits_of
+from pipeline.chat_summary import chat_rows
 from pipeline.next_steps import Line, dataset_steps
 
 _ALARMING_UNKNOWN_SHARE = 0.1
@@ -49,6 +50,7 @@ def print_summary(
     rows = [
         *reading_rows(manifest),
         *tokenizer_rows(manifest),
+        *chat_rows(manifest),
         *_record_rows(manifest, counts),
         *_class_rows(manifest),
         *(dataset_steps(manifest, folder) if folder else ()),

@@ -68,7 +68,10 @@ def whole_job(thresholds: str, folder: str, output: str, workers: str) -> dict[s
     stages = [
         (first, count),
         (
-            [readers.JsonlReader(judged), minhash.MinhashDedupSignature(signatures, config, LANGUAGES["zh"])],
+            [
+                readers.JsonlReader(judged),
+                minhash.MinhashDedupSignature(signatures, config, LANGUAGES["zh"]),
+            ],
             count,
         ),
         ([minhash.MinhashDedupBuckets(signatures, buckets, config=config)], config.num_buckets),

@@ -112,4 +112,10 @@ class MixedBatches(StreamedBatches):
 
 def _way_to_decode(manifest: Manifest) -> tuple[object, ...]:
     masks = manifest.has_dynamic_masks and MaskPolicy.from_settings(manifest.settings)
-    return manifest.output_format, masks, str(manifest.settings.start_ids)
+    return (
+        manifest.task,
+        (*manifest.schema,),
+        manifest.output_format,
+        masks,
+        str(manifest.settings.start_ids),
+    )

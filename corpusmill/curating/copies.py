@@ -31,6 +31,15 @@ class EarlierDataset(NamedTuple):
     is_of_this_run: bool = False  # then the identity is its build's, which is known sooner
 
 
+def compared(batch: Batch[Any], policy: DedupPolicy) -> Articles:
+    """A long system prompt would make near copies of all the conversations that have it."""
+    return (
+        batch.holding(batch.data.without_preambles).judged
+        if policy.mode == "near"
+        else batch.judged
+    )
+
+
 def _with_checksum(articles: Articles, before: int) -> int:
     return crc32(articles.codes.data, crc32(articles.offsets.data, before))
 
@@ -46,7 +55,7 @@ class Signer:
         """Gives the blocks that are complete."""
         if batch.first:
             self._first, self._checksum, self._held = 0, 0, []
-        signatures = self._policy.sign(articles := batch.judged)
+        signatures = self._policy.sign(articles := compared(batch, self._policy))
         if sum(map(len, self._held)) + len(signatures) > BLOCK_ARTICLES:
             yield self._take(batch.unit)
         if len(signatures):
@@ -79,7 +88,7 @@ class CopyDropper:
             self._waiting = self._search.findings(batch.unit)
             self._found: Findings | None = None
             self._done = self._checksum = 0  # of the current block
-        articles = batch.judged
+        articles = compared(batch, self._policy)
         originals, signatures = np.full((len(articles), 4), -1), None
         if len(with_text := np.flatnonzero(articles.lengths)):
             found, first, stop = self._advance(articles, len(with_text))

@@ -19,7 +19,7 @@ from corpusmill.settings import Settings
 from corpusmill.shards import FORMATS, ShardFormat, shard_format
 from corpusmill.storage import Location, exists, is_folder, open_file, read_bytes, reason
 
-FORMAT_VERSION = 2  # the newest that this release reads
+FORMAT_VERSION = 3  # the newest that this release reads
 _OPTIONAL = "labels", "sources", "made_from", "dropped", "feature_kinds"  # left out if empty
 # The settings that are not among the "options", with their types.
 _OWN_KEYS = {

@@ -15,7 +15,7 @@ from corpusmill.dataset.manifest import Manifest
 from corpusmill.errors import UsageError
 from corpusmill.settings import Settings
 from corpusmill.storage import Location
-from corpusmill.task_traits import mixable_tasks
+from corpusmill.task_traits import mixable_tasks, traits_of
 
 MAX_SOURCES = 1000  # a loader holds a file open for each
 
@@ -152,7 +152,7 @@ def record_shape(settings: Settings) -> dict[str, Any]:
     """
     tokenizer, is_bert = settings.tokenizer, settings.record_format == "bert"
     return {
-        "task": settings.task,
+        "task": traits_of(settings.task).mixes_as or settings.task,
         "tokenizer": tokenizer.get("sha256"),
         "special tokens": tokenizer.get("special_ids"),
         "output_format": "megatron" if settings.output_format == "megatron" else "not megatron",
@@ -169,6 +169,8 @@ def record_shape(settings: Settings) -> dict[str, Any]:
 def first_difference(one: Settings, other: Settings) -> tuple[str, str] | None:
     """The flag in which their `record_shape` differs, and the two values."""
     ours, theirs = record_shape(one), record_shape(other)
+    if any(traits_of(each.task).has_replies for each in (one, other)):
+        del ours["packing"]  # a chat's records have the same features with any
     differing = (flag for flag in ours if ours[flag] != theirs[flag])
     return next(((flag, f"{ours[flag]} and {theirs[flag]}") for flag in differing), None)
 

@@ -26,7 +26,7 @@ def mixture_document(blend: Blend) -> dict[str, Any]:
         {"name": each.name, "digest": each.manifest.checksum} for each in blend.all_copies
     ]
     return {
-        "format_version": _FORMAT_VERSION,
+        "format_version": max(_FORMAT_VERSION, *(s.manifest.format_version for s in blend.sources)),
         "task": blend.sources[0].manifest.task,
         "records_per_epoch": round(sum(blend.draws)),
         MIXTURE: [

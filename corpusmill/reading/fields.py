@@ -92,7 +92,7 @@ def value_at(node: object, path: str) -> object:
     if type(node) is dict and path in node:
         return node[path]
     if isinstance(node, str | bytes):
-        node = _unpacked(node)
+        node = unpacked(node)
     if isinstance(node, list | tuple):
         index, _, rest = path.partition(".")
         if _INDEX.fullmatch(index):
@@ -103,7 +103,7 @@ def value_at(node: object, path: str) -> object:
     return value_at(*child) if child else ABSENT
 
 
-def _unpacked(text: str | bytes) -> object:
+def unpacked(text: str | bytes) -> object:
     """Some exports write an object as JSON in a string, and pandas writes it as Python does."""
     try:
         return orjson.loads(text)

@@ -18,6 +18,7 @@ from corpusmill.kernel import kernel
 from corpusmill.records.features import (
     IGNORED,
     LENGTH,
+    LOSS_MASK,
     MASK_IDS,
     TOKEN_IDS,
     TOKEN_TYPE_IDS,
@@ -110,6 +111,19 @@ class NextTokens(Converter):
         if self.position_ids is None:
             return np.where(self.is_token, self.token_ids, IGNORED)
         return np.where(self.position_ids == self.first_position, IGNORED, self.token_ids)
+
+
+class Replies(Converter):
+    """chat: only the replies' tokens are labels, each with the token that ends its turn.
+
+    >>> stored = {TOKEN_IDS: np.array([[7, 8, 2, 7, 9, 2, 0]]),
+    ...           LOSS_MASK: np.array([[0, 1, 1, 0, 1, 1, 0]])}
+    >>> Replies(stored, SpecialIds(0, None, 1, 2, 3)).labels()
+    array([[-100,    8,    2, -100,    9,    2, -100]])
+    """
+
+    def labels(self) -> IntArray:
+        return np.where(self.features[LOSS_MASK], self.token_ids, IGNORED)
 
 
 class SecondSegment(Converter):

@@ -39,6 +39,7 @@ MASK_IDS = Feature("mask_ids", "masks")
 WORD_STARTS = Feature("word_starts", "flags")
 LENGTH = Feature("length", "length")
 SEGMENT_IDS = Feature("segment_ids")  # each position's article in a dense record
+LOSS_MASK = Feature("loss_mask", "flags")  # in a chat, 1 where a token has a label
 TOKEN_TYPE_IDS = Feature("token_type_ids")
 NEXT_SENTENCE_LABELS = Feature("next_sentence_labels")
 

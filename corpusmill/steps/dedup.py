@@ -116,5 +116,5 @@ class _SignOnly(Step):
         return Prepass(count=lambda _: 0, conclude=int)
 
     def process(self, batch: Batch[Any], _: int) -> Batch[Any]:
-        rows = self.policy.sign(batch.judged)
+        rows = self.policy.sign(copies.compared(batch, self.policy))
         return copies.signed(batch, self.policy, rows if len(rows) else None)

@@ -31,7 +31,7 @@ class HoldOut(Step):
         if not (limit := self.validation_fraction * 2**64):
             yield batch
             return
-        texts = batch.data.texts()
+        texts = batch.data.without_preambles.as_articles.texts()
         is_held = np.array([text != "" and text_hash(text) < limit for text in texts], bool)
         held, counts = batch.data.where(is_held), {"articles_held_out": int(is_held.sum())}
         yield batch.child(0, last=False, split=VALIDATION).holding(held, counts)

@@ -1,4 +1,4 @@
-"""The batches of roberta, gpt and unilm. Their records and converters are in `records/`."""
+"""The batches of roberta, gpt, chat and unilm. Their records and converters are in `records/`."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -56,6 +56,7 @@ class Presentation:
     mask_dtype: np.dtype[Any] = np.dtype(np.float32)  # noqa: RUF009 (immutable)
     token_type_ids: bool = True
     lengths: bool = False
+    has_replies: bool = False  # in any of a mixture's sources
 
     def for_numpy(self, seen: converters.Converter) -> Arrays:
         arrays: Arrays = {converters.INPUT_IDS: seen.input_ids}
@@ -84,6 +85,8 @@ class Presentation:
             x |= {"token_ids": seen.token_ids, "is_masked": is_masked}
         if LENGTH in seen.features:
             x["is_token"] = seen.is_token.astype(np.float32)
+        if self.has_replies:
+            x["is_trained"] = np.asarray(seen.labels() != IGNORED, np.float32)
         x |= self._apart(seen, "Input-Position", "Input-Mask")
         if NEXT_SENTENCE_LABELS in seen.features:
             x[NEXT_SENTENCE_LABELS.name] = seen.features[NEXT_SENTENCE_LABELS]
@@ -134,6 +137,7 @@ def pretraining_batches(
         attention.parse_mask_dtype(mask_dtype),
         token_type_ids,
         lengths=article_mask is FOR_EXPORT,
+        has_replies=any(traits_of(m.task).has_replies for m in (manifest, *request.mixed_with)),
     )
     is_square = presentation.seq2seq_mask or presentation.separation is Separation.MASK
     batches = StreamedBatches(request, _Decoder(request, presentation, position_offset))
@@ -159,9 +163,10 @@ def _separation(request: Request, article_mask: bool | str | None) -> Separation
     """How a batch tells its articles apart, if it does."""
     manifest, traits = request.manifest, traits_of(request.manifest.task)
     # BERT's format has its token types under the same name.
-    is_dense = SEGMENT_IDS in manifest.schema and MASKED_LM_IDS not in manifest.schema
+    manifests = manifest, *request.mixed_with
+    is_dense = all(SEGMENT_IDS in m.schema and MASKED_LM_IDS not in m.schema for m in manifests)
     if article_mask is None or article_mask in (BY_MODEL, FOR_EXPORT):
-        if not any(is_packed(each.settings) for each in (manifest, *request.mixed_with)):
+        if not any(is_packed(each.settings) for each in manifests):
             return None
         if article_mask is not None:
             return Separation.POSITIONS

@@ -266,7 +266,7 @@ def _kept_settings(configs: Configs, roles: Mapping[str, Role]) -> dict[str, Any
     config = configs.get(TOKENIZER_CONFIG, {})
     kept = {key: config[key] for key in _KEPT_SETTINGS if config.get(key) is not None}
     if CHAT_TEMPLATE in kept:
-        kept[CHAT_TEMPLATE] = _pinned(kept[CHAT_TEMPLATE], _replaced_tokens(configs, roles))
+        kept[CHAT_TEMPLATE] = pinned(kept[CHAT_TEMPLATE], _replaced_tokens(configs, roles))
     return kept
 
 
@@ -281,16 +281,16 @@ def _replaced_tokens(configs: Configs, roles: Mapping[str, Role]) -> dict[str, s
     return replaced
 
 
-def _pinned(template: Any, tokens: Mapping[str, str]) -> Any:
+def pinned(template: Any, tokens: Mapping[str, str]) -> Any:
     """A template that says `eos_token` must go on ending turns with the model's own.
 
-    >>> _pinned("{{ text + eos_token }}", {"eos_token": "<|im_end|>", "bos_token": "<s>"})
+    >>> pinned("{{ text + eos_token }}", {"eos_token": "<|im_end|>", "bos_token": "<s>"})
     '{% set eos_token = "<|im_end|>" %}{{ text + eos_token }}'
     """
     if isinstance(template, list):  # several, each with a name
-        return [_pinned(each, tokens) for each in template]
+        return [pinned(each, tokens) for each in template]
     if isinstance(template, dict):
-        return {key: _pinned(each, tokens) for key, each in template.items()}
+        return {key: pinned(each, tokens) for key, each in template.items()}
     used = [key for key in tokens if isinstance(template, str) and key in template]
     for key in used:
         # Jinja drops a newline that follows a tag, and a template may begin with one of its own.

@@ -87,6 +87,10 @@ class Tokenizer:
         packed = {**self.packed, _SENTENCEPIECE: _packed(sentencepiece_model)}
         return replace(self, packed=packed, slow_because=None)
 
+    def with_document(self, document: Document) -> "Tokenizer":
+        """Only for tokenizing: its hash and its size stay as they were."""
+        return replace(self, packed={**self.packed, TOKENIZER: _packed(orjson.dumps(document))})
+
     @property
     def sentencepiece_model(self) -> bytes | None:
         return self.content(_SENTENCEPIECE) if _SENTENCEPIECE in self.packed else None

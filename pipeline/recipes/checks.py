@@ -10,6 +10,7 @@ from corpusmill.dataset.names import MANIFEST, RECIPE_STATE, REPORT, VOCABULARIE
 from corpusmill.errors import DatasetError, UsageError
 from corpusmill.reading.input_file import OwnOutput
 from corpusmill.reading.input_plan import InputPlan
+from corpusmill.settings import Settings
 from corpusmill.steps.vocabulary import Tokenizing
 from corpusmill.storage import Location, entries, location, reason
 from pipeline.recipes.recipe import Recipe, RecipeSource
@@ -39,18 +40,22 @@ def check_alike(sources: Sequence[RecipeSource]) -> None:
     first = sources[0]
     for source in sources:
         with source.blaming():
-            steps, settings = source.job.task.steps, source.job.task.expected
+            steps, settings = source.job.task.steps, _expected(source)
         if sources[1:] and any(isinstance(each, Tokenizing) and each.is_counted for each in steps):
             raise source.document.error(
                 source.line,
                 f"{source.name} has no vocab, so it would count one that fits no other source. "
                 "Add `vocab: NAME` at the top level.",
             )
-        if found := first_difference(first.job.task.expected, settings):
+        if found := first_difference(_expected(first), settings):
             flag, values = found
             if flag in ("tokenizer", "special tokens"):
                 raise _differing(first, source, "tokenizer", _TOKENIZER_FLAGS)
             raise _differing(first, source, f"{flag} ({values})", [flag])
+
+
+def _expected(source: RecipeSource) -> Settings:
+    return source.job.task.expected.noting(task=source.job.name)
 
 
 def _differing(

@@ -30,7 +30,7 @@ from pipeline.recipes.weights import Weights, read_weights, shares_by_source
 from pipeline.tasks import TASKS
 
 _REQUIRED = {"task": "gpt", "output": "out/mix", "sources": "{wiki: {input: corpus/}}"}
-_FOR_THE_WHOLE = *_REQUIRED, "weights", "workers"
+_FOR_THE_WHOLE = "output", "sources", "weights", "workers"
 _FLAG = re.compile(r"--(\w+)")
 _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "one value"}
@@ -80,22 +80,29 @@ def read_recipe(name: str, options: RecipeOptions, beam_flags: list[str]) -> Rec
     shared = _keys(document.entries(document.root, "a recipe", "task: gpt"))
     task = _task(_required(document, shared, "task"))
     flags = {key: each for key, each in shared.items() if key not in ("task", "sources", "weights")}
-    values = _values(flags, task, folder)
     output_entry, block = (_required(document, shared, key) for key in ("output", "sources"))
+    entries = _source_entries(block)
+    owns = [_own_keys(entry, has_input="input" in shared) for entry in entries]
+    tasks = [_task(own["task"]) if "task" in own else task for own in owns]
+    values = _values(_for_task(flags, task, tasks), task, folder)
     try:
         output = location(_from_folder(folder, "output", values["output"]), "output").resolve()
     except UsageError as error:
         raise output_entry.error(str(error)) from None
 
     sources = []
-    for entry in _source_entries(block):
-        own = _own_keys(entry, has_input="input" in shared)
-        merged = values | _values(own, task, folder) | changed_fields(options)
+    for entry, own, its_task in zip(entries, owns, tasks, strict=True):
+        if its_task != task:
+            merged = _values(_for_task(flags, its_task, [task, *tasks]), its_task, folder)
+        else:
+            merged = values
+        its_flags = {key: each for key, each in own.items() if key != "task"}
+        merged = merged | _values(its_flags, its_task, folder) | changed_fields(options)
         given = {key: value for key, value in merged.items() if value is not None}
         keys = {**shared, **own}
         if "input" not in given:
             raise entry.error(f"{entry.key} has no input. Add `input: PATH` to it.")
-        arguments = argparse.Namespace(**given, job=(task, TASKS[task]), given=given.keys())
+        arguments = argparse.Namespace(**given, job=(its_task, TASKS[its_task]), given=given.keys())
         arguments.output = str(output / entry.key)
         with _blaming(document, entry.key, entry.line, keys):
             job = job_from(arguments, beam_flags)
@@ -107,6 +114,13 @@ def read_recipe(name: str, options: RecipeOptions, beam_flags: list[str]) -> Rec
         raise shared["weights"].error("no loader reads text. Remove weights.")
     weights = read_weights(shared["weights"], [each.name for each in sources])
     return Recipe(folder, output, sources, weights, shared["weights"])
+
+
+def _for_task(shared: Keys, task: str, others: Sequence[str]) -> Keys:
+    """Without the keys that only the recipe's other tasks have."""
+    foreign = {name for each in {*others} for name in flag_types(TASKS[each])}
+    foreign -= flag_types(TASKS[task]).keys()
+    return {key: each for key, each in shared.items() if key not in foreign}
 
 
 def _keys(entries: Sequence[Entry]) -> Keys:
@@ -202,7 +216,7 @@ def _values(keys: Keys, task: str, folder: Location) -> dict[str, Any]:
 def _unknown_key(name: str, task: str) -> str:
     if owners := [other for other, kind in TASKS.items() if name in flag_types(kind)]:
         return f"{name} is for {', '.join(owners)}, and the task is {task}. Remove it."
-    known = {*flag_types(TASKS[task]), *_FOR_THE_WHOLE} - {"verbose"}
+    known = {*flag_types(TASKS[task]), *_FOR_THE_WHOLE, "task"} - {"verbose"}
     if close := difflib.get_close_matches(name, known, n=1, cutoff=0.7):
         return f"unknown key {name!r:.60}. Did you mean {close[0]}?"
     return (

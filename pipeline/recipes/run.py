@@ -44,7 +44,8 @@ def run(name: str, options: RecipeOptions, beam_flags: list[str]) -> None:
     check_mixture_folder(recipe.output)
     with reusing(), nullcontext() if runner.is_dry_run else locked(recipe.output):
         check_alike(recipe.sources)
-        if tokenizer := first.task.tokenizer:
+        jobs = [source.job for source in recipe.sources]
+        if tokenizer := max(jobs, key=lambda job: traits_of(job.name).has_replies).task.tokenizer:
             files = {name: text.encode() for name, text in tokenizer.files.items()}
             refuse_foreign_tokenizer(recipe.output, files)
         decisions = decide(recipe, is_dry_run=runner.is_dry_run)
@@ -144,7 +145,9 @@ def _blend(recipe: Recipe) -> Blend:
 def _publish(output: Location, blend: Blend) -> None:
     text = json.dumps(mixture_document(blend), indent=1, ensure_ascii=False) + "\n"
     with storage.explaining_writes(output):
-        copy_tokenizer(output, vocabulary_files(blend.sources[0].folder, blend.sources[0].manifest))
+        # A chat's has the template, and the token that ends a turn.
+        first = max(blend.sources, key=lambda each: traits_of(each.manifest.task).has_replies)
+        copy_tokenizer(output, vocabulary_files(first.folder, first.manifest))
     with suppress(FileNotFoundError):
         if storage.read_bytes(output / MANIFEST) == text.encode():
             return

@@ -39,7 +39,6 @@ from pipeline.runners.runner import Runner
 _NOT_FOR_WORKERS = {
     "apache-beam",
     "huggingface-hub",
-    "jinja2",
     "joblib",
     "ml-dtypes",
     "packaging",

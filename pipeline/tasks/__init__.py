@@ -1,5 +1,6 @@
 """The kinds of dataset that `corpusmill build` makes. A new one is a module, and a line here."""
 
+from pipeline.tasks.chat import Chat
 from pipeline.tasks.classify import Classify
 from pipeline.tasks.dialogue import Dialogue
 from pipeline.tasks.gpt import Gpt, Unilm
@@ -11,6 +12,7 @@ from pipeline.tasks.windows import Windows
 TASKS: dict[str, type[Task]] = {
     "roberta": Roberta,
     "gpt": Gpt,
+    "chat": Chat,
     "unilm": Unilm,
     "text": Text,
     "dialogue": Dialogue,

@@ -23,7 +23,6 @@ with epy.lazy_imports():
     from corpusmill.reading import input_plan
     from corpusmill.steps import frame
 
-_UNIT_BYTES_PER_POSITION = 900  # about 200 records a unit
 _PACKING_FLAGS = "packing", "sequence_length", "articles_per_paragraph", "compat"
 
 
@@ -59,13 +58,12 @@ class Gpt(Pretraining):
     def plan_input(
         self, reading: InputOptions, writing: OutputOptions, output: OwnOutput
     ) -> input_plan.InputPlan:
-        """A unit's last record is part empty, so a unit must hold some hundreds to pad under 1%."""
         input = super().plan_input(reading, writing, output)
-        least = _UNIT_BYTES_PER_POSITION * self.sequence_length
-        are_small = input.size < least * input.unit_count and not writing.num_shards
-        if are_small and self._fills_records:
-            return input_plan.plan_files(input.listing, input.reader, None, least)
-        return input
+        return (
+            self.in_units_that_fill(input, writing, self.sequence_length)
+            if self._fills_records
+            else input
+        )
 
     @property
     def expected(self) -> Settings:

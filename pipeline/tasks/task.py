@@ -32,6 +32,7 @@ with epy.lazy_imports():
     from corpusmill.steps import fold, make_records
     from corpusmill.tokens import tokenizer as tokenizers
 
+_UNIT_BYTES_PER_POSITION = 900  # about 200 records a unit
 PATHS = "files, folders or globs; local, s3:// or gs://"
 
 
@@ -73,6 +74,16 @@ class Task(Checked, ABC):
     ) -> input_plan.InputPlan:
         reader = self.with_fields(self.reader(reading))
         return listing.plan_input(self.inputs, reader, num_shards=writing.num_shards, output=output)
+
+    @staticmethod
+    def in_units_that_fill(
+        input: input_plan.InputPlan, writing: OutputOptions, length: int
+    ) -> input_plan.InputPlan:
+        """A unit's last record is part empty, so a unit must hold some hundreds to pad under 1%."""
+        least = _UNIT_BYTES_PER_POSITION * length
+        if input.size >= least * input.unit_count or writing.num_shards:
+            return input
+        return input_plan.plan_files(input.listing, input.reader, None, least)
 
     def with_fields(self, reader: readers.Reader) -> readers.Reader:
         """The reader, set to read the fields that the steps need too."""

@@ -54,6 +54,8 @@ def accounts(manifest: Manifest) -> list[Figure]:
         f"cut off by {truncating_flag(manifest)}": counts["tokens_truncated"],
     }
     positions = {"text": stored, "special": counts["special_tokens"], "padding": counts["padding"]}
+    if trained := counts["trained_tokens"]:
+        positions = {"trained": trained, "prompts": stored - trained, "padding": counts["padding"]}
     records = f"in {counts['records_per_pass']:,} records"
     if length := manifest.width:
         records += f" of {length:,}"
@@ -81,6 +83,14 @@ def plots(manifest: Manifest) -> list[Figure]:
         bins = {_short(low): lengths.get(str(low), 0) for low in lows}
         figures.append(
             Figure(title, f"{manifest.settings.noun}, by tokens; each bar doubles", bins)
+        )
+    if lengths := found.get(histograms.SAMPLE_TOKENS):
+        doubling: Counter[int] = Counter()
+        for most, count in lengths.items():
+            doubling[(int(most) - 1).bit_length()] += count
+        bins = {_short(1 << n): doubling[n] for n in range(min(doubling), max(doubling) + 1)}
+        figures.append(
+            Figure("Sample length", "samples, by their most tokens before any cut", bins)
         )
     if words := found.get(histograms.WORD_TOKENS):
         bins = {str(n): words.get(str(n), 0) for n in range(1, histograms.LONGEST_WORD + 1)}

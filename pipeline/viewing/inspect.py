@@ -96,6 +96,8 @@ def _print_samples(samples: Iterable[Sample], options: InspectOptions) -> None:
 
 
 def _span(span: Span, coloured: bool) -> str:
+    if span.is_trained:
+        return f"⟦{_paint(span.text, _YELLOW, coloured)}⟧"
     if span.shown is None:
         return _paint(span.text, _DIM, coloured and span.is_special)
     return f"⟦{_paint(span.text, _YELLOW, coloured)}→{_paint(span.shown, _CYAN, coloured)}⟧"

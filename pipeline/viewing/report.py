@@ -16,6 +16,7 @@ from corpusmill.histograms import REPEATED_LINES
 from corpusmill.sizes import size_text
 from corpusmill.storage import Location, exists, location, open_file, reason, write_atomically
 from corpusmill.task_traits import traits_of
+from pipeline.chat_summary import chat_rows
 from pipeline.mixture_summary import times_text
 from pipeline.options import ReportOptions
 from pipeline.summary import drops_in_detail, left_out, rewritten, tokenizer_rows
@@ -75,7 +76,7 @@ def _dataset_page(folder: Location) -> str:
         drops_in_detail=[*drops_in_detail(manifest)],
         left_out=[*left_out(manifest)],
         rewritten=rewritten(manifest),
-        tokenizer_rows=[*tokenizer_rows(manifest)],
+        tokenizer_rows=[*tokenizer_rows(manifest), *chat_rows(manifest)],
         plots=figures.plots(manifest),
         unknown=figures.unknown_rows(manifest),
         rejects=_first_rejects(folder) if manifest.rejects else [],

@@ -18,7 +18,7 @@ from corpusmill.dataset.stored_tokenizer import stored_library, stored_vocab
 from corpusmill.kernel import interpreted
 from corpusmill.records.bert_format import own_features
 from corpusmill.records.converters import apply_masks
-from corpusmill.records.features import IGNORED, MASK_IDS, TEXT, Feature
+from corpusmill.records.features import IGNORED, LOSS_MASK, MASK_IDS, TEXT, Feature
 from corpusmill.storage import Location
 from corpusmill.tokens.sources import TOKENIZER
 from corpusmill.tokens.special import SpecialIds, is_word_piece
@@ -35,6 +35,7 @@ class Span:
     text: str
     is_special: bool = False
     shown: str | None = None  # what the model sees, where the text is masked
+    is_trained: bool = False  # a chat's reply
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,12 @@ class Sampler:
             with interpreted():
                 masked = apply_masks(token_ids, own[MASK_IDS][0])
             ids, shown, labels = (each.tolist() for each in (token_ids, *masked))
-        spans, caption = self._spans(ids[:used], shown, labels), self._caption(features)
+        spans = (
+            self._replies(features, used)
+            if LOSS_MASK in own
+            else self._spans(ids[:used], shown, labels)
+        )
+        caption = self._caption(features)
         by_name = {feature.name: values for feature, values in features.items()}
         return Sample(number, shard, spans, len(ids) - used, by_name, caption)
 
@@ -134,6 +140,13 @@ class Sampler:
         with interpreted():
             drawn = self._masker(_as_matrices(features), states)
         return features | {MASK_IDS: drawn[0].tolist()}
+
+    def _replies(self, features: Features, used: int) -> list[Span]:
+        ids, columns = features[self._manifest.text_feature], range(used)
+        return [
+            Span(self._text([ids[each] for each in group], ""), is_trained=bool(is_trained))
+            for is_trained, group in groupby(columns, features[LOSS_MASK].__getitem__)
+        ]
 
     def _spans(self, token_ids: list[int], input_ids: list[int], labels: list[int]) -> list[Span]:
         framing = (self._special.cls, self._special.sep) if self._special else ()

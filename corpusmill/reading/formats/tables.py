@@ -41,10 +41,16 @@ def as_lines(cells: Sequence[str]) -> str:
 
 
 def read_cells(
-    source: Source, pick: PickCells[Item], fields: Sequence[str], optional: str | None = None
+    source: Source,
+    pick: PickCells[Item],
+    fields: Sequence[str],
+    optional: str | None = None,
+    *,
+    by_name_too: bool = False,
 ) -> Iterator[Item | Reject]:
     """Gives what `pick` makes of each row's line, its cells for the `fields` and then that for the
-    `optional` one or "", and, if other fields are asked for, all its cells by name.
+    `optional` one or "", and, if other fields are asked for or `by_name_too`, all its
+    cells by name.
     """
     names = source.options.column_names
     for field in fields:
@@ -70,7 +76,8 @@ def read_cells(
         chosen = [cells[n] for n in columns]
         if optional is not None:
             chosen.append("" if extra is None else cells[extra])
-        by_name = dict(zip(header.names, cells, strict=False)) if source.other_fields else None
+        is_wanted = by_name_too or source.other_fields
+        by_name = dict(zip(header.names, cells, strict=False)) if is_wanted else None
         yield pick(line, chosen, by_name)
 
 

@@ -19,6 +19,7 @@ from corpusmill.records import bert_format as bert
 from corpusmill.records import converters
 from corpusmill.records.features import (
     IGNORED,
+    LOSS_MASK,
     MASK_IDS,
     NEXT_SENTENCE_LABELS,
     TOKEN_IDS,
@@ -39,7 +40,11 @@ _VALUES_AT_ONCE = 1 << 14  # a loader holds several copies of these for each ope
 Features = Mapping[Feature, NDArray[Any]]
 Columns = dict[str, NDArray[Any]]
 
-_NAMES = {MASK_IDS: converters.LABELS, NEXT_SENTENCE_LABELS: converters.NEXT_SENTENCE_LABEL}
+_IN_LABELS = MASK_IDS, LOSS_MASK
+_NAMES = {
+    **dict.fromkeys(_IN_LABELS, converters.LABELS),
+    NEXT_SENTENCE_LABELS: converters.NEXT_SENTENCE_LABEL,
+}
 _NAMES_BY_KIND = {"attention": converters.ATTENTION_MASK, "label": converters.LABELS}
 
 
@@ -109,7 +114,9 @@ def _from_arrow(column: Any) -> NDArray[Any]:
 def to_columns(stored: Features, settings: Settings) -> Columns:
     """What the task's converter gives, and then the features that those columns do not hold."""
     features = bert.own_features(stored, settings)
-    others = {_name(each, features): rows for each, rows in features.items() if each != MASK_IDS}
+    others = {
+        _name(each, features): rows for each, rows in features.items() if each not in _IN_LABELS
+    }
     if TOKEN_IDS not in features:
         return others
     features[TOKEN_IDS] = np.ascontiguousarray(features[TOKEN_IDS])
@@ -145,6 +152,8 @@ def from_columns(columns: Columns, schema: Schema) -> Features:
         )
         return bert.bert_features(own, used, predictions or 0)
     own = _unmasked(columns) if MASK_IDS in schema else {}
+    if LOSS_MASK in schema:
+        own[LOSS_MASK] = columns[converters.LABELS] != IGNORED
     return {each: own[each] if each in own else columns[_name(each, schema)] for each in schema}
 
 

@@ -28,7 +28,7 @@ _USUAL_FIELDS = "messages", "conversations", "conversation"  # OpenAI's, ShareGP
 _SYSTEM_ROLES = "system", "developer"
 
 
-class _DialogueLines(JsonLines):
+class DialogueLines(JsonLines):
     def has_one_value_a_line(self, source: Source) -> bool:
         """A line and a whole file's array both begin with `[`, so the first line must tell."""
         options = source.options
@@ -48,7 +48,7 @@ class DialogueReader(Reader):
     def format_of(self, path: str) -> ObjectFormat | Delimited:
         kind = super().format_of(path)
         if isinstance(kind, JsonLines | PlainText):  # they are often saved as .txt
-            return _DialogueLines("jsonl")
+            return DialogueLines("jsonl")
         if not isinstance(kind, ObjectFormat | Delimited):
             raise InputError(f"{path}: {kind.name} has no dialogues. {_SHAPE}")
         return kind

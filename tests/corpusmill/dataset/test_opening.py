@@ -174,7 +174,7 @@ def test_opening_imports_neither_beam_nor_a_framework():
     [
         (lambda f: (f / "manifest.json").unlink(), "no manifest.json"),
         (lambda f: write(f / "manifest.json", "{"), "damaged"),
-        (lambda f: edit_manifest(f, lambda m: m.update(format_version=3)), "is 3.*Upgrade"),
+        (lambda f: edit_manifest(f, lambda m: m.update(format_version=4)), "is 4.*Upgrade"),
         (lambda f: edit_manifest(f, lambda m: m["shards"][0].update(name="../x")), "lists '../x'"),
         (lambda f: (f / SHARD).unlink(), f"{SHARD} is missing"),
         (lambda f: write(f / SHARD, b"short"), "incomplete"),
