@@ -69,7 +69,7 @@ setup(
             "torch>=2.4",
             "torchdata>=0.11",
             "transformers>=4.57",
-            "trl>=1.0",
+            "trl>=1.21",
         ],
         "test": [
             "bert-tensorflow==1.0.4",

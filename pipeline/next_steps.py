@@ -14,6 +14,7 @@ from corpusmill.dataset.names import split_stem
 from corpusmill.errors import printable
 from corpusmill.records.separation import is_packed
 from corpusmill.storage import Location, scheme_of
+from corpusmill.task_traits import traits_of
 
 Line = tuple[str, str]
 
@@ -29,6 +30,9 @@ def dataset_steps(manifest: Manifest, folder: Location) -> Iterator[Line]:
         )
     elif is_packed(manifest.settings):
         yield _loader_row(folder)
+    if traits_of(manifest.task).has_replies and manifest.output_format == "parquet":
+        yield load_dataset_row(folder, dict.fromkeys(shard.split for shard in manifest.shards))
+        yield "trl", "SFTConfig(max_length=None)"
 
 
 def mixture_steps(blend: Blend, folder: Location) -> Iterator[Line]:

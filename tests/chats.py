@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from itertools import cycle
 
 import numpy as np
 import tokenizers
@@ -46,6 +47,10 @@ TEMPLATES = {
     + "{% for m in messages %}<|start|>{{ m.role }}:{{ m.content }}"
     + _CALLS
     + "<|end|>{% endfor %}<|start|>assistant:",
+    "is strict": "{% for m in messages if m.role != 'system' %}"
+    "{% if (m.role == 'user') != loop.index is odd %}{{ raise_exception('Roles must alternate') }}"
+    "{% endif %}<|start|>{{ m.role }}:{{ m.content }}<|end|>{% endfor %}"
+    "{% if add_generation_prompt %}<|start|>assistant:{% endif %}",
     "opens a thought": "{% for m in messages %}<|start|>{{ m.role }}"
     "{{ m.content.split('</think>')[-1] }}<|stop|>{% endfor %}"
     "{% if add_generation_prompt %}<|start|>assistant<think>\n{% endif %}",
@@ -109,6 +114,12 @@ def chat_model(folder, template, *, spaced=False, strips=False):
     write(folder / "tokenizer_config.json", json.dumps(config | {"pad_token": "<|endoftext|>"}))
     write(folder / "chat_template.jinja", template)
     return folder
+
+
+def talk(*texts, **more):
+    """A user and an assistant, in turn."""
+    roles = cycle(["user", "assistant"])
+    return {"messages": [{"role": next(roles), "content": each} for each in texts]} | more
 
 
 def conversations(count, seed=0, *, with_tools=True):

@@ -162,6 +162,8 @@ def check_shards(staging: Staging, receipts: Sequence[Receipt], num_shards: int 
             if counts["articles_held_out"]
             else "the train split has no text, so it would have no record. Check --train."
         )
+    if not filled and counts["replies_too_long"]:
+        raise UsageError("no reply fits in a record with its prompt. Raise --sequence_length.")
     if not filled and counts["articles_dropped"]:
         reasons = dropped_text(sum_dropped(each.dropped for each in receipts))
         more = ", or pass input that --dedup_against does not hold already" if has_copies else ""

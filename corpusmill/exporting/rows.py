@@ -14,7 +14,10 @@ from corpusmill.batching.decoding import stored_lists
 from corpusmill.batching.options import LoadOptions
 from corpusmill.batching.streamed import StreamedBatches
 from corpusmill.loaders.dataset import Dataset
+from corpusmill.loaders.mixture import Mixture
+from corpusmill.records.converters import POSITION_IDS, SEQUENCE_LENGTHS
 from corpusmill.records.features import LENGTH, TEXT, TOKEN_IDS
+from corpusmill.records.separation import sequence_lengths
 from corpusmill.task_traits import traits_of
 from corpusmill.tasks.pretraining import FOR_EXPORT
 
@@ -93,12 +96,22 @@ def _batches_of(
     batches = data._loader_batches(options)
     if traits.has_rounds:
         return batches, _from_rounds
+    sources = data.sources.values() if isinstance(data, Mixture) else [data]
+    if any(traits_of(each._manifest.task).has_replies for each in sources):
+        return batches, _from_samples
     return batches, _from_windows if traits.is_stream else _from_ids
 
 
 def _from_ids(batch: Tree) -> ExportRows:
     lengths = batch.pop(LENGTH.name, None)
     return ExportRows(batch, batch["attention_mask"].sum(axis=1) if lengths is None else lengths)
+
+
+def _from_samples(batch: Tree) -> ExportRows:
+    rows = _from_ids(batch)
+    if POSITION_IDS in batch:
+        rows.columns[SEQUENCE_LENGTHS] = sequence_lengths(batch[POSITION_IDS], rows.tokens)
+    return rows
 
 
 def _from_windows(batch: Tree) -> ExportRows:

@@ -130,7 +130,7 @@ def _examples(_: ExportRows) -> _Encoder:
 
 
 def _integer_columns(first: ExportRows) -> _Encoder:
-    if not any(isinstance(each, Ragged) for each in first.columns.values()):
+    if not isinstance(next(iter(first.columns.values())), Ragged):
         fixed = IntegerWriter("none")
         return lambda rows: fixed.row_group(rows.columns), fixed.footer
     writer = ArrowWriter(_as_table(first).schema, "none")

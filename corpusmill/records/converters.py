@@ -30,6 +30,7 @@ from corpusmill.tokens.special import SpecialIds
 
 INPUT_IDS, ATTENTION_MASK, POSITION_IDS = "input_ids", "attention_mask", "position_ids"
 LABELS, NEXT_SENTENCE_LABEL = "labels", "next_sentence_label"
+SEQUENCE_LENGTHS = "seq_lengths"  # TRL's collator makes positions of these, and drops any others
 
 Ids = NDArray[Any]  # of 32 bits in a build, and of 64 in a loader
 

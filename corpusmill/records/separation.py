@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from corpusmill.arrays import IntArray
+from corpusmill.arrays import IntArray, Ragged, offsets_of
 from corpusmill.kernel import kernel
 from corpusmill.records.features import LENGTH, SEGMENT_IDS, TOKEN_IDS, Feature
 from corpusmill.settings import Settings
@@ -101,3 +101,15 @@ def _positions(articles: IntArray, first: int) -> IntArray:
             position = position + 1 if article and article == previous else first
             positions[row, column], previous = position, article
     return positions
+
+
+def sequence_lengths(positions: IntArray, used: IntArray) -> Ragged:
+    """The lengths of each record's articles, and then that of its padding, as TRL takes them.
+
+    >>> sequence_lengths(np.array([[0, 1, 2, 0, 1, 0, 0]]), used=np.array([5])).values
+    array([3, 2, 2])
+    """
+    columns = np.arange(positions.shape[1])
+    starts = (positions == 0) & (columns <= used[:, None])
+    lengths = np.diff(np.flatnonzero(starts), append=positions.size)
+    return Ragged(lengths, offsets_of(starts.sum(axis=1)))

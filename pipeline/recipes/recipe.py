@@ -104,6 +104,7 @@ def read_recipe(name: str, options: RecipeOptions, beam_flags: list[str]) -> Rec
             raise entry.error(f"{entry.key} has no input. Add `input: PATH` to it.")
         arguments = argparse.Namespace(**given, job=(its_task, TASKS[its_task]), given=given.keys())
         arguments.output = str(output / entry.key)
+        arguments.text_field = given.get("text_field", TASKS[its_task].default_text_field)
         with _blaming(document, entry.key, entry.line, keys):
             job = job_from(arguments, beam_flags)
         sources.append(RecipeSource(entry.key, job, entry.line, keys, document))

@@ -9,6 +9,7 @@ import pytest
 from corpusmill.curating.rule_sets import BUILT_IN
 from corpusmill.steps.curating import CURATING
 from pipeline.execute import on_beam
+from tests.chats import TEMPLATES, chat_model, conversations
 from tests.corpora import SAMPLE_TEXTS, as_json_lines, json_lines, made_up_dialogues, write
 from tests.crawls import classifier
 from tests.outputs import digests, manifest_of
@@ -26,6 +27,7 @@ BUILDS = {
     "text": "--keep_fields score --output_format parquet --dedup exact NO_VOCAB",
     "classify": ALL_CURATING,
     "dialogue": "--text_field turns",
+    "chat": "--vocab CHAT --normalize --dedup near --mask_pii --validation_fraction 0.3 NO_VOCAB",
     "text web": "--language zh --rules RULES --score MODEL --keep_if good>0.1 --dedup near "
     "--dedup_lines 2 --mask_pii --keep_fields good NO_VOCAB",
     "windows": "--max_tokens 900 --dedup exact NO_VOCAB",
@@ -35,8 +37,9 @@ BUILDS = {
 @pytest.fixture
 def build_with(build, tmp_path, vocab):
     texts, turns = [*SAMPLE_TEXTS, *SAMPLE_TEXTS[:4]], made_up_dialogues(30)
+    chats = conversations(len(texts))
     rows = [
-        {"text": text, "score": n % 9, "label": n % 2, "turns": turns[n]}
+        {"text": text, "score": n % 9, "label": n % 2, "turns": turns[n]} | chats[n]
         for n, text in enumerate(texts)
     ]
     for part in range(2):
@@ -45,6 +48,7 @@ def build_with(build, tmp_path, vocab):
     lenient = BUILT_IN["zh"] | {"max_non_alpha_words_ratio": 0}
     model = cache(lambda: classifier(tmp_path / "model.bin"))
     made = {
+        "CHAT": lambda: chat_model(tmp_path / "chat model", TEMPLATES["forgets reasoning"]),
         "RULES": lambda: write(tmp_path / "rules.yml", json.dumps(lenient)),
         "MODEL": lambda: f"good={model()}:good",
         "FUNCTION": lambda: f"{write(tmp_path / 'f.py', 'def f(text): return text[1:]')}:f",
@@ -110,7 +114,7 @@ def test_a_recipe_builds_a_source_again_when_the_code_of_a_step_changes(kitchen,
     assert kitchen.rebuilt() == {"news": "its version of FilterTexts changed"}
 
 
-@pytest.mark.parametrize("task", ["gpt", "text", "classify", "dialogue", "windows"])
+@pytest.mark.parametrize("task", ["gpt", "chat", "text", "classify", "dialogue", "windows"])
 def test_help_begins_with_ten_flags(command, capsys, task):
     with pytest.raises(SystemExit):
         command("build", task, "--help")

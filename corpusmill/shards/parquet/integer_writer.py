@@ -1,7 +1,7 @@
-"""A Parquet writer for one kind of table: columns of 32-bit integers, or of equal lists of them.
+"""A Parquet writer for one kind of table: columns of 32-bit integers, or of lists of them.
 
 pyarrow works out the nesting of a list one value at a time, and with it a roberta job took 1.9
-times as long as for TFRecords. Here the nesting is a constant. The numbers that name fields and
+times as long as for TFRecords. Here it is two runs a row. The numbers that name fields and
 encodings are those of parquet.thrift, in Apache's specification.
 """
 
@@ -14,7 +14,7 @@ import numpy as np
 from isal.isal_zlib import crc32
 from numpy.typing import NDArray
 
-from corpusmill.arrays import ByteArray, IdArray, as_int
+from corpusmill.arrays import ByteArray, IdArray, Ragged, as_int
 from corpusmill.kernel import kernel
 from corpusmill.varints import put_varint
 
@@ -37,21 +37,22 @@ _TYPES = {int: 5, Long: 6, str: 8, list: 9, dict: 12}
 
 
 class IntegerWriter:
-    """Gives a file's bytes in turn. A matrix is a column of lists, and a vector one of numbers."""
+    """Gives a file's bytes in turn. A vector is a column of numbers. No list may be empty."""
 
     def __init__(self, compression: str) -> None:
         self._compression, self._position = compression, 0
         self._schema: list[Struct] = []
         self._groups: list[Struct] = []
 
-    def row_group(self, columns: Mapping[str, IdArray]) -> bytes:
+    def row_group(self, columns: Mapping[str, IdArray | Ragged]) -> bytes:
         pieces = [] if self._groups else [_MAGIC]
         self._position += sum(map(len, pieces))
         self._schema = [{4: "schema", 5: len(columns)}]
         chunks, plain_size = [], 0
-        for name, values in columns.items():
-            path, elements = _schema_of(name, is_list=values.ndim > 1)
-            header, page, size = self._page(values)
+        for name, rows in columns.items():
+            path, elements = _schema_of(name, is_list=len(rows.shape) > 1)
+            values = rows.values if isinstance(rows, Ragged) else rows
+            header, page, size = self._page(values, _levels(rows))
             facts: Struct = {1: _INT32, 2: [_RUN_LENGTHS, _DELTAS], 3: path}
             facts |= {4: _CODECS[self._compression], 5: Long(values.size)}
             facts |= {6: Long(len(header) + size), 7: Long(len(header) + len(page))}
@@ -60,7 +61,7 @@ class IntegerWriter:
             self._position += len(header) + len(page)
             plain_size += len(header) + size
             pieces += [header, page]
-        self._groups.append({1: chunks, 2: Long(plain_size), 3: Long(len(values))})
+        self._groups.append({1: chunks, 2: Long(plain_size), 3: Long(len(rows))})
         return b"".join(pieces)
 
     def footer(self) -> bytes:
@@ -68,9 +69,8 @@ class IntegerWriter:
         footer = _thrift({1: 2, 2: self._schema, 3: rows, 4: self._groups, 6: "corpusmill"})
         return footer + struct.pack("<I", len(footer)) + _MAGIC
 
-    def _page(self, values: IdArray) -> tuple[bytes, bytes, int]:
+    def _page(self, values: IdArray, levels: bytes) -> tuple[bytes, bytes, int]:
         """Its header, its content as stored, and the size of that before compression."""
-        levels = _levels(*values.shape) if values.ndim > 1 else b""
         plain = levels + _packed_deltas(np.ascontiguousarray(values, np.int32).ravel()).data
         page = gzip.compress(plain, 1, mtime=0) if self._compression == "gzip" else plain
         checksum = int(np.uint32(crc32(page)).view(np.int32))
@@ -88,13 +88,19 @@ def _schema_of(name: str, *, is_list: bool) -> tuple[list[str], list[Struct]]:
     return [name, "list", "element"], [outer, {3: _REPEATED, 4: "list", 5: 1}, number]
 
 
-def _levels(rows: int, width: int) -> bytes:
+def _levels(rows: IdArray | Ragged) -> bytes:
     """As runs: 0 where a value begins a row and otherwise 1, and then 1 for "not null"."""
 
     def run(length: int, level: int) -> bytes:
         return _varint(length << 1) + bytes([level]) if length else b""
 
-    parts = (run(1, 0) + run(width - 1, 1)) * rows, run(rows * width, 1)
+    if isinstance(rows, Ragged):
+        starts = b"".join(run(1, 0) + run(width - 1, 1) for width in rows.lengths.tolist())
+        parts = starts, run(len(rows.values), 1)
+    elif rows.ndim > 1:
+        parts = (run(1, 0) + run(rows.shape[1] - 1, 1)) * len(rows), run(rows.size, 1)
+    else:
+        return b""
     return b"".join(struct.pack("<I", len(part)) + part for part in parts)
 
 

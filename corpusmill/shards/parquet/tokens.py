@@ -19,6 +19,7 @@ from corpusmill.records import bert_format as bert
 from corpusmill.records import converters
 from corpusmill.records.features import (
     IGNORED,
+    LENGTH,
     LOSS_MASK,
     MASK_IDS,
     NEXT_SENTENCE_LABELS,
@@ -28,7 +29,13 @@ from corpusmill.records.features import (
     Schema,
     Table,
 )
-from corpusmill.records.separation import article_numbers, first_position, is_packed, special_ids
+from corpusmill.records.separation import (
+    article_numbers,
+    first_position,
+    is_packed,
+    sequence_lengths,
+    special_ids,
+)
 from corpusmill.settings import Settings
 from corpusmill.shards import Decoded, Serializer, tfrecord
 from corpusmill.shards.parquet.files import RowGroups, read_records
@@ -78,11 +85,15 @@ class TokenParquet:
     def decode_one(self, record: bytes) -> dict[str, Any]:
         return {each.name: rows[0].tolist() for each, rows in self._matrices([record]).items()}
 
-    def _columns(self, records: list[bytes]) -> Columns:
+    def _columns(self, records: list[bytes]) -> dict[str, Any]:
         """A single value, such as a label, is a number. Ids are a list even if there is one."""
-        columns = to_columns(self._matrices(records), self._settings).items()
+        columns: dict[str, Any] = to_columns(self._matrices(records), self._settings)
         lists = converters.INPUT_IDS, converters.ATTENTION_MASK
-        return {n: rows if rows.shape[1] > 1 or n in lists else rows[:, 0] for n, rows in columns}
+        columns |= {n: v[:, 0] for n, v in columns.items() if v.shape[1] == 1 and n not in lists}
+        if LOSS_MASK in self._schema and (positions := converters.POSITION_IDS) in columns:
+            lengths = sequence_lengths(columns[positions], columns[LENGTH.name])
+            columns[converters.SEQUENCE_LENGTHS] = lengths
+        return columns
 
     def _to_records(self, batch: Any) -> list[bytes]:
         columns = {name: _from_arrow(batch[name]) for name in batch.schema.names}

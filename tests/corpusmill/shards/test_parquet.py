@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from corpusmill.arrays import Ragged
 from corpusmill.shards.parquet.integer_writer import IntegerWriter
 from corpusmill.shards.tfrecord.examples import encode_examples, example_sizes
 
@@ -25,10 +26,14 @@ def matrices(draw, rows):
 @given(st.integers(1, 4).flatmap(matrices), st.integers(1, 17), st.sampled_from(["none", "gzip"]))
 def test_pyarrow_reads_what_was_written(values, groups, compression):
     writer, columns = IntegerWriter(compression), {"列表": values, "number": values[:, 0]}
-    data = b"".join(writer.row_group(columns) for _ in range(groups)) + writer.footer()
+    widths = 1 + np.arange(len(values)) * 7
+    uneven = {"uneven": Ragged.of(values).take(np.arange(len(values)), widths)}
+    data = b"".join(writer.row_group(columns | uneven) for _ in range(groups)) + writer.footer()
     file = pyarrow.parquet.ParquetFile(io.BytesIO(data), page_checksum_verification=True)
     assert (file.num_row_groups, file.metadata.num_rows) == (groups, groups * len(values))
-    assert file.read().to_pydict() == {n: rows.tolist() * groups for n, rows in columns.items()}
+    expected = {name: rows.tolist() for name, rows in columns.items()}
+    expected["uneven"] = [row[:width] for row, width in zip(expected["列表"], widths, strict=True)]
+    assert file.read().to_pydict() == {name: rows * groups for name, rows in expected.items()}
 
 
 @pytest.mark.parametrize("dtype", [np.int32, np.float32])
