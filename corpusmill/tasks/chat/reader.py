@@ -21,7 +21,7 @@ from corpusmill.tasks.dialogue.reader import DialogueLines
 
 # A cell of a table's header that names the conversation's column.
 _TELLING_COLUMN = re.compile(
-    rf"""(?im)(?:^|[,;|\t])[ "\ufeff]*({"|".join(LISTS)}|instruction)[ "]*(?:[,;|\t\r]|$)"""
+    rf"""(?im)(?:^|[,;|\t])[ "\ufeff]*({"|".join(LISTS)}|output)[ "]*(?:[,;|\t\r]|$)"""
 )
 
 

@@ -56,7 +56,9 @@ def conversation_in(row: object, field: str | None, *, has_struct_nulls: bool) -
         row, field = {LISTS[0]: row}, None
     if not isinstance(row, dict):
         raise FieldError("not_an_object", f"not a conversation. {_SHAPE}")
-    own = _lowered(_without_nulls(row) if has_struct_nulls else row)
+    own = _lowered(row)
+    if has_struct_nulls:
+        own = {name: _without_nulls(value) for name, value in own.items()}
     if any(own.get(name) not in (None, "", [], "[]") for name in _MEDIA if name in own):
         raise FieldError(*_NO_MEDIA)
     turns = _turns(own, field)
@@ -103,8 +105,8 @@ def _turns(row: dict[str, Any], field: str | None) -> list[Any]:
         found = {name: row[name] for name in LISTS if row.get(name) not in (None, "")}
     for name, value in found.items():
         return _list(value, name)
-    if field or not {"instruction", "input"} & row.keys():
-        wanted = f'"{field}"' if field else "messages, conversations or instruction"
+    if field or not ({"instruction", "input"} & row.keys() and "output" in row):
+        wanted = f'"{field}"' if field else "messages, conversations, or instruction and output"
         raise FieldError(
             "no_field",
             f"no field {wanted} (found: {listing(row)}). Pass --text_field with the list of "
@@ -117,7 +119,7 @@ def _from_alpaca(row: dict[str, Any]) -> Iterator[Message]:
     asked = (_text(row.get(name)) for name in ("instruction", "input"))
     rounds = [
         *_list(row.get("history") or [], "history"),
-        ("\n".join(filter(None, asked)), row.get("output")),
+        ("\n".join(filter(None, asked)) or None, row["output"]),
     ]
     for each in rounds:
         if not isinstance(each, list | tuple) or len(each) != 2:
@@ -149,6 +151,8 @@ def _message(turn: Any) -> Message:
     content = next(
         (turn[key] for key in ("content", "value", "text") if turn.get(key) is not None), None
     )
+    if content is None and role == USER:
+        raise FieldError("no_prompt", "a user's message has no content. Add it, or remove the row.")
     parts = {"text": [content], "reasoning": [], "tool_call": []}
     if role == _CALL:
         role, parts = ASSISTANT, parts | {"text": [], "tool_call": [content]}
@@ -173,8 +177,9 @@ def _is_part(value: object) -> bool:
 def _by_kind(parts: list[Any]) -> dict[str, list[Any]]:
     found: dict[str, list[Any]] = {"text": [], "reasoning": [], "tool_call": []}
     for each in parts:
-        part = each if isinstance(each, dict) else {"text": each}
-        kind = str(part.get("type") or "text").removeprefix("input_").removeprefix("output_")
+        part = _lowered(each) if isinstance(each, dict) else {"text": each}
+        kind = str(part.get("type") or "text").strip().lower()
+        kind = kind.removeprefix("input_").removeprefix("output_")
         kind = "reasoning" if kind == "thinking" else kind
         if kind not in found or part.get("image") or part.get("image_url"):
             is_media = kind == "text" or kind.startswith(("image", "audio", "video", "file"))

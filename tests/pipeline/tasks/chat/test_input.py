@@ -37,7 +37,7 @@ ALPACA = {"instruction": "译", "input": "hi", "output": "嗨", "history": [["�
         {"messages": [SYSTEM | {"role": "developer"}, *TURNS], "tools": None, "images": []},
         {
             "messages": [
-                m | {"content": [{"type": "text", "text": c} for c in m["content"]]}
+                m | {"content": [{"Type": "Text", "text": c} for c in m["content"]]}
                 for m in (SYSTEM, *TURNS)
             ]
         },
@@ -138,7 +138,10 @@ IMAGE = [{"type": "image_url", "image_url": {"url": "a.png"}}, {"type": "text", 
     [
         (talk("在吗"), "plain", "no_reply", "no assistant's reply"),
         (talk("在吗", " "), "plain", "no_reply", "no assistant's reply"),
-        ({"instruction": "在吗"}, "plain", "no_reply", "no assistant's reply"),
+        ({"instruction": "在吗", "output": None}, "plain", "no_reply", "no assistant's reply"),
+        ({"instruction": "在吗", "response": "在"}, "plain", "no_field", "found: instruction, re"),
+        ({"prompt": "在吗", "input": "", "output": "在"}, "plain", "no_prompt", "no content"),
+        (talk(None, "在"), "plain", "no_prompt", "no content"),
         ({"messages": [{"role": "judge", "content": "好"}]}, "plain", "unknown_role", "'judge'"),
         (talk(IMAGE, "猫"), "plain", "image", "an image"),
         (talk("<image>这是", "猫", images=["a.png"]), "plain", "image", "an image"),
