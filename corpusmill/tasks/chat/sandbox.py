@@ -1,33 +1,44 @@
 """Running a chat template, which is a stranger's code, to the same text as `transformers` gives.
 
 Jinja's sandbox keeps it from Python. On top of that, a rendering has a budget of steps, and no
-value may pass a size. Steps stand for time, so that a template fares the same on any machine.
+value may pass a size. Steps stand for time, so that a template fares the same on any machine. A
+clock stops one whose steps are far slower than usual.
 """
 
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
-from functools import reduce, wraps
-from operator import add
+from functools import wraps
+from itertools import count, repeat
+from time import thread_time
 from typing import Any
 
-from jinja2 import TemplateError, ext, nodes
-from jinja2.runtime import Context, LoopContext, Undefined
+from jinja2 import TemplateError, ext
+from jinja2.runtime import Context, LoopContext, Macro, Undefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment
-from jinja2.visitor import NodeTransformer
+
+from corpusmill.tasks.chat.compiler import (
+    CHARACTERS_A_STEP,
+    DICT_ATTRIBUTES,
+    NODES_A_STEP,
+    SHORT,
+    SIMPLE_METHODS,
+    Generation,
+    Inlining,
+    Metering,
+)
 
 TODAY = datetime(2025, 1, 1)
 
-_CHARACTERS_A_STEP, _NODES_A_STEP = 64, 8
+_MOST_SECONDS, _STEPS_UNTIMED = 10, 1000
 _LARGEST_WIDTH, _LARGEST_BITS = 1000, 4096  # of padding, and of a whole number
 _PADDING = {"batch", "center", "expandtabs", "indent", "ljust", "rjust", "slice", "tojson", "zfill"}
 _MULTIPLYING = {"indent", "join", "replace", "translate", "wordwrap"}
 _FORMATTING = {"format", "format_map"}
 _WIDE_FORMAT = re.compile(r"[%:][^%{}]{,4}(\d{4}|[*{])")
-_SIMPLE_METHODS = {"endswith", "lower", "lstrip", "rstrip", "split", "startswith", "strip"}
+_JINJAS_OWN = {"_loop_vars", "_block_vars"}  # keyword arguments of every call
 _LOOP_FACTS = {"first", "index", "index0", "last", "length", "nextitem", "previtem"}
-_DICT_ATTRIBUTES = frozenset(dir(dict))
 
 
 class OverBudgetError(Exception):
@@ -47,112 +58,61 @@ class _Namespace:
         return "<Namespace>"
 
 
-class _Generation(ext.Extension):
-    """TRL's mark of a reply, which changes no text."""
+class _Absent(dict[str, Undefined]):
+    """What a message gives for each key that it lacks, made once."""
 
-    tags = {"generation"}  # noqa: RUF012
-
-    def parse(self, parser: Any) -> nodes.Node:
-        line = next(parser.stream).lineno
-        body = parser.parse_statements(("name:endgeneration",), drop_needle=True)
-        return nodes.Scope(body).set_lineno(line)
-
-
-class _Metering(NodeTransformer):
-    """Rewrites a template so that whatever repeats or grows goes through one of our filters."""
-
-    def visit_For(self, node: Any) -> Any:  # noqa: N802 (Jinja's names)
-        self.generic_visit(node)
-        node.iter = _filtered("loop", node.iter, nodes.Const(_steps_in(node)))
-        return node
-
-    def visit_Macro(self, node: Any) -> Any:  # noqa: N802
-        self.generic_visit(node)
-        node.body.insert(0, nodes.ExprStmt(_filtered("steps", nodes.Const(_steps_in(node)))))
-        return node
-
-    def visit_Add(self, node: Any) -> Any:  # noqa: N802
-        terms: list[Any] = []
-        while isinstance(node, nodes.Add):
-            node, terms = node.left, [node.right, *terms]
-        return _filtered("add", *map(self.visit, [node, *terms]))
-
-    def visit_Concat(self, node: Any) -> Any:  # noqa: N802
-        return _filtered("add", *(_filtered("text", self.visit(each)) for each in node.nodes))
-
-    def visit_Output(self, node: Any) -> Any:  # noqa: N802
-        self.generic_visit(node)
-        is_known = nodes.TemplateData, nodes.Const
-        node.nodes = [n if isinstance(n, is_known) else _filtered("text", n) for n in node.nodes]
-        return node
-
-    def visit_List(self, node: Any) -> Any:  # noqa: N802
-        self.generic_visit(node)
-        return node if getattr(node, "ctx", "load") != "load" else _filtered("weigh", node)
-
-    visit_Dict = visit_Tuple = visit_List  # noqa: N815
-
-
-def _filtered(name: str, value: Any, *arguments: Any) -> Any:
-    return nodes.Filter(value, f"metered {name}", [*arguments], [], None, None)
-
-
-def _steps_in(node: nodes.Node) -> int:
-    texts = [getattr(n, "data", None) or getattr(n, "value", "") for n in node.find_all(nodes.Node)]
-    characters = sum(len(each) for each in texts if isinstance(each, str))
-    return 1 + len(texts) // _NODES_A_STEP + characters // _CHARACTERS_A_STEP
+    def __missing__(self, name: str) -> Undefined:
+        return self.setdefault(name, Undefined(None, {}, name))
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
-    """One thread's. It answers the usual look-ups at once: Jinja's take most of the time."""
+    """One thread's. The code of a compiled template calls its public methods."""
 
+    code_generator_class = Inlining
     intercepted_binops = frozenset(["*", "**", "%"])
 
     def __init__(self) -> None:
-        extensions: Any = [_Generation, ext.loopcontrols]
+        extensions: Any = [Generation, ext.loopcontrols]
         super().__init__(
             trim_blocks=True, lstrip_blocks=True, extensions=extensions, optimized=False
         )
         self.allow(0, 0)
+        self._steps, self._timed_from, self._deadline = 0, 0, 0.0
         self._json: dict[Any, tuple[Any, str]] = {}
         del self.globals["lipsum"], self.filters["random"]  # which no two runs would agree on
         self.globals |= {"raise_exception": _refuse, "strftime_now": TODAY.strftime}
         self.globals["namespace"] = _Namespace
         self.filters["tojson"] = self._to_json
         self.filters = {name: self._checked(name, each) for name, each in self.filters.items()}
-        own = {"loop": self._loop, "steps": self._spend, "add": self._add, "text": self._text}
-        self.filters |= {f"metered {name}": each for name, each in own.items()}
-        self.filters["metered weigh"] = self._weighed
 
     def allow(self, characters: int, messages: int) -> None:
         """Sets the limits for the renderings of a conversation of that size."""
-        self._most_steps = self._steps = 1_000_000 + 4 * characters + 20 * messages**2
+        self._most_steps = 100_000 + 4 * characters + 20 * messages**2
         self._largest, self._json = 2_000_000 + 20 * characters, {}
 
     def compiled(self, source: str) -> Callable[[dict[str, Any]], str]:
         """A function from a template's variables to its text."""
-        tree = _Metering().visit(self.parse(source)).set_environment(self)
+        tree = Metering().visit(self.parse(source)).set_environment(self)
         code = self.compile(tree.set_lineno(1), raw=True)
-        names: dict[str, Any] = {"environment": self}
+        names: dict[str, Any] = {"environment": self, "absent": _Absent()}
         exec(code + "\n", names)
         names["Namespace"], root, blocks = _Namespace, names["root"], names["blocks"]
 
         def render(variables: dict[str, Any]) -> str:
-            self._steps = self._most_steps
-            text = "".join(root(Context(self, self.globals | variables, None, blocks)))
-            self._fit(len(text))
-            return text
+            self._steps, self._deadline = self._most_steps, 0.0
+            self._timed_from = self._most_steps - _STEPS_UNTIMED
+            return self.concat(root(Context(self, self.globals | variables, None, blocks)))
 
         return render
 
     def getattr(self, value: Any, name: str) -> Any:
         kind = type(value)
-        if kind is dict and name not in _DICT_ATTRIBUTES:
+        if kind is dict and name not in DICT_ATTRIBUTES:
             return value[name] if name in value else Undefined(None, value, name)
         if kind is _Namespace:
             return value.values[name] if name in value.values else Undefined(None, value, name)
         if (kind is LoopContext and name in _LOOP_FACTS) or (
-            kind is str and name in _SIMPLE_METHODS
+            kind is str and name in SIMPLE_METHODS
         ):
             return getattr(value, name)
         return super().getattr(value, name)
@@ -164,15 +124,20 @@ class Sandbox(ImmutableSandboxedEnvironment):
             return self.getattr(value, key) if type(key) is str else Undefined(None, value, key)
 
     def call(self, context: Any, function: Any, /, *arguments: Any, **named: Any) -> Any:
+        if function is _Namespace or type(function) is Macro:
+            for name in _JINJAS_OWN:
+                named.pop(name, None)
+            if function is _Namespace:
+                return function(*arguments, **named)
+            return self.weighed(function(context.eval_ctx, *arguments, **named))
         owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
-        if type(owner) is str and name in _SIMPLE_METHODS and not named.keys() - {"_loop_vars"}:
-            self._spend(len(owner) // _CHARACTERS_A_STEP)
+        if type(owner) is str and name in SIMPLE_METHODS and not named.keys() - _JINJAS_OWN:
+            self.spend(len(owner) // CHARACTERS_A_STEP)
             return function(*arguments)
         if name in _FORMATTING:
             owner = function.__wrapped__.__self__
         arguments = self._foreseen(name, [owner, *arguments], named)[1:]
-        result = super().call(context, function, *arguments, **named)
-        return result if type(result) is _Namespace else self._weighed(result)
+        return self.weighed(super().call(context, function, *arguments, **named))
 
     def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
         if operator == "%":
@@ -183,7 +148,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         elif isinstance(left, int) or isinstance(right, int):
             times, repeated = (left, right) if isinstance(left, int) else (right, left)
             self._fit(times * self._weight(repeated))
-        return self._weighed(self.binop_table[operator](left, right))
+        return self.weighed(self.binop_table[operator](left, right))
 
     def _checked(self, name: str, function: Any) -> Any:
         is_risky = name in _PADDING | _MULTIPLYING | _FORMATTING
@@ -193,7 +158,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
             if is_risky and (len(arguments) > 1 or named):
                 arguments = self._foreseen(name, arguments, named)
             result = function(*arguments, **named)
-            return self._text(result) if type(result) is str else self._weighed(result)
+            return self.text(result) if type(result) is str else self.weighed(result)
 
         return checked
 
@@ -220,7 +185,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
             sizes = sorted(len(each) for each in values if isinstance(each, str | list | dict))
             weights = sorted(map(self._weight, values)) if name == "translate" else sizes
             self._fit(
-                weights[-1] * max([widest, *weights[:-1]]) // _CHARACTERS_A_STEP if sizes else 0
+                weights[-1] * max([widest, *weights[:-1]]) // CHARACTERS_A_STEP if sizes else 0
             )
         return given
 
@@ -239,28 +204,27 @@ class Sandbox(ImmutableSandboxedEnvironment):
             self._json[key] = value, json.dumps(value, ensure_ascii=ensure_ascii, **options)
         return self._json[key][1]
 
-    def _loop(self, items: Any, steps: int) -> Any:
+    def numbered(self, items: Any) -> Any:
         items = items if hasattr(items, "__len__") else [*items]
-        self._spend(steps * len(items))
-        return items
+        return zip(count(), repeat(len(items)), items)
 
-    def _add(self, *terms: Any) -> Any:
-        try:
-            text = "".join(terms)
-        except TypeError:
-            return self._weighed(reduce(add, terms))
-        return text if len(text) < 1024 else self._text(text)
+    def concat(self, parts: Iterable[str]) -> str:
+        parts = [*parts]
+        self._fit(sum(map(len, parts)))
+        return "".join(parts)
 
-    def _text(self, value: Any) -> str:
+    def text(self, value: Any) -> str:
         text = str(value)
-        if len(text) >= 1024:
+        if len(text) >= SHORT:
             self._fit(len(text))
-            self._spend(len(text) // _CHARACTERS_A_STEP)
+            self.spend(len(text) // CHARACTERS_A_STEP)
         return text
 
-    def _weighed(self, value: Any) -> Any:
+    def weighed(self, value: Any) -> Any:
+        if type(value) is int:
+            return value
         self._fit(weight := self._weight(value))
-        self._spend(weight // _CHARACTERS_A_STEP)
+        self.spend(weight // CHARACTERS_A_STEP)
         return value
 
     def _weight(self, value: Any) -> int:
@@ -269,15 +233,18 @@ class Sandbox(ImmutableSandboxedEnvironment):
             return len(value)
         if not isinstance(value, list | tuple | dict):
             return 1
-        self._spend(len(value) // _NODES_A_STEP + 1)
+        self.spend(len(value) // NODES_A_STEP + 1)
         return 1 + sum(
             map(self._weight, [*value, *value.values()] if isinstance(value, dict) else value)
         )
 
-    def _spend(self, steps: int) -> None:
+    def spend(self, steps: int) -> None:
         self._steps -= steps
-        if self._steps < 0:
-            raise OverBudgetError
+        if self._steps < self._timed_from:  # which few renderings reach
+            self._deadline = self._deadline or thread_time() + _MOST_SECONDS
+            if self._steps < 0 or thread_time() > self._deadline:
+                raise OverBudgetError
+            self._timed_from = max(self._steps - _STEPS_UNTIMED, 0)
 
     def _fit(self, size: int) -> None:
         if size > self._largest:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import count
 
 import pytest
 
@@ -73,6 +74,10 @@ def test_a_template_that_cannot_work_stops_the_build(with_template, source, said
         "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}",
         "{% macro f(n) %}{% if n %}{{ f(n - 1) }}{{ f(n - 1) }}{% endif %}{% endmacro %}"
         "{{ f(60) }}",
+        "{% for a in range(999) recursive %}{{ loop(range(999)) if loop.depth < 9 }}{% endfor %}",
+        "{% for a in range(99999) %}{% for b in range(99999) if 0 %}{% endfor %}{% endfor %}",
+        "{% set a = 'a' * 999 %}{% for _ in range(9999) %}{{ a }}{% endfor %}",
+        "{{ ('a' * 10 ** 6)" + " + 'a' * 10 ** 6" * 99 + " }}",
         "{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}",
         "{{ 'a' * 10 ** 10 }}",
         "{{ 9 ** (9 ** 9) }}",
@@ -91,6 +96,12 @@ def test_a_template_that_cannot_work_stops_the_build(with_template, source, said
 )
 def test_a_template_has_limits_on_its_steps_and_sizes(with_template, source):
     assert "too many steps, or makes too much text" in with_template(source + PLAIN).refusal()
+
+
+def test_a_clock_stops_steps_that_are_slow(with_template, monkeypatch):
+    monkeypatch.setattr("corpusmill.tasks.chat.sandbox.thread_time", count(step=6).__next__)
+    source = "{% for _ in range(9999) %}{% endfor %}" + PLAIN
+    assert "too many steps" in with_template(source).refusal()
 
 
 def test_a_limit_that_only_one_row_meets_names_the_row(with_template):
