@@ -68,7 +68,7 @@ class Controls:
             )
 
     def are_spelled_in(self, text: str) -> bool:
-        is_suspect = any(each in text for each in self._first_characters)
+        is_suspect = any(map(text.__contains__, self._first_characters))
         return is_suspect and self._in_json.search(text) is not None
 
     def broken(self, text: str) -> str:

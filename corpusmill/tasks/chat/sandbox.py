@@ -7,6 +7,7 @@ clock stops one whose steps are far slower than usual.
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from functools import wraps
@@ -17,6 +18,7 @@ from typing import Any
 from jinja2 import TemplateError, ext
 from jinja2.runtime import Context, LoopContext, Macro, Undefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.utils import missing
 
 from corpusmill.tasks.chat.compiler import (
     CHARACTERS_A_STEP,
@@ -90,18 +92,26 @@ class Sandbox(ImmutableSandboxedEnvironment):
         self._most_steps = 100_000 + 4 * characters + 20 * messages**2
         self._largest, self._json = 2_000_000 + 20 * characters, {}
 
-    def compiled(self, source: str) -> Callable[[dict[str, Any]], str]:
-        """A function from a template's variables to its text."""
+    def compiled(self, source: str, constants: Mapping[str, Any]) -> Callable[..., str]:
+        """A function from a template's other variables to its text."""
         tree = Metering().visit(self.parse(source)).set_environment(self)
         code = self.compile(tree.set_lineno(1), raw=True)
         names: dict[str, Any] = {"environment": self, "absent": _Absent()}
         exec(code + "\n", names)
         names["Namespace"], root, blocks = _Namespace, names["root"], names["blocks"]
 
-        def render(variables: dict[str, Any]) -> str:
+        # Making a context for each rendering would take as long as a short template does.
+        values = defaultdict(lambda: missing, {**self.globals, **constants})
+        context = Context(self, values, None, blocks)
+        if not blocks:  # which alone look up what the template has set
+            context.resolve_or_missing = values.__getitem__  # type: ignore[assignment]
+
+        def render(**variables: Any) -> str:
+            values.update(variables)
+            context.vars.clear()
             self._steps, self._deadline = self._most_steps, 0.0
             self._timed_from = self._most_steps - _STEPS_UNTIMED
-            return self.concat(root(Context(self, self.globals | variables, None, blocks)))
+            return self.concat(root(context))
 
         return render
 

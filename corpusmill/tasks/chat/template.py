@@ -65,9 +65,11 @@ class Template:
 
     def __init__(self, name: str, sources: Mapping[str, str], tokens: Mapping[str, str]) -> None:
         self.name, self.sandbox = name, Sandbox()
-        self._variables = {**tokens, "documents": None}
+        constants = {**tokens, "documents": None}
         try:
-            renderers = {key: self.sandbox.compiled(source) for key, source in sources.items()}
+            renderers = {
+                key: self.sandbox.compiled(source, constants) for key, source in sources.items()
+            }
         except TemplateSyntaxError as error:
             raise InputError(f"{name}:{error.lineno}: {error.message} Mend the template.") from None
         except (RecursionError, SyntaxError, OverBudgetError):
@@ -106,9 +108,8 @@ class Template:
             messages = [
                 each | {"content": [{"type": "text", "text": each["content"]}]} for each in messages
             ]
-        variables = {"messages": messages, "tools": tools, "add_generation_prompt": is_prompt}
         try:
-            return render(self._variables | variables)
+            return render(messages=messages, tools=tools, add_generation_prompt=is_prompt)
         except (OverBudgetError, RecursionError, MemoryError):
             raise InputError(
                 f"{self.name}: it takes too many steps, or makes too much text. Mend the template."

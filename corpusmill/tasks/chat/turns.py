@@ -4,6 +4,7 @@ A prompt is the template's text for the messages before a reply, with the genera
 reply's text is what the template writes after that, up to the token that ends the turn.
 """
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -40,6 +41,18 @@ class _Reply(NamedTuple):
     end_token: str
 
 
+def _all_text(conversation: Conversation) -> str:
+    """With every key, name and id."""
+    texts = [each["content"] for each in conversation.messages]
+    rest = [each | {"content": ""} for each in conversation.messages if len(each) > 2]
+    if rest or conversation.tools:
+        try:
+            texts.append(orjson.dumps([rest, conversation.tools], default=str).decode())
+        except TypeError:  # half a surrogate pair, or a number of over 64 bits
+            texts.append(json.dumps([rest, conversation.tools], ensure_ascii=False, default=str))
+    return "\n".join(texts)
+
+
 class TurnFinder:
     def __init__(self, template: Template, controls: Controls, *, only_last: bool, splits: bool):
         self._template, self._controls = template, controls
@@ -54,10 +67,7 @@ class TurnFinder:
         return self._in_samples(replies) if self._splits else self._in_one_sample(replies)
 
     def _made_safe(self, conversation: Conversation, counts: Counter[str]) -> Conversation:
-        try:
-            whole = orjson.dumps(conversation[:2], default=str).decode()
-        except TypeError:  # half a surrogate pair, or a number of over 64 bits
-            whole = ascii(conversation[:2]) + str(conversation[:2])
+        whole = _all_text(conversation)
         self._template.sandbox.allow(len(whole), len(conversation.messages))
         if not self._controls.are_spelled_in(whole):
             return conversation

@@ -42,6 +42,7 @@ _BLOCKS = [
     "{{% for x, y in [(1, 2), (3, 4)] %}}{{% if {0} %}}{{% break %}}{{% endif %}}{1}{{% endfor %}}",
     "{{% set ns.v = {0} %}}{1}",
     "{{% set x %}}{1}{{% endset %}}{{{{ x }}}}",
+    "{{{{ x }}}}{{% set x = {0} %}}{1}",
     "{{% filter trim %}} {1} {{% endfilter %}}",
     "{{% macro g() %}}{1}{{% endmacro %}}{{{{ g() }}}}",
 ]
@@ -54,7 +55,7 @@ BODIES = st.recursive(
 
 def outcome(render):
     try:
-        return render(VARIABLES)
+        return [render(**VARIABLES) for _ in range(2)]
     except Exception as error:
         return type(error)
 
@@ -65,4 +66,4 @@ def test_any_template_gives_jinjas_text_or_its_error(outer, body):
     start = "{% set ns = namespace(v='h') %}{% macro f(a) %}<{{ a }}>{% endmacro %}"
     source = start + outer.format(body)
     jinja = ImmutableSandboxedEnvironment(extensions=["jinja2.ext.loopcontrols"])
-    assert outcome(Sandbox().compiled(source)) == outcome(jinja.from_string(source).render)
+    assert outcome(Sandbox().compiled(source, {})) == outcome(jinja.from_string(source).render)
