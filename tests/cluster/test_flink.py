@@ -26,6 +26,7 @@ from pipeline.runners.flink.rest import Flink
 from pipeline.runners.flink.runner import FlinkRunner
 from pipeline.runners.flink.submitting import maven_jars
 from tests import waiting
+from tests.chats import TEMPLATES, chat_model, conversations
 from tests.cluster.libraries import flink_with_beam
 from tests.cluster.stores import Prefix
 from tests.corpora import (
@@ -482,18 +483,20 @@ def test_workers_that_have_only_beam_get_all_else_from_a_launcher_installed_from
 
 def test_a_crawl_gives_the_local_runners_bytes(submit, local_digests, tmp_path):
     flags = [
-        *(
-            "text",
-            "--input",
-            crawl(tmp_path / "in"),
-            "--num_shards",
-            3,
-            "--keep_fields",
-            "url,good",
-        ),
+        *("text", "--input", crawl(tmp_path / "in"), "--num_shards", 3),
+        *("--keep_fields", "url,good"),
         *("--language", "zh", "--rules", "zh", "--dedup", "near", "--dedup_lines", 5, "--mask_pii"),
         *("--score", f"good={classifier(tmp_path / 'a.bin')}:good"),
     ]
     finish(submit(*flags, *TWO_SLOTS, "--output", tmp_path / "out"))
     assert digests(tmp_path / "out") == local_digests(*flags)
     assert manifest_of(tmp_path / "out")["counts"]["lines_removed"] == 23
+
+
+def test_chat_gives_the_local_runners_bytes(submit, local_digests, tmp_path):
+    for seed in range(2):
+        write(tmp_path / f"in/{seed}.jsonl", as_json_lines(conversations(200, seed)))
+    model = chat_model(tmp_path / "model", TEMPLATES["forgets reasoning"])
+    flags = ["chat", "--input", tmp_path / "in", "--vocab", model, "--num_shards", 2]
+    finish(submit(*flags, *TWO_SLOTS, "--output", tmp_path / "out"))
+    assert digests(tmp_path / "out") == local_digests(*flags)

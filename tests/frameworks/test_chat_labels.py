@@ -1,6 +1,7 @@
 """The rule for labels, judged by calling `apply_chat_template` for each reply."""
 
 import json
+import shutil
 from datetime import datetime
 from pathlib import Path
 
@@ -62,6 +63,10 @@ def judge(build, tmp_path, template, *, decodes=True, **kinds):
     """Gives the share of the conversations that were not rejected."""
     model, rows = chat_model(tmp_path / "model", template, **kinds), conversations(40)
     source = write(tmp_path / "in.jsonl", as_json_lines(rows))
+    return judge_file(build, model, source, rows, decodes=decodes)
+
+
+def judge_file(build, model, source, rows, *, decodes=True):
     flags = "--max_rejected", 1, "--sequence_length", 8192
     folder = build("chat", *flags, input=source, vocab=model, on_beam=False).dataset()
     tokenizer = transformers.AutoTokenizer.from_pretrained(model)
@@ -90,7 +95,7 @@ def judge(build, tmp_path, template, *, decodes=True, **kinds):
                 continue
             text, end = tokenizer.decode(reply), tokenizer.decode(reply[-1:])
             assert message["content"].strip() in text
-            assert ("timetable" in text) == ("tool_calls" in message)
+            assert all(each["function"]["name"] in text for each in message.get("tool_calls", ()))
             assert text.count(end) == 1
             if whole.startswith(prompt):
                 assert (whole + end).startswith(prompt + text)
@@ -119,3 +124,31 @@ def test_each_reply_is_trained_once_right_after_its_prompt(build, tmp_path, name
 @pytest.mark.parametrize("name", PUBLISHED)
 def test_so_it_is_with_published_templates(build, tmp_path, name):
     assert judge(build, tmp_path, PUBLISHED[name].read_text("utf-8")) > 0.4
+
+
+def in_openais_form(row):
+    """Of a row of ShareGPT."""
+    roles, messages = {"human": "user", "gpt": "assistant", "observation": "tool"}, []
+    for each in row["conversations"]:
+        if each["from"] in roles:
+            messages.append({"role": roles[each["from"]], "content": each["value"]})
+        else:
+            call = {"type": "function", "function": json.loads(each["value"])}
+            messages.append({"role": "assistant", "content": "", "tool_calls": [call]})
+    tools = [{"type": "function", "function": each} for each in json.loads(row["tools"])]
+    return {"messages": messages, "tools": tools or None}
+
+
+@pytest.mark.skipif(not (SHARED / "data/chat").is_dir(), reason="there is no data/chat")
+@pytest.mark.parametrize("name", ["qwen2_5", "qwen3"])
+def test_so_it_is_with_real_conversations_and_qwens_tokenizer(build, tmp_path, name):
+    model = shutil.copytree(
+        SHARED / "data/tokenizers/qwen", tmp_path / "model", copy_function=shutil.copyfile
+    )
+    model.chmod(0o700)
+    write(model / "chat_template.jinja", PUBLISHED[name].read_bytes())
+    real = json.loads((SHARED / "data/chat/glaive_toolcall_zh_demo.json").read_bytes())
+    # The judge finds a reply by its prompt, so no two conversations may begin alike.
+    rows = [*{row["conversations"][0]["value"]: row for row in real}.values()]
+    source = write(tmp_path / "in.json", json.dumps(rows))
+    assert judge_file(build, model, source, [*map(in_openais_form, rows)]) == 1

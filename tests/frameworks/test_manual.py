@@ -12,7 +12,8 @@ import transformers
 from torch.utils.data import DataLoader
 
 import corpusmill
-from tests.corpora import ROOT, json_lines, made_up_articles, write
+from tests.chats import TEMPLATES, chat_model, conversations
+from tests.corpora import ROOT, as_json_lines, json_lines, made_up_articles, write
 from tests.decoders import END, saved, small_bpe
 from tests.frameworks.packed import leak_in_batch, leak_under_trainer, tiny
 from tests.megatron import blended
@@ -105,3 +106,20 @@ def test_a_mixtures_summary_leads_to_a_loader_and_to_datasets(follow, kitchen, c
         split: mixture.num_records(split) for split in ("train", "validation")
     }
     assert leak_under_trainer(tiny("llama", use_cache=False), data["train"], tmp_path) < 1e-3
+
+
+def test_the_page_on_chat(follow, command, tmp_path):
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    tiny("llama", vocab_size=1500).save_pretrained(chat_model(tmp_path / name, TEMPLATES["plain"]))
+    write(tmp_path / "chats/a.jsonl", as_json_lines(conversations(40)))
+    settings = {"per_device_train_batch_size": 1, "max_steps": 1, "use_cpu": True, "bf16": False}
+    (summary, inspected), names = follow("docs/chat.md", settings=settings)
+    assert eval(next_step(summary, "load"), names).num_rows == names["data"].num_rows
+    assert eval(next_step(summary, "trl").replace("(", "(**settings, "), names).max_length is None
+    assert "<|stop|>⟧" in inspected
+    (recipe,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/chat.md").read_text("utf-8"), re.S)
+    assert command("run", write(tmp_path / "recipe.yaml", recipe)).status == 0
+    assert command("export", "out/mix", "--output", "out/export").status == 0
+    names["data"] = datasets.load_dataset("out/export")
+    assert "seq_lengths" in names["data"]["train"].column_names
+    follow("docs/chat.md", "With TRL", **names)

@@ -11,6 +11,7 @@ import corpusmill
 from corpusmill.dataset.manifest import read_manifest
 from corpusmill.shards.tfrecord import frame
 from corpusmill.shards.tfrecord.examples import encode_examples
+from tests.chats import shown
 from tests.corpora import VOCABULARY, write
 from tests.decoders import ids_of_each, saved, small_bpe
 from tests.judges import library_ids, text_ids
@@ -25,6 +26,7 @@ FORMAT_1_RECORDS = FORMAT_1.with_name("format_1_records")
 FORMAT_1_BPE = FORMAT_1.with_name("format_1_bpe")
 FORMAT_2 = FORMAT_1.with_name("format_2")
 FORMAT_2_SHARDS = FORMAT_1.with_name("format_2_shards")
+FORMAT_3 = FORMAT_1.with_name("format_3")
 FORMAT_1_INPUT = FORMAT_1.with_suffix(".jsonl")
 
 
@@ -144,6 +146,19 @@ def test_the_other_formats_open_with_their_origins_and_are_built_the_same(
     assert "from format_1.jsonl:" in command("inspect", stored).stdout
     folder = build(*job.split(), input=FORMAT_1_INPUT, vocab=vocab).dataset()
     assert digests(folder, "[cdor]*") == digests(stored, "[cdor]*")
+
+
+def test_a_chat_dataset_opens_whole_and_is_built_the_same(build, command):
+    assert command("verify", FORMAT_3).status == 0
+    assert shown(FORMAT_3) == [
+        "<|start|>user\n渡船几点开？<|stop|>\n<|start|>assistant\n⟦八点。<|stop|>⟧\n"
+        "<|start|>user\n多谢<|stop|>\n<|start|>assistant\n⟦不客气<|stop|>⟧",
+        "<|start|>user\n译\nferry<|stop|>\n<|start|>assistant\n⟦渡船<|stop|>⟧",
+    ]
+    paths = {"input": FORMAT_3.with_suffix(".jsonl"), "vocab": FORMAT_3}
+    folder = build("chat", "--sequence_length", 96, **paths).dataset()
+    assert digests(folder, "*.tfrecord") == digests(FORMAT_3, "*.tfrecord")
+    assert manifest_of(folder)["format_version"] == 3
 
 
 def test_stored_signatures_are_deduplicated_against(build):

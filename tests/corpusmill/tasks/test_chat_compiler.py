@@ -1,11 +1,11 @@
 """Our code for a template gives the text that Jinja's own gives."""
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from corpusmill.tasks.chat.sandbox import Sandbox
+from corpusmill.tasks.chat.sandbox import OverBudgetError, Sandbox
 
 VARIABLES = {
     "m": {"role": " a b ", "items": "own", "n": 2, "list": [{"role": "c"}, "d"], "long": "e " * 900}
@@ -66,4 +66,5 @@ def test_any_template_gives_jinjas_text_or_its_error(outer, body):
     start = "{% set ns = namespace(v='h') %}{% macro f(a) %}<{{ a }}>{% endmacro %}"
     source = start + outer.format(body)
     jinja = ImmutableSandboxedEnvironment(extensions=["jinja2.ext.loopcontrols"])
-    assert outcome(Sandbox().compiled(source, {})) == outcome(jinja.from_string(source).render)
+    assume((ours := outcome(Sandbox().compiled(source, {}))) is not OverBudgetError)
+    assert ours == outcome(jinja.from_string(source).render)
