@@ -124,6 +124,8 @@ def read_stretches(
 def _explained(path: Location) -> Iterator[None]:
     try:
         yield
+    except GeneratorExit:  # perhaps as Python exits, when the names below are gone
+        raise
     except DamagedRecordError as error:
         raise damaged(path, f"a record {error}") from None
     except FileNotFoundError:
