@@ -78,7 +78,7 @@ def run_builds(runner: Runner, builds: Sequence[Build]) -> None:
     """
     with ExitStack() as stack:
         finished = [stack.enter_context(_taken_over(build, runner)) for build in builds]
-        if runner.does_without_beam(builds[0].input):
+        if len(builds) == 1 and runner.does_without_beam(builds[0].input):
             run_in_loop(_staged_readings(builds[0]))
         else:
             _run(runner, builds, _staged_readings, finished)

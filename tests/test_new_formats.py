@@ -41,7 +41,7 @@ def test_an_input_format_is_found_by_suffix_and_by_flag_in_a_build_and_a_recipe(
         after='"wet":',
         line='"srt": "subrip.SubRip",',
     )
-    assert "arrow,wet,srt}" in succeeded(run(code=HELP))
+    assert "arrow,wet,srt," in succeeded(run(code=HELP))
     write(tmp_path / "films/a.srt", SUBTITLES)
     write(tmp_path / "captions.txt", SUBTITLES)
     texts = [{"text": "渡船开了。"}, {"text": "天还没亮，\n江上有雾。"}]

@@ -18,7 +18,7 @@ from pipeline.summary import print_rows
 # For all the builds together. Each gets a part of the bytes by its size.
 _SAMPLE_BYTES, _LEAST_SAMPLE_BYTES = 64 * MB, 2 * MB
 _SECONDS, _LEAST_SECONDS = 5, 0.3
-_START_UP_SECONDS = 3  # of Beam, the workers and their kernels, beyond what the checks took
+_START_UP_SECONDS = 1.5  # of Beam, the workers and their kernels, beyond what the checks took
 _ROUGH_ERROR = 0.1
 _FEW_ARTICLES = 30
 
