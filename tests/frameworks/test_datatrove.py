@@ -23,6 +23,8 @@ def chinese(rng):
 
 def english(rng):
     text = rng.choice([each for each in topics.values() if len(each) > 3000])
+    if rng.random() < 0.7:  # as plain prose, since the rules drop most texts with this much markup
+        text = text.translate(dict.fromkeys(map(ord, '"*()_')))
     paragraphs = [" ".join(each.split()) for each in text.split("\n\n")]
     return "\n".join(paragraphs[rng.randrange(len(paragraphs) - 3) :][: rng.randint(2, 8)])
 
