@@ -69,7 +69,11 @@ def _furniture(outline: Outline, is_thread: bool) -> BoolArray:
     found = outline.has(names.FURNITURE | names.HIDDEN)
     if not is_thread:
         found |= outline.has(names.COMMENTS) | _teasers(outline, prose)
-    is_wrapper = prose > max(_WRAPPER_SHARE * prose[0], _LARGEST_NOTICE)
+    sizes = outline.totals(
+        outline.runs.sizes
+    )  # on a short page, a footer may have most of the prose
+    is_large = (prose > _LARGEST_NOTICE) | (sizes > _WRAPPER_SHARE * sizes[0])
+    is_wrapper = is_large & (prose > _WRAPPER_SHARE * prose[0])
     found &= ~(has_headline | is_wrapper & (_distances(outline, outline.prose) < 2 * SENTENCE))
     stories = np.flatnonzero(outline.has(names.ARTICLE) & has_headline & (prose >= 2 * SENTENCE))
     if len(stories) and not is_thread:

@@ -40,6 +40,10 @@ def test_a_wrapper_that_is_named_for_its_sidebar_is_no_sidebar():
     assert lines(page(STORY).replace("class=box", "class=with-sidebar")) == STORY
 
 
+def test_nor_is_one_around_all_of_a_short_page():
+    assert lines(f"<div class=with-sidebar><p>{STORY[0]}</div>") == STORY[:1]
+
+
 def test_what_is_inside_an_article_keeps_its_form():
     inside = (
         "<h2>用法</h2><pre>def f():\r\n    <b>return</b> 1 &lt; 2\n</pre>"
