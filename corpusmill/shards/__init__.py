@@ -55,7 +55,8 @@ class Serializer(Protocol):
 class ShardFormat(Protocol):
     """The format of one dataset."""
 
-    def encode(self, table: Table) -> list[bytes]: ...
+    def encode(self, table: Table) -> list[bytes]:
+        """To spare a copy they may be views of the table, which are only fit to be written."""
 
     def sizes(self, records: list[bytes]) -> "IntArray":
         """The bytes for which each of those counts towards a shard's size."""

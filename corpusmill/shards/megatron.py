@@ -11,7 +11,7 @@ from array import array
 from collections.abc import Iterator
 from io import BufferedIOBase
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 from etils import epy
 
@@ -41,8 +41,10 @@ class Megatron:
 
     def encode(self, table: Table) -> list[bytes]:
         ids = arrays.Ragged.of(table.features[TOKEN_IDS])
-        data, bounds = ids.values.astype(self._type, copy=False), ids.offsets
-        return [data[start:stop].tobytes() for start, stop in pairwise(bounds.tolist())]
+        data = np.ascontiguousarray(ids.values, self._type).view(np.uint8).data
+        bounds = pairwise((ids.offsets * self.id_bytes).tolist())
+        # Views will do for bytes, and one article's ids may take hundreds of megabytes.
+        return cast("list[bytes]", [data[start:stop] for start, stop in bounds])
 
     def sizes(self, records: list[bytes]) -> arrays.IntArray:
         return arrays.lengths_of(records)
@@ -102,7 +104,7 @@ class _Sequences(Serializer):
 
     def add(self, records: list[bytes]) -> bytes:
         self._sizes.extend(map(len, records))
-        return b"".join(records)
+        return records[0] if len(records) == 1 else b"".join(records)  # a huge one comes alone
 
     def finish(self) -> bytes:
         return b""

@@ -2,6 +2,7 @@
 
 import json
 
+import google_crc32c
 import numpy as np
 import pytest
 from hypothesis import given
@@ -47,6 +48,18 @@ def test_short_shards_are_joined_and_keep_their_articles_and_origins(
     for split in "train", "validation":
         assert records(joined, split) == records(apart, split)
     assert command("verify", joined).status == 0
+
+
+def test_a_shuffle_works_with_a_checksum_library_that_takes_only_bytes(build, monkeypatch):
+    flags, checksum, kinds = ["gpt", *MEGATRON, "--shuffle", "global"], google_crc32c.value, set()
+
+    def noting_kind(data):
+        kinds.add(type(data))
+        return checksum(data)
+
+    monkeypatch.setattr(google_crc32c, "value", noting_kind)
+    build(*flags).dataset()
+    assert kinds == {bytes}
 
 
 @pytest.mark.parametrize("name", ["新\u3000闻", "a\xa0b", "it's $HOME", "a\u200cb\x1b[2J", "a\nb"])
