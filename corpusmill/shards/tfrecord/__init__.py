@@ -59,13 +59,12 @@ class TfRecord:
         widths = [width or _MAX_RECORD_BYTES for width in schema.values()]
         most = 10 * sum(widths) + 1000 * len(widths)  # no id takes more
         self._largest = min(most, _MAX_RECORD_BYTES) if schema else sys.maxsize
-        self._frame = frame if schema else _frame_views
 
     def sizes(self, records: list[bytes]) -> arrays.IntArray:
         return arrays.lengths_of(records) + _FRAME_BYTES
 
     def serializer(self, compression: str) -> Stream:
-        return Stream(self._frame, compression)
+        return Stream(frame, compression)
 
     def read(self, file: BufferedIOBase, path: Location) -> Iterator[bytes]:
         with decompressed(file, path.name) as plain:
@@ -98,17 +97,9 @@ def _header(size: int) -> bytes:
 
 
 def frame(payloads: Sequence[bytes]) -> bytes:
-    return _framed(payloads, map(google_crc32c.value, payloads))
-
-
-def _frame_views(payloads: Sequence[bytes]) -> bytes:
-    """Another format's records may be views, which google_crc32c refuses before 1.9.1."""
-    return _framed(payloads, map(google_crc32c.value, map(bytes, payloads)))
-
-
-def _framed(payloads: Sequence[bytes], crcs: Iterator[int]) -> bytes:
-    masked = _masked(np.fromiter(crcs, np.uint32, len(payloads)))
-    checksums = masked.astype("<u4").view("V4").tolist()
+    as_bytes = map(bytes, payloads)  # copies only views, which google_crc32c refuses before 1.9.1
+    crcs = np.fromiter(map(google_crc32c.value, as_bytes), np.uint32, len(payloads))
+    checksums = _masked(crcs).astype("<u4").view("V4").tolist()
     parts = zip(map(_header, map(len, payloads)), payloads, checksums, strict=True)
     return b"".join(chain.from_iterable(parts))
 
