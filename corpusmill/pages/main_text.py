@@ -52,7 +52,7 @@ def _main_runs(outline: Outline, is_thread: bool) -> BoolArray:
     winner = int((_scores(outline, votes) * _nearness(outline, votes)).argmax())
     if not is_thread and (outline.has(names.COMMENTS) & outline.around(winner)).any():
         return _main_runs(outline, is_thread=True)  # a page of comments alone
-    if outline.totals(outline.prose)[winner] > _LARGEST_NOTICE:
+    if outline.element_prose[winner] > _LARGEST_NOTICE:
         is_furniture &= ~outline.around(winner)
     is_in = ~outline.runs_in(is_furniture)
     prose = outline.totals(outline.prose * is_in)
@@ -65,13 +65,12 @@ def _main_runs(outline: Outline, is_thread: bool) -> BoolArray:
 
 def _furniture(outline: Outline, is_thread: bool) -> BoolArray:
     """Elements whose names, shape or place say that they are beside the main text."""
-    prose, has_headline = outline.totals(outline.prose), outline.totals(outline.is_headline) > 0
+    prose, sizes = outline.element_prose, outline.element_sizes
+    has_headline = outline.totals(outline.is_headline) > 0
     found = outline.has(names.FURNITURE | names.HIDDEN)
     if not is_thread:
         found |= outline.has(names.COMMENTS) | _teasers(outline, prose)
-    sizes = outline.totals(
-        outline.runs.sizes
-    )  # on a short page, a footer may have most of the prose
+    # On a short page, a footer may have most of the prose.
     is_large = (prose > _LARGEST_NOTICE) | (sizes > _WRAPPER_SHARE * sizes[0])
     is_wrapper = is_large & (prose > _WRAPPER_SHARE * prose[0])
     found &= ~(has_headline | is_wrapper & (_distances(outline, outline.prose) < 2 * SENTENCE))
@@ -100,7 +99,7 @@ def _scores(outline: Outline, votes: FloatArray) -> FloatArray:
     for _ in range(_LEVELS):
         level = np.bincount(above[1:], level[1:] * _LEVEL_VOTE, count)
         scores = scores + level
-    clutter = outline.totals(outline.clutter) / np.maximum(outline.totals(outline.runs.sizes), 1)
+    clutter = outline.totals(outline.clutter) / np.maximum(outline.element_sizes, 1)
     return scores * (1 - clutter) * np.where(outline.has(names.CONTENT), _CONTENT_BONUS, 1)
 
 

@@ -47,6 +47,7 @@ class Outline:
         )
         self.prose = runs.sizes * (is_prose & ~self.is_headline)
         self.clutter = runs.sizes * ~is_prose * np.where(self.is_links, 1, _SHORT_LINE_COST)
+        self.element_sizes, self.element_prose = self.totals(runs.sizes), self.totals(self.prose)
 
     def has(self, traits: int) -> BoolArray:
         """Which elements have any of these."""
